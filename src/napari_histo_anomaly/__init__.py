@@ -1,0 +1,1 @@
+"""Find, review and report lymph-node metastases in whole-slide images. For research use."""

@@ -1,0 +1,60 @@
+"""The JSON card that says what a model is, how to run it and how far to trust it."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from napari_histo_anomaly.geometry import PLAUSIBLE_MPP
+
+Source = Literal["detector", "anomaly"]
+SOURCES: tuple[Source, ...] = ("detector", "anomaly")
+
+
+class Card(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    name: str
+    source: Source
+    network: dict[str, Any]
+    """The kind of network and its sizes."""
+
+    mpp: float = Field(ge=PLAUSIBLE_MPP[0], le=PLAUSIBLE_MPP[1])
+    patch_px: int = Field(gt=0, le=2048)
+    stride_px: int = Field(gt=0)
+    whole_slide: bool = True
+    """False for a model so slow that a whole slide is scanned only on request."""
+
+    channels: tuple[str, ...]
+    scores: tuple[str, ...]
+    """The scores that can be derived from the channels, the default first."""
+
+    threshold: float = Field(gt=0, lt=1)
+    smoothing_um: float = Field(default=0, ge=0, le=500)
+    """Sigma of the Gaussian that turns cell scores into the map that users see."""
+    outline_offset_um: float = 0
+    """How far a thresholded region runs outside the true boundary."""
+    size_accuracy_um: float = Field(default=50, ge=0)
+    max_findings: int | None = Field(default=None, gt=0)
+
+    data: str = ""
+    recipe: dict[str, Any] = {}
+    figures: dict[str, float] = {}
+    limits: tuple[str, ...] = ()
+    starting_weights: str = "none"
+    """Where any pretrained weights or teachers came from, with their licences."""
+
+    @model_validator(mode="after")
+    def _patch_is_centred_on_its_cell(self) -> Self:
+        if self.patch_px < self.stride_px or (self.patch_px - self.stride_px) % 2:
+            raise ValueError("the patch must exceed the stride by an even number of pixels")
+        return self
+
+    @property
+    def halo_px(self) -> int:
+        """The context that a cell needs on each side."""
+        return (self.patch_px - self.stride_px) // 2
+
+    @property
+    def cell_um(self) -> float:
+        return self.stride_px * self.mpp

@@ -1,0 +1,3 @@
+name: napari-histo-anomaly
+display_name: Histo Anomaly
+contributions: {}
