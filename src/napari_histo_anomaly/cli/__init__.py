@@ -1,0 +1,23 @@
+"""The `histo-anomaly` command. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from napari_histo_anomaly.errors import HistoError
+
+app = typer.Typer(
+    help="Find, review and report lymph-node metastases in whole-slide images. For research use only.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run a command, and show a problem that the user can act on without a traceback."""
+    try:
+        app(args, prog_name="histo-anomaly")
+    except HistoError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)
