@@ -74,6 +74,11 @@ class Box:
     def relative_to(self, other: Box) -> Box:
         return Box(self.x - other.x, self.y - other.y, self.width, self.height)
 
+    def tiles(self, side: int) -> list[Box]:
+        """Squares that cover the box row by row, cut short at its right and bottom."""
+        ys, xs = range(self.y, self.bottom, side), range(self.x, self.right, side)
+        return [Box(x, y, side, side).clipped_to(self) for y in ys for x in xs]
+
     def clipped_to(self, other: Box) -> Box:
         x, y = max(self.x, other.x), max(self.y, other.y)
         return Box(x, y, max(0, min(self.right, other.right) - x), max(0, min(self.bottom, other.bottom) - y))
