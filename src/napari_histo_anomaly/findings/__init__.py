@@ -1,0 +1,19 @@
+"""A map becomes ranked, outlined and measured regions."""
+
+from napari_histo_anomaly.findings.compare import called_normal
+from napari_histo_anomaly.findings.outlines import greatest_dimension_mm
+from napari_histo_anomaly.findings.peaks import Peak, peaks
+from napari_histo_anomaly.findings.regions import Criteria, Finding, ScoreMap, cells_of, find, find_in
+
+__all__ = [
+    "Criteria",
+    "Finding",
+    "Peak",
+    "ScoreMap",
+    "called_normal",
+    "cells_of",
+    "find",
+    "find_in",
+    "greatest_dimension_mm",
+    "peaks",
+]

@@ -1,0 +1,60 @@
+"""Sizes and areas of all of a map's regions at once, fast enough to follow a slider."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# The widest of 24 evenly spread directions is within 0.22% of the greatest dimension.
+_ANGLES = np.arange(24) * np.pi / 24
+_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A map cut at a threshold. Cells that were not scored, or lie off the map, count as zero."""
+
+    values: np.ndarray
+    threshold: float
+    cell_um: float
+    offset_um: float
+
+    @property
+    def least_width_um(self) -> float:
+        """No correction makes a region thinner than this."""
+        return self.cell_um / 2
+
+    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        height, width = self.values.shape
+        on_map = (rows >= 0) & (rows < height) & (cols >= 0) & (cols < width)
+        return np.fmax(self.values.take(rows * width + cols, mode="clip"), 0) * on_map
+
+
+def measure(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each region's greatest dimension in um and area in um2, both corrected by the level's offset."""
+    points, owners = _crossings(level, cells, labels)
+    counts = np.bincount(owners)
+    starts = np.cumsum(counts) - counts
+    along = _DIRECTIONS @ points
+    widths = np.maximum.reduceat(along, starts, axis=1) - np.minimum.reduceat(along, starts, axis=1)
+    size_um = np.maximum(widths.max(axis=0).astype(float) * level.cell_um - 2 * level.offset_um, level.least_width_um)
+
+    # A curve crosses 4/pi grid lines for each cell of its length; Steiner's formula then moves it by the offset.
+    perimeter_um = counts * level.cell_um * np.pi / 4
+    area_um2 = np.bincount(labels) * level.cell_um**2 - perimeter_um * level.offset_um + np.pi * level.offset_um**2
+    return size_um, np.clip(area_um2, np.pi / 4 * size_um * level.least_width_um, np.pi / 4 * size_um**2)
+
+
+def _crossings(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices of every region's contour as (rows, cols), sorted by region, and each one's region."""
+    rows, cols = np.divmod(cells, level.values.shape[1])
+    inside = level.values.take(cells)
+    points, owners = [], []
+    for down, right in ((-1, 0), (1, 0), (0, -1), (0, 1)):
+        beside = level.at(rows + down, cols + right)
+        edge = np.flatnonzero(beside <= level.threshold)
+        reach = (inside[edge] - level.threshold) / (inside[edge] - beside[edge])
+        points.append(np.stack([rows[edge] + down * reach, cols[edge] + right * reach], dtype=np.float32))
+        owners.append(labels[edge])
+    owner = np.concatenate(owners)
+    order = np.argsort(owner, kind="stable")
+    return np.concatenate(points, axis=1)[:, order], owner[order]

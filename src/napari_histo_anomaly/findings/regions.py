@@ -1,0 +1,132 @@
+"""The connected regions of a map above a threshold, best first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import ndimage
+from shapely.geometry.base import BaseGeometry
+
+from napari_histo_anomaly.findings import outlines
+from napari_histo_anomaly.findings.measure import Level, measure
+from napari_histo_anomaly.geometry import Grid
+from napari_histo_anomaly.models import Card, Source
+
+
+class ScoreMap(Protocol):
+    """One model's result on one slide, whether it is being scanned or was read back from a folder."""
+
+    @property
+    def card(self) -> Card: ...
+
+    @property
+    def grid(self) -> Grid: ...
+
+    @property
+    def state(self) -> np.ndarray: ...
+
+    def score(self, name: str | None = None) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What makes a region a finding."""
+
+    threshold: float
+    min_size_mm: float = 0
+    score: str | None = None
+    """One of the card's scores, or None for its default."""
+    limit: int | None = None
+    """The most findings to list."""
+
+    @classmethod
+    def default(cls, card: Card) -> Criteria:
+        return cls(card.threshold, limit=card.max_findings)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One connected region. Its point is its peak, and its size is its greatest dimension."""
+
+    source: Source
+    rank: int
+    score: float
+    x_um: float
+    y_um: float
+    size_mm: float
+    area_mm2: float
+    cells: np.ndarray = field(repr=False, compare=False)
+    """Flat indices into the map."""
+    level: Level = field(repr=False, compare=False)
+
+    @cached_property
+    def contour(self) -> BaseGeometry:
+        """Where the map crosses the threshold, in micrometres."""
+        return outlines.contour(self.level, self.cells)
+
+    @cached_property
+    def outline(self) -> BaseGeometry:
+        """The contour, corrected for how wide the model's regions run. Traced on first use."""
+        return outlines.corrected(self.contour, self.level, self.cells, (self.x_um, self.y_um))
+
+
+def find(score_map: ScoreMap, criteria: Criteria | None = None) -> list[Finding]:
+    """A map's findings, best first; by the model's own criteria unless others are given."""
+    criteria = criteria or Criteria.default(score_map.card)
+    return find_in(score_map.score(criteria.score), score_map.grid, score_map.card, criteria)
+
+
+def find_in(values: np.ndarray, grid: Grid, card: Card, criteria: Criteria) -> list[Finding]:
+    """The findings in a bare array of scores, which must not change while their outlines may be asked for."""
+    values = np.ascontiguousarray(values, np.float32)
+    level = Level(values, float(np.float32(criteria.threshold)), grid.cell_um, card.outline_offset_um)
+    above = values > level.threshold
+    cells = np.flatnonzero(above)
+    if not cells.size:
+        return []
+
+    labels = ndimage.label(above, np.ones((3, 3)))[0].ravel()[cells] - 1
+    by_region = np.argsort(labels, kind="stable")
+    cells, labels = cells[by_region], labels[by_region]
+    ends = np.cumsum(np.bincount(labels))
+    starts = np.concatenate(([0], ends[:-1]))
+
+    scores = values.ravel()[cells]
+    best = np.maximum.reduceat(scores, starts)
+    x_um, y_um = _peak_places(cells, labels, scores == best[labels], grid)
+    size_um, area_um2 = measure(level, cells, labels)
+
+    order = np.argsort(-np.add.reduceat(_evidence(scores, level.threshold), starts), kind="stable")
+    order = order[size_um[order] >= 1000 * criteria.min_size_mm][: criteria.limit]
+    columns = (best, x_um, y_um, size_um / 1e3, area_um2 / 1e6, starts, ends)
+    rows = zip(*(column[order].tolist() for column in columns), strict=True)
+    return [
+        Finding(card.source, rank, score, x, y, size_mm, area_mm2, cells[start:end], level)
+        for rank, (score, x, y, size_mm, area_mm2, start, end) in enumerate(rows, 1)
+    ]
+
+
+def cells_of(findings: Sequence[Finding]) -> tuple[np.ndarray, np.ndarray]:
+    """All cells of these findings, and the index of the finding that each belongs to."""
+    cells = [finding.cells for finding in findings]
+    owners = np.repeat(np.arange(len(cells)), np.fromiter(map(len, cells), np.intp, len(cells)))
+    return np.concatenate([np.empty(0, np.intp), *cells]), owners
+
+
+def _evidence(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """What each cell adds to its region's rank. The square lets a small, sure region beat a wide, faint one."""
+    return (scores.astype(np.float64) - threshold) ** 2
+
+
+def _peak_places(cells: np.ndarray, labels: np.ndarray, is_peak: np.ndarray, grid: Grid) -> tuple[np.ndarray, ...]:
+    """Each region's best cell. Where scores saturate, it is the one nearest the middle of the plateau."""
+    rows, cols = np.divmod(cells[is_peak], grid.cols)
+    labels = labels[is_peak]
+    counts = np.bincount(labels)
+    off_centre = sum((axis - (np.bincount(labels, axis) / counts)[labels]) ** 2 for axis in (rows, cols))
+    chosen = np.lexsort((off_centre, labels))[np.cumsum(counts) - counts]
+    return (cols[chosen] + 0.5) * grid.cell_um, (rows[chosen] + 0.5) * grid.cell_um
