@@ -1,0 +1,38 @@
+"""A slide and a model become a map: blocks, their order, the worker pipeline and stored maps."""
+
+from napari_histo_anomaly.scan.blocks import Focus
+from napari_histo_anomaly.scan.devices import Device, choose_device
+from napari_histo_anomaly.scan.map_file import read_map, write_map, write_score
+from napari_histo_anomaly.scan.pipeline import Progress, estimate_seconds, scan_blocks, warm_up
+from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
+from napari_histo_anomaly.scan.stored import (
+    StoredMaps,
+    clear_stored_maps,
+    empty_map,
+    open_map,
+    set_stored_maps_limit,
+    store_map,
+    stored_maps,
+)
+
+__all__ = [
+    "CellState",
+    "Device",
+    "Focus",
+    "Progress",
+    "SlideMap",
+    "StoredMaps",
+    "choose_device",
+    "clear_stored_maps",
+    "empty_map",
+    "estimate_seconds",
+    "open_map",
+    "read_map",
+    "scan_blocks",
+    "set_stored_maps_limit",
+    "store_map",
+    "stored_maps",
+    "warm_up",
+    "write_map",
+    "write_score",
+]

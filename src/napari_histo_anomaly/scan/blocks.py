@@ -1,0 +1,159 @@
+"""The blocks that a scan has left to do, and their order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from napari_histo_anomaly.geometry import Box, Grid
+from napari_histo_anomaly.models import Card
+from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
+
+BLOCK_PX = 1024
+_SLOW_BLOCK_PX = 96  # a slow model must still report progress, and stop, within about a second
+_MAX_BLOCK_UM = 1100  # bounds the memory for reading a coarse model's block from a fine level
+
+
+class Focus:
+    """What the user is looking at. Any thread may move it, and the scan follows."""
+
+    def __init__(self) -> None:
+        self.view_um: tuple[float, float, float, float] | None = None
+
+    def look_at(self, left_um: float, top_um: float, right_um: float, bottom_um: float) -> None:
+        self.view_um = (left_um, top_um, right_um, bottom_um)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One model's share of a block."""
+
+    slide_map: SlideMap
+    cells: Box
+    wanted: np.ndarray
+    """Which of the cells are to be scored."""
+    full_side_px: int
+    """The side of `pixels` for a block that is full of tissue."""
+
+    @property
+    def pixels(self) -> Box:
+        card = self.slide_map.card
+        return self.cells.scaled(card.stride_px).grown(card.halo_px)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Pixels that are read once, for all the models that work at their resolution."""
+
+    parts: tuple[Part, ...]
+
+    @property
+    def mpp(self) -> float:
+        return self.parts[0].slide_map.card.mpp
+
+    @property
+    def pixels(self) -> Box:
+        return _bounds([part.pixels for part in self.parts])
+
+
+class BlockQueue:
+    """Hands out blocks: those in view first, or else in an order that keeps neighbours together."""
+
+    def __init__(
+        self, maps: Sequence[SlideMap], within: shapely.Geometry | None = None, block_px: int = BLOCK_PX
+    ) -> None:
+        sharing: dict[tuple[float, int], list[_Tiling]] = defaultdict(list)
+        for slide_map in maps:
+            tiling = _Tiling(slide_map, within, block_px)
+            sharing[slide_map.card.mpp, tiling.side_cells * slide_map.card.stride_px].append(tiling)
+        self._groups = list(sharing.values())
+        places = [np.empty((0, 3), int)]
+        for group, tilings in enumerate(self._groups):
+            unfinished = np.unique(np.concatenate([tiling.unfinished for tiling in tilings]), axis=0)
+            places.append(np.insert(unfinished[np.argsort(_z_order(unfinished))], 0, group, axis=1))
+        self._places = np.concatenate(places)
+        self._side_um = np.array([mpp * side_px for mpp, side_px in sharing])[self._places[:, 0]]
+        self.total = len(self._places)
+        self._left = np.arange(self.total)
+        self._view_um: tuple[float, float, float, float] | None = None
+
+    def take(self, count: int, focus: Focus | None = None) -> list[Block]:
+        view_um = focus.view_um if focus else None
+        if view_um is not None and view_um != self._view_um:
+            self._sort_around(view_um)
+        taken, self._left = self._left[:count], self._left[count:]
+        return [self._block(*self._places[index].tolist()) for index in taken]
+
+    def _sort_around(self, view_um: tuple[float, float, float, float]) -> None:
+        self._view_um = view_um
+        left, top, right, bottom = view_um
+        _, rows, cols = self._places[self._left].T
+        side_um = self._side_um[self._left]
+        dx, dy = abs((cols + 0.5) * side_um - (left + right) / 2), abs((rows + 0.5) * side_um - (top + bottom) / 2)
+        hidden = (2 * dx >= abs(right - left) + side_um) | (2 * dy >= abs(bottom - top) + side_um)
+        self._left = self._left[np.lexsort((np.hypot(dx, dy), hidden))]
+
+    def _block(self, group: int, row: int, col: int) -> Block:
+        parts = (tiling.part(row, col) for tiling in self._groups[group])
+        return Block(tuple(part for part in parts if part is not None))
+
+
+class _Tiling:
+    """One map cut into blocks. A block's extent does not depend on progress, so a resumed scan ends the same."""
+
+    def __init__(self, slide_map: SlideMap, within: shapely.Geometry | None, block_px: int) -> None:
+        self._map = slide_map
+        self.side_cells = _side_cells(slide_map.card, block_px)
+        self._wanted = slide_map.state != CellState.SKIPPED.value
+        if within is not None:
+            self._wanted &= _cells_under(within, slide_map.grid)
+        is_open = self._wanted & (slide_map.state != CellState.SCORED.value)
+        for axis in (1, 0):
+            is_open = np.logical_or.reduceat(is_open, np.arange(0, is_open.shape[axis], self.side_cells), axis)
+        self.unfinished = np.argwhere(is_open)
+
+    def part(self, row: int, col: int) -> Part | None:
+        """The block cropped to its tissue, or None if this map needs nothing of it."""
+        box = Box(col, row, 1, 1).scaled(self.side_cells)
+        wanted = self._wanted[box.slices]
+        if not (wanted & (self._map.state[box.slices] != CellState.SCORED.value)).any():
+            return None
+        ys, xs = (np.flatnonzero(wanted.any(axis=axis)).tolist() for axis in (1, 0))
+        cells = Box(box.x + xs[0], box.y + ys[0], xs[-1] + 1 - xs[0], ys[-1] + 1 - ys[0])
+        card = self._map.card
+        return Part(self._map, cells, self._wanted[cells.slices], self.side_cells * card.stride_px + 2 * card.halo_px)
+
+
+def _side_cells(card: Card, block_px: int) -> int:
+    side_px = min(block_px if card.whole_slide else min(block_px, _SLOW_BLOCK_PX), int(_MAX_BLOCK_UM / card.mpp))
+    return max(1, side_px // card.stride_px)
+
+
+def _cells_under(region: shapely.Geometry, grid: Grid) -> np.ndarray:
+    """The cells that a region touches, however thin it is."""
+    under = np.zeros(grid.shape, bool)
+    if region.is_empty:
+        return under
+    box = grid.cells_over(*region.bounds)
+    reach = region.buffer(grid.cell_um / np.sqrt(2))
+    shapely.prepare(reach)
+    xs_um = (np.arange(box.x, box.right) + 0.5) * grid.cell_um
+    for row in range(box.y, box.bottom):
+        under[row, box.x : box.right] = shapely.intersects_xy(reach, xs_um, (row + 0.5) * grid.cell_um)
+    return under
+
+
+def _z_order(places: np.ndarray) -> np.ndarray:
+    """Neighbours stay close in this order, so the tiles that two blocks share are still decoded and at hand."""
+    rows, cols = places.T
+    bits = np.arange(24)[:, None]
+    return ((rows >> bits & 1) << (2 * bits + 1) | (cols >> bits & 1) << (2 * bits)).sum(axis=0)
+
+
+def _bounds(boxes: list[Box]) -> Box:
+    x, y = min(box.x for box in boxes), min(box.y for box in boxes)
+    return Box(x, y, max(box.right for box in boxes) - x, max(box.bottom for box in boxes) - y)

@@ -1,0 +1,81 @@
+"""Where networks run, in what precision and on how many threads."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from napari_histo_anomaly.errors import HistoError
+
+_GPU_BATCH_BLOCKS = 4
+_MAX_DECODING_THREADS = 16
+
+
+class DeviceError(HistoError):
+    """The device is absent, or cannot run a model."""
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    """As torch spells it."""
+    title: str
+    half: str | None
+    """The 16-bit type that this hardware computes faster than float32, if there is one."""
+    threads: int
+    batch_blocks: int = 1
+    """Above 1, blocks are resized on the device and scored together."""
+
+    def __str__(self) -> str:
+        return f"{self.title}, {self.half or 'float32'}"
+
+
+def choose_device(
+    name: "str | Device | None" = None, *, fp32: bool = False, threads: int | None = None, gpu_slot: int = 0
+) -> Device:
+    """`cpu`, `cuda`, `cuda:N` or `mps`; by default the best one present. Imports torch.
+
+    Programs that share a machine each take their own GPU by giving different values of `gpu_slot`.
+    """
+    if isinstance(name, Device):
+        return name
+    import torch
+    from dask.system import CPU_COUNT
+
+    wanted = (name or "auto").strip().lower()
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", wanted):
+        raise DeviceError(f'There is no device "{name}". Choose cpu, cuda, cuda:N or mps.')
+    fp32 = fp32 or os.environ.get("HISTO_ANOMALY_FP32", "0") not in ("", "0")
+    # Torch counts physical cores and obeys OMP_NUM_THREADS; Dask knows the share of a container or a cluster job.
+    threads = threads or min(torch.get_num_threads(), CPU_COUNT)
+    decoders = min(threads, _MAX_DECODING_THREADS)
+
+    if (cuda := _usable_cuda(wanted, gpu_slot)) is not None:
+        half = "float16" if torch.cuda.get_device_capability(cuda) >= (7, 0) and not fp32 else None
+        return Device(cuda, torch.cuda.get_device_name(cuda), half, decoders, _GPU_BATCH_BLOCKS)
+    if wanted in ("auto", "mps") and torch.backends.mps.is_available() and _computes("mps"):
+        return Device("mps", "Apple GPU", None if fp32 else "float16", decoders, _GPU_BATCH_BLOCKS)
+    if wanted not in ("auto", "cpu"):
+        raise DeviceError(f"Torch cannot use {wanted} here. Choose cpu, or install a torch built for this GPU.")
+    # Without these instructions bfloat16 is emulated, and slower than float32.
+    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
+    title = f"CPU, {threads} {'core' if threads == 1 else 'cores'}"
+    return Device("cpu", title, "bfloat16" if native and not fp32 else None, threads)
+
+
+def _usable_cuda(wanted: str, gpu_slot: int) -> str | None:
+    import torch
+
+    if not wanted.startswith(("auto", "cuda")) or not torch.cuda.is_available():
+        return None
+    name = wanted if ":" in wanted else f"cuda:{gpu_slot % torch.cuda.device_count()}"
+    return name if _computes(name) else None
+
+
+def _computes(name: str) -> bool:
+    """Torch also calls a GPU available when it has no kernels for it, as on old cards and in virtual Macs."""
+    import torch
+
+    try:
+        return torch.ones(1, device=name).add(1).item() == 2
+    except RuntimeError:
+        return False

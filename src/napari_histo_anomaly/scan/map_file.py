@@ -1,0 +1,164 @@
+"""Maps on disk, as OME-Zarr 0.4. docs/scanning.md describes the layout."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from pydantic import BaseModel
+
+from napari_histo_anomaly.errors import StorageError
+from napari_histo_anomaly.geometry import Box, Grid, PixelSize
+from napari_histo_anomaly.models import Card, ModelFile
+from napari_histo_anomaly.scan.folders import replacing_folder
+from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
+
+FORMAT_VERSION = 1
+MAX_MAP_VALUES = 500_000_000
+_CHUNK_CELLS = 128
+_ATTRIBUTE = "histo_anomaly"
+# With a checksum, a chunk that a power cut has garbled fails to load and is scanned again.
+_CHECKED = {"id": "zstd", "level": 1, "checksum": True}
+_PORTABLE = {"id": "zlib", "level": 1}
+_DAMAGE = (OSError, ValueError, RuntimeError, KeyError, TypeError)
+
+
+class _Header(BaseModel):
+    format_version: int
+    fingerprint: str
+    pixel_size: PixelSize
+    model_identity: str
+    card: Card
+
+
+class DamagedMapError(StorageError):
+    """A map is missing or damaged, and only scanning again can replace it."""
+
+
+def write_score(slide_map: SlideMap, folder: Path) -> None:
+    """Write the map as users see it, for other programs."""
+    grid = slide_map.grid
+    with replacing_folder(folder) as new:
+        _create_group(new, {"multiscales": [_multiscale(slide_map.card.scores[0], grid)]})
+        _create_array(new / "0", grid.shape, np.float32, 1024, _PORTABLE)[:] = slide_map.score()
+
+
+def write_map(slide_map: SlideMap, folder: Path) -> None:
+    """Write every channel, with all that `read_map` needs."""
+    card, grid = slide_map.card, slide_map.grid
+    header = _Header(
+        format_version=FORMAT_VERSION,
+        fingerprint=slide_map.fingerprint,
+        pixel_size=slide_map.pixel_size,
+        model_identity=slide_map.model.identity,
+        card=card,
+    )
+    multiscale = _multiscale(card.name, grid, with_channels=True)
+    with replacing_folder(folder) as new:
+        _create_group(new, {"multiscales": [multiscale], _ATTRIBUTE: header.model_dump(mode="json")})
+        _create_array(new / "0", slide_map.channels.shape, np.float32, _CHUNK_CELLS, _CHECKED)
+        _create_array(new / "unreadable", grid.shape, np.bool_, _CHUNK_CELLS, _CHECKED)
+        # The fill value is neither 0 nor 1, so that a lost chunk never reads as bare glass.
+        tissue = _create_array(new / "tissue", grid.shape, np.uint8, 2048, _CHECKED, fill_value=255)
+        tissue[:] = slide_map.state != CellState.SKIPPED.value
+        update_map(slide_map, new, [grid.box])
+
+
+def update_map(slide_map: SlideMap, folder: Path, boxes: Iterable[Box]) -> None:
+    """Rewrite the chunks that hold `boxes`. Zarr replaces each in one step, so a killed scan leaves whole chunks."""
+    channels, unreadable = _open_array(folder / "0", "r+"), _open_array(folder / "unreadable", "r+")
+    for chunk in _chunks_over(boxes, slide_map.grid):
+        state = slide_map.state[chunk.slices]
+        if (state == CellState.SCORED.value).any():
+            channels[:, *chunk.slices] = slide_map.channels[:, *chunk.slices]
+        if (damaged := state == CellState.UNREADABLE.value).any():
+            unreadable[chunk.slices] = damaged
+
+
+def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
+    """Read a map back. Without `model` it carries its own card, so that it opens where the weights are absent."""
+    try:
+        header = _read_header(folder)
+        channels, unreadable, mask = (_open_array(folder / name, "r") for name in ("0", "unreadable", "tissue"))
+        if channels.shape != (len(header.card.channels), *mask.shape) or channels.size > MAX_MAP_VALUES:
+            raise ValueError("its arrays have the wrong size")
+        tissue = np.asarray(mask[:])
+        if (tissue > 1).any():
+            raise ValueError("its tissue mask is missing")
+    except _DAMAGE as error:
+        raise DamagedMapError(f"{folder} is missing or damaged. Copy it again, or scan the slide again.") from error
+    model = model or ModelFile(header.card, header.model_identity, Path(f"{header.card.name}.json"))
+    slide_map = SlideMap(model, header.fingerprint, header.pixel_size, tissue.astype(bool))
+    for chunk in slide_map.grid.box.tiles(_CHUNK_CELLS):
+        if tissue[chunk.slices].any():
+            _read_chunk(slide_map, chunk, channels, unreadable)
+    return slide_map
+
+
+def _read_header(folder: Path) -> _Header:
+    header = json.loads((folder / ".zattrs").read_bytes())[_ATTRIBUTE]
+    if header["format_version"] > FORMAT_VERSION:
+        raise StorageError(f"{folder} comes from a newer release. Upgrade napari-histo-anomaly to read it.")
+    return _Header.model_validate(header)
+
+
+def _read_chunk(slide_map: SlideMap, chunk: Box, channels: zarr.Array, unreadable: zarr.Array) -> None:
+    try:
+        values = np.asarray(channels[:, *chunk.slices])
+        tried = np.isfinite(values[0])
+        if (slide_map.state[chunk.slices].astype(bool) & ~tried).any():
+            tried |= unreadable[chunk.slices]
+    except _DAMAGE:
+        return  # its cells stay waiting
+    slide_map.put(chunk, values, tried)
+
+
+def _chunks_over(boxes: Iterable[Box], grid: Grid) -> set[Box]:
+    side = _CHUNK_CELLS
+    return {
+        Box(col, row, 1, 1).scaled(side).clipped_to(grid.box)
+        for box in boxes
+        for row in range(box.y // side, (box.bottom - 1) // side + 1)
+        for col in range(box.x // side, (box.right - 1) // side + 1)
+    }
+
+
+def _multiscale(name: str, grid: Grid, with_channels: bool = False) -> dict[str, Any]:
+    axes = [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "yx"]
+    scale, translation = [grid.cell_um] * 2, list(grid.centre_um(0, 0))
+    if with_channels:
+        axes, scale, translation = [{"name": "c", "type": "channel"}, *axes], [1.0, *scale], [0.0, *translation]
+    transforms = [{"type": "scale", "scale": scale}, {"type": "translation", "translation": translation}]
+    return {
+        "version": "0.4",
+        "name": name,
+        "axes": axes,
+        "datasets": [{"path": "0", "coordinateTransformations": transforms}],
+    }
+
+
+# Zarr creates files without `overwrite` through hard links, which USB sticks and many shares lack.
+def _create_group(folder: Path, attributes: dict[str, Any]) -> None:
+    zarr.create_group(folder, zarr_format=2, attributes=attributes, overwrite=True)
+
+
+def _create_array(
+    folder: Path, shape: tuple[int, ...], dtype: type, chunk_cells: int, compressor: dict, fill_value: int = 0
+) -> zarr.Array:
+    return zarr.create_array(
+        folder,
+        shape=shape,
+        dtype=dtype,
+        chunks=(*shape[:-2], chunk_cells, chunk_cells),
+        fill_value=np.nan if dtype is np.float32 else fill_value,
+        compressors=compressor,
+        zarr_format=2,
+        chunk_key_encoding={"name": "v2", "separator": "/"},
+        overwrite=True,
+    )
+
+
+def _open_array(folder: Path, mode: str) -> zarr.Array:
+    return zarr.open_array(folder, mode=mode, zarr_format=2)

@@ -1,0 +1,147 @@
+"""The scan: a generator of finished blocks, which the command line, the window and a cluster all consume."""
+
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.models import ModelFile
+from napari_histo_anomaly.scan.blocks import BLOCK_PX, BlockQueue, Focus, Part
+from napari_histo_anomaly.scan.devices import Device, choose_device
+from napari_histo_anomaly.scan.slide_map import SlideMap
+from napari_histo_anomaly.scan.stored import store_map, trim_stored_maps
+from napari_histo_anomaly.slide import Slide
+
+_STORE_EVERY_S = 2.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    changed: tuple[tuple[SlideMap, Box], ...]
+    """The cells of each map whose state or smoothed score has just changed."""
+    done: int
+    total: int
+    """The blocks that were left when this scan began."""
+    seconds_left: float | None
+
+
+def scan_blocks(
+    slide: Slide,
+    maps: Sequence[SlideMap],
+    device: Device | str | None = None,
+    focus: Focus | None = None,
+    within: shapely.Geometry | None = None,
+    *,
+    block_px: int = BLOCK_PX,
+) -> Generator[Progress, None, None]:
+    """Score what is still open in `maps`, or only the part that lies `within` an outline in um.
+
+    Tissue that was unreadable before gets another try. Closing the generator cancels the scan and keeps its work.
+    """
+    if any((each.fingerprint, each.pixel_size) != (slide.fingerprint, slide.pixel_size) for each in maps):
+        raise ValueError("a map belongs to another slide or another pixel size")
+    queue = BlockQueue(maps, within, block_px)
+    yield Progress((), 0, queue.total, None if queue.total else 0.0)
+    if not queue.total:
+        return
+    device = choose_device(device)
+    done, started = 0, time.monotonic()
+    with closing(_Keeper()) as keeper, closing(_score_all(slide, queue, device, focus)) as batches:
+        for count, scored in batches:
+            changed = tuple((part.slide_map, keeper.put(part, channels)) for part, channels in scored)
+            done += count
+            # Until every thread has delivered, the rate so far says little.
+            is_steady = done >= min(device.threads * device.batch_blocks, queue.total)
+            seconds_left = (time.monotonic() - started) * (queue.total / done - 1) if is_steady else None
+            yield Progress(changed, done, queue.total, seconds_left)
+            keeper.store_if_due()
+
+
+def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> str:
+    """Load torch and the networks, so that a scan starts at once. Returns the device as users should see it."""
+    import torch
+
+    from napari_histo_anomaly.scan import networks
+
+    device = choose_device(device)
+    for model in models:
+        side_px = model.card.patch_px
+        with torch.inference_mode():
+            networks.run(model, torch.full((1, 3, side_px, side_px), 200.0, device=device.name), device)
+    return str(device)
+
+
+def estimate_seconds(
+    slide: Slide, slide_map: SlideMap, within: shapely.Geometry | None = None, device: Device | str | None = None
+) -> float:
+    """How long `scan_blocks` would take, from timing the fullest of its first blocks. The map stays as it is."""
+    from napari_histo_anomaly.scan import networks
+    from napari_histo_anomaly.scan.scoring import score_block
+
+    queue = BlockQueue([slide_map], within)
+    if not queue.total:
+        return 0.0
+    device = choose_device(device)
+    warm_up([slide_map.model], device)
+    sample = max(queue.take(16), key=lambda block: block.pixels.width * block.pixels.height)
+    with networks.worker_pool(device) as pool:
+        started = time.monotonic()
+        pool.submit(score_block, slide, sample, device).result()
+    return (time.monotonic() - started) * max(1, queue.total / device.threads)
+
+
+def _score_all(
+    slide: Slide, queue: BlockQueue, device: Device, focus: Focus | None
+) -> Generator[tuple[int, list[tuple[Part, np.ndarray]]], None, None]:
+    """Yield the number of blocks and the channels of each job as it ends."""
+    from napari_histo_anomaly.scan import networks
+    from napari_histo_anomaly.scan.scoring import score_block
+
+    running: dict[Future, int] = {}
+    pool = networks.worker_pool(device)
+    try:
+        while True:
+            # One spare job keeps the workers busy; more would make the order slow to follow the view.
+            while len(running) <= device.threads and (blocks := queue.take(1, focus)):
+                running[pool.submit(score_block, slide, blocks[0], device)] = len(blocks)
+            if not running:
+                return
+            job = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            yield running.pop(job), job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _Keeper:
+    """Puts channels into their maps, and stores them every few seconds and at the end."""
+
+    def __init__(self) -> None:
+        self._unstored: dict[SlideMap, list[Box]] = defaultdict(list)
+        self._stored: set[SlideMap] = set()
+        self._due = time.monotonic() + _STORE_EVERY_S
+
+    def put(self, part: Part, channels: np.ndarray) -> Box:
+        self._unstored[part.slide_map].append(part.cells)
+        return part.slide_map.put(part.cells, channels, part.wanted)
+
+    def store_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._store()
+
+    def close(self) -> None:
+        self._store()
+        trim_stored_maps(keep=self._stored)
+
+    def _store(self) -> None:
+        unstored, self._unstored = self._unstored, defaultdict(list)
+        for slide_map, boxes in unstored.items():
+            # The first write is of the whole map, which also mends a stored one that is damaged.
+            store_map(slide_map, boxes if slide_map in self._stored else None)
+            self._stored.add(slide_map)
+        self._due = time.monotonic() + _STORE_EVERY_S

@@ -1,0 +1,130 @@
+"""One model's view of one slide, in memory."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from napari_histo_anomaly.geometry import Box, Grid, PixelSize
+from napari_histo_anomaly.models import Card, ModelFile, derive_score, foreign_cells
+
+_SMOOTHING_REACH_SIGMAS = 3
+_SCORE_TILE_CELLS = 256
+
+
+class CellState(IntEnum):
+    SKIPPED = 0
+    """Bare glass, by the tissue mask."""
+    WAITING = 1
+    SCORED = 2
+    UNREADABLE = 3
+    """Part of the cell's patch could not be read, or the model gave no number for it."""
+
+
+class SlideMap:
+    """Every channel of a model for each cell of a slide. One thread may fill it while others read it."""
+
+    def __init__(self, model: ModelFile, fingerprint: str, pixel_size: PixelSize, tissue: np.ndarray) -> None:
+        self.model = model
+        self.fingerprint = fingerprint
+        self.pixel_size = pixel_size
+        self.grid = Grid(tissue.shape[0], tissue.shape[1], model.card.cell_um)
+        self.state = np.where(tissue, np.uint8(CellState.WAITING), np.uint8(CellState.SKIPPED))
+        self.channels = np.full((len(model.card.channels), *tissue.shape), np.nan, np.float32)
+        self.revision = 0
+        """Rises with every change."""
+        self._last_score: tuple[tuple[str, int], np.ndarray] | None = None
+
+    @property
+    def card(self) -> Card:
+        return self.model.card
+
+    @property
+    def tissue_mm2(self) -> float:
+        return int(np.count_nonzero(self.state)) * self.grid.cell_mm2
+
+    @property
+    def scored_mm2(self) -> float:
+        return self._count(CellState.SCORED) * self.grid.cell_mm2
+
+    @property
+    def unreadable_mm2(self) -> float:
+        return self._count(CellState.UNREADABLE) * self.grid.cell_mm2
+
+    @property
+    def complete(self) -> bool:
+        """Whether all the tissue that was found is scored. It says nothing of whether any was found."""
+        return self._count(CellState.SCORED) == int(np.count_nonzero(self.state))
+
+    @property
+    def out_of_domain(self) -> bool:
+        """Whether most of the scored tissue is unlike everything that the model was trained on."""
+        scored = self.state == CellState.SCORED.value
+        foreign = foreign_cells(self.card, self.channels)
+        return foreign is not None and bool(2 * np.count_nonzero(foreign & scored) > np.count_nonzero(scored))
+
+    def channels_at(self, x_um: float, y_um: float) -> np.ndarray | None:
+        """The model's raw outputs at a point, or None where it is not scored."""
+        cell = self.grid.cell_at(x_um, y_um)
+        if cell is None or self.state[cell] != CellState.SCORED:
+            return None
+        return self.channels[:, cell[0], cell[1]].copy()
+
+    def score(self, name: str | None = None, box: Box | None = None) -> np.ndarray:
+        """The smoothed score of `box`, or read-only of the whole slide: 0 to 1, and NaN where not scored."""
+        name = name or self.card.scores[0]
+        if box is not None:
+            return self._smoothed(name, box.clipped_to(self.grid.box))
+        key, last = (name, self.revision), self._last_score
+        if last is not None and last[0] == key:
+            return last[1]
+        values = np.empty(self.grid.shape, np.float32)
+        for tile in self.grid.box.tiles(_SCORE_TILE_CELLS):
+            values[tile.slices] = self._smoothed(name, tile)
+        values.flags.writeable = False
+        self._last_score = key, values
+        return values
+
+    def put(self, box: Box, channels: np.ndarray, where: np.ndarray | None = None) -> Box:
+        """Record the cells of `box` that are marked in `where` and not yet scored; NaN makes a cell unreadable.
+
+        Returns the cells whose smoothed score may have changed.
+        """
+        state = self.state[box.slices]
+        open_cells = (state == CellState.WAITING.value) | (state == CellState.UNREADABLE.value)
+        if where is not None:
+            open_cells &= where
+        scored = open_cells & np.isfinite(channels).all(axis=0)
+        # The values go in before the state, so that a reader never finds a scored cell without them.
+        np.copyto(self.channels[:, *box.slices], channels, where=scored)
+        state[open_cells & ~scored] = CellState.UNREADABLE
+        state[scored] = CellState.SCORED
+        self.revision += 1
+        return box.grown(self._reach_cells).clipped_to(self.grid.box)
+
+    @property
+    def _reach_cells(self) -> int:
+        return math.ceil(_SMOOTHING_REACH_SIGMAS * self.card.smoothing_um / self.grid.cell_um)
+
+    def _count(self, state: CellState) -> int:
+        return int(np.count_nonzero(self.state == state.value))
+
+    def _smoothed(self, name: str, box: Box) -> np.ndarray:
+        if not (self.state[box.slices] == CellState.SCORED.value).any():
+            return np.full((box.height, box.width), np.nan, np.float32)
+        reach = self._reach_cells
+        window = box.grown(reach).clipped_to(self.grid.box)
+        scored = self.state[window.slices] == CellState.SCORED.value
+        values = np.zeros(scored.shape, np.float32)
+        values[scored] = derive_score(self.card, self.channels[:, *window.slices][:, scored], name)
+        if reach:
+            # Only scored cells are averaged: glass must not dilute a deposit at the edge of the tissue.
+            sigma = self.card.smoothing_um / self.grid.cell_um
+            total, weight = (
+                gaussian_filter(layer, sigma, mode="constant", radius=reach, output=np.float32)
+                for layer in (values, scored)
+            )
+            np.divide(total, weight, out=values, where=scored)
+        values[~scored] = np.nan
+        return values[box.relative_to(window).slices]

@@ -1,0 +1,137 @@
+"""The maps in the user's data folder, found by the slide's content, its pixel size and the model."""
+
+import hashlib
+import math
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_histo_anomaly.errors import ModelError, StorageError
+from napari_histo_anomaly.geometry import Box, Grid, PixelSize
+from napari_histo_anomaly.models import ModelFile
+from napari_histo_anomaly.scan.map_file import MAX_MAP_VALUES, DamagedMapError, read_map, update_map, write_map
+from napari_histo_anomaly.scan.slide_map import SlideMap
+from napari_histo_anomaly.slide import Slide, tissue_mask
+from napari_histo_anomaly.storage import data_folder, replacing, writing
+
+DEFAULT_LIMIT_GB = 5.0
+_KEY_DIGITS = 24
+# Matches the scratch folders that a killed program leaves too, and nothing that is not ours.
+_OURS = "*" + "[0-9a-f]" * _KEY_DIGITS + ".ome.zarr"
+
+
+@dataclass(frozen=True)
+class StoredMaps:
+    folder: Path
+    count: int
+    size_gb: float
+    limit_gb: float
+
+
+def open_map(slide: Slide, model: ModelFile) -> SlideMap:
+    """The map as far as it was scanned before, or an empty one."""
+    folder = _map_folder(slide.fingerprint, slide.require_pixel_size(), model)
+    try:
+        slide_map = read_map(folder, model)
+    except DamagedMapError:
+        return empty_map(slide, model)
+    with suppress(OSError):
+        os.utime(folder)  # the maps that were used longest ago are the first to go
+    return slide_map
+
+
+def empty_map(slide: Slide, model: ModelFile) -> SlideMap:
+    """A map with all the tissue waiting, whatever is stored."""
+    card, pixel_size = model.card, slide.require_pixel_size()
+    slide.require_resolution(card.mpp)
+    grid = Grid.covering(*slide.size_um, card.cell_um)
+    if grid.rows * grid.cols * len(card.channels) > MAX_MAP_VALUES:
+        raise ModelError(
+            f'The map of {slide.name} by "{card.name}" would have {grid.cols} x {grid.rows} cells, which is too '
+            "many. Check the pixel size, or choose a model with a larger stride."
+        )
+    return SlideMap(model, slide.fingerprint, pixel_size, tissue_mask(slide).on(grid))
+
+
+def store_map(slide_map: SlideMap, changed: Iterable[Box] | None = None) -> None:
+    """Store the cells that changed or, by default, the whole map in place of the stored one."""
+    folder = _map_folder(slide_map.fingerprint, slide_map.pixel_size, slide_map.model)
+    try:
+        if changed is None or not _update(slide_map, folder, changed):
+            write_map(slide_map, folder)
+    except StorageError as error:
+        raise StorageError(
+            f"{error} `histo-anomaly maps --clear` frees space, and HISTO_ANOMALY_HOME names the folder."
+        ) from error
+
+
+def stored_maps() -> StoredMaps:
+    sizes = _sizes_by_age()
+    return StoredMaps(_maps_folder(), len(sizes), sum(sizes.values()), _limit_gb())
+
+
+def clear_stored_maps() -> None:
+    """Delete every stored map. Verdicts are kept elsewhere and stay."""
+    for folder in _maps_folder().glob(_OURS):
+        with writing(folder), suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+
+
+def set_stored_maps_limit(limit_gb: float) -> None:
+    if not 0 < limit_gb < math.inf:
+        raise StorageError(f"Stored maps cannot be limited to {limit_gb} GB. Give a size above 0.")
+    with replacing(_limit_file()) as scratch:
+        scratch.write_text(f"{limit_gb}\n", encoding="utf-8")
+    trim_stored_maps()
+
+
+def trim_stored_maps(keep: Iterable[SlideMap] = ()) -> None:
+    """Delete the maps that were used longest ago until the rest fit the limit."""
+    kept = {_map_folder(each.fingerprint, each.pixel_size, each.model) for each in keep}
+    sizes = _sizes_by_age()
+    excess_gb = sum(sizes.values()) - _limit_gb()
+    for folder, size_gb in sizes.items():
+        if excess_gb > 0 and folder not in kept:
+            shutil.rmtree(folder, ignore_errors=True)
+            excess_gb -= size_gb
+
+
+def _update(slide_map: SlideMap, folder: Path, changed: Iterable[Box]) -> bool:
+    """False if the folder is gone or damaged, as when another program has cleared the maps in mid-scan."""
+    with writing(folder), suppress(FileNotFoundError, ValueError):
+        update_map(slide_map, folder, changed)
+        return True
+    return False
+
+
+def _maps_folder() -> Path:
+    return data_folder() / "maps"
+
+
+def _map_folder(fingerprint: str, pixel_size: PixelSize, model: ModelFile) -> Path:
+    key = f"{fingerprint} {pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {model.identity}"
+    return _maps_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:_KEY_DIGITS]}.ome.zarr"
+
+
+def _limit_file() -> Path:
+    return _maps_folder() / "limit-gb.txt"
+
+
+def _limit_gb() -> float:
+    try:
+        return float(_limit_file().read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return DEFAULT_LIMIT_GB
+
+
+def _sizes_by_age() -> dict[Path, float]:
+    """The size of each stored map in GB, led by the one that was used longest ago."""
+    found = []
+    for folder in _maps_folder().glob(_OURS):
+        with suppress(OSError):  # another program is replacing or deleting it
+            size = sum(Path(root, name).stat().st_size for root, _, names in os.walk(folder) for name in names)
+            found.append((folder.stat().st_mtime, folder, size / 1e9))
+    return {folder: size_gb for _, folder, size_gb in sorted(found)}
