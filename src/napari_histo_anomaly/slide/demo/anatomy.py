@@ -11,7 +11,6 @@ from shapely import Point, Polygon, affinity
 from napari_histo_anomaly.slide.demo.scale import MPP
 
 CAPSULE_UM = 34
-_FAT_CELL_UM = 68
 _HILUM_TURN = 0.22  # places on the node's rim are given in turns, clockwise from the right
 _NEST_TURNS = (0.61, 0.93, 0.39)
 
@@ -35,22 +34,25 @@ class Anatomy:
     """The node up to the outside of its capsule."""
     hilum: Point
     nests: tuple[Nest, ...]
+    lobules: list[Polygon]
+    """The islands of tumour within the nests, which thin septa part."""
     follicles: list[Polygon]
     vessel_walls: list[Polygon]
     vessel_lumens: list[Polygon]
-    fat_cells: list[Polygon]
+    clear_spaces: list[Polygon]
+    """Fat droplets, and the lumens of glands that the tumour forms."""
 
 
 def grow_anatomy(size_px: tuple[int, int], nests_mm: tuple[float, ...], rng: np.random.Generator) -> Anatomy:
     size_um = np.array(size_px) * MPP
     centre = size_um * (0.5, 0.49)
-    bean = _blob(centre, size_um * (0.41, 0.375), rng.uniform(-0.12, 0), 0.03, rng)
+    bean = _blob(centre, size_um * (0.41, 0.375), rng.uniform(-0.12, 0), 0.04, rng)
     hilum = _on_rim(bean, _HILUM_TURN)
     notch = _blob(hilum, size_um * (0.075, 0.14), 0, 0.08, rng)
     rounding_um = 0.08 * size_um[1]
     node = bean.difference(notch).buffer(-rounding_um).buffer(rounding_um)
-    apron = _blob(centre + size_um * (0, 0.025), size_um * (0.44, 0.42), 0.1, 0.05, rng, finest=14)
-    section = apron.union(node.buffer(25)).buffer(60).buffer(-60)
+    apron = _blob(centre + size_um * (0, 0.025), size_um * (0.43, 0.41), 0.1, 0.045, rng, finest=14)
+    section = apron.union(node.buffer(70)).buffer(150).buffer(-150)
 
     nests = tuple(
         _nest(node, turn + rng.uniform(-0.02, 0.02), size_mm, rng)
@@ -61,10 +63,15 @@ def grow_anatomy(size_px: tuple[int, int], nests_mm: tuple[float, ...], rng: np.
     fat = section.difference(node)
     large = _vessels(fat.buffer(-70), per_mm2=5, radius_um=(14, 55), wall=0.55, rng=rng)
     lymphoid = node.buffer(-150).difference(shapely.union_all([tumour, *follicles]).buffer(40))
-    vessels = large + _vessels(lymphoid, per_mm2=14, radius_um=(4, 17), wall=0.3, rng=rng)
+    vessels = large + _vessels(lymphoid, per_mm2=14, radius_um=(3.5, 15), wall=0.3, rng=rng)
     walls, lumens = [wall for wall, _ in vessels], [lumen for _, lumen in vessels]
-    fat_cells = _fat_cells(fat.difference(shapely.union_all(walls[: len(large)])), rng)
-    return Anatomy(size_px, section, node, Point(hilum), nests, follicles, walls, lumens, fat_cells)
+    fat_cells = _pack(fat.difference(shapely.union_all(walls[: len(large)])), 66, (1, 3), rng)
+    lobules = _pack(tumour.buffer(60), 175, (4, 16), rng)
+    glands = [
+        _blob(centre, rng.uniform(3, 9, 2), rng.uniform(0, np.pi), 0.08, rng)
+        for centre in _scatter(tumour.buffer(-40), 35, rng)
+    ]
+    return Anatomy(size_px, section, node, Point(hilum), nests, lobules, follicles, walls, lumens, fat_cells + glands)
 
 
 def _blob(
@@ -91,8 +98,8 @@ def _nest(node: Polygon, turn: float, size_mm: float, rng: np.random.Generator) 
     entry = _on_rim(room, turn)
     along = _on_rim(room, turn + 0.04) - _on_rim(room, turn - 0.04)
     inwards = np.array([-along[1], along[0]]) / np.hypot(*along)
-    radii_um = np.array([500, 340]) * size_mm
-    grown = _blob(entry + 0.72 * radii_um[1] * inwards, radii_um, np.arctan2(along[1], along[0]), 0.075, rng, finest=16)
+    radii_um = np.array([500, 290]) * size_mm
+    grown = _blob(entry + 0.72 * radii_um[1] * inwards, radii_um, np.arctan2(along[1], along[0]), 0.085, rng, finest=22)
     for _ in range(6):  # the capsule trims the nest, so its size settles over a few rounds
         outline = max(shapely.get_parts(grown.intersection(room)), key=shapely.area)
         reached_mm = pdist(shapely.get_coordinates(outline.convex_hull)).max() / 1000
@@ -103,14 +110,14 @@ def _nest(node: Polygon, turn: float, size_mm: float, rng: np.random.Generator) 
 def _follicles(node: Polygon, taken: Polygon, rng: np.random.Generator) -> list[Polygon]:
     """Most follicles line the capsule, and a few lie deeper."""
     follicles = []
-    for depth_um, tries in ((85, 120), (480, 9)):
+    for depth_um, tries in ((60, 160), (430, 14)):
         for _ in range(tries):
-            radius_um = rng.uniform(95, 205)
+            radius_um = rng.uniform(105, 215)
             track = node.buffer(-depth_um - radius_um * rng.uniform(1, 1.3)).boundary
             if track.is_empty:
                 continue
             centre = track.interpolate(rng.random(), normalized=True)
-            if taken.distance(centre) > radius_um + 70:
+            if taken.distance(centre) > radius_um + 45:
                 radii_um = radius_um * np.array([1.1, 0.9])
                 follicles.append(_blob(np.array(centre.coords[0]), radii_um, rng.uniform(0, np.pi), 0.03, rng))
                 taken = taken.union(follicles[-1])
@@ -132,22 +139,22 @@ def _vessels(
     vessels = []
     for centre in _scatter(region, per_mm2, rng):
         radius = np.interp(rng.random() ** 2, (0, 1), radius_um)
-        lumen = _blob(centre, radius * np.array([rng.uniform(1, 2.2), 0.75]), rng.uniform(0, np.pi), 0.09, rng)
+        lumen = _blob(centre, radius * np.array([rng.uniform(1, 2.8), 0.75]), rng.uniform(0, np.pi), 0.09, rng)
         vessels.append((lumen.buffer(5 + wall * radius), lumen))
     return vessels
 
 
-def _fat_cells(fat: Polygon, rng: np.random.Generator) -> list[Polygon]:
-    """Rounded cells pressed against each other, with a thin membrane left between them."""
-    points = shapely.points(_scatter(fat.buffer(2 * _FAT_CELL_UM), 1e6 / _FAT_CELL_UM**2, rng))
-    for _ in range(3):  # moving each seed to its cell's centre evens out the sizes
+def _pack(region: Polygon, size_um: float, gap_um: tuple[float, float], rng: np.random.Generator) -> list[Polygon]:
+    """Fill a region with rounded shapes that press against each other and leave thin walls between them."""
+    points = shapely.points(_scatter(region.buffer(2 * size_um), 1e6 / size_um**2, rng))
+    for _ in range(2):  # moving each seed to its cell's centre evens out the sizes
         cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(points), ordered=True))
-        cells = shapely.intersection(cells, shapely.buffer(points, _FAT_CELL_UM, quad_segs=2))
+        cells = shapely.intersection(cells, shapely.buffer(points, 1.2 * size_um, quad_segs=2))
         points = shapely.centroid(cells)
-    shapely.prepare(fat)
-    cells = cells[shapely.intersects(fat, cells)]
-    cut = ~shapely.contains(fat, cells)
-    cells[cut] = shapely.intersection(cells[cut], fat.simplify(2))
-    rounding_um = 0.3 * np.sqrt(shapely.area(cells)).clip(15, 55)
-    cores = shapely.buffer(cells, -rounding_um - rng.uniform(0.35, 1.1, len(cells)))
+    shapely.prepare(region)
+    cells = cells[shapely.intersects(region, cells)]
+    cut = ~shapely.contains(region, cells)
+    cells[cut] = shapely.intersection(cells[cut], region.simplify(2))
+    rounding_um = 0.28 * np.sqrt(shapely.area(cells)).clip(0.2 * size_um, 0.9 * size_um)
+    cores = shapely.buffer(cells, -rounding_um - rng.uniform(*gap_um, len(cells)) / 2)
     return [cell for cell in shapely.get_parts(shapely.buffer(cores, rounding_um)) if not cell.is_empty]

@@ -19,7 +19,7 @@ class Painter:
     def __init__(self, anatomy: Anatomy, rng: np.random.Generator) -> None:
         self._plan = plan = draw_plan(anatomy, rng)
         self._section = anatomy.section
-        self._spaces = shapely.STRtree(anatomy.fat_cells + anatomy.vessel_lumens)
+        self._spaces = shapely.STRtree(anatomy.clear_spaces + anatomy.vessel_lumens)
         weaver = Weaver(rng)
         self._ground = weaver.ground()
         turn = np.pi / len(plan.fibres)

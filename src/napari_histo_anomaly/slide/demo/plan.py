@@ -44,11 +44,11 @@ class _Sketch:
             ImageDraw.Draw(image).polygon((shapely.get_coordinates(outline.exterior) / PLAN_UM).ravel().tolist(), 1)
         return np.asarray(image)
 
-    def depth_um(self, outlines: Iterable[shapely.Polygon]) -> Field:
+    def depth_um(self, outlines: Iterable[shapely.Polygon], smoothing: float = 1) -> Field:
         """The distance from the outlines, positive inside them. Half the resolution is enough, and much quicker."""
         inside = self.mask(outlines)[::2, ::2]
         depth = np.where(inside, ndimage.distance_transform_edt(inside), 1 - ndimage.distance_transform_edt(~inside))
-        coarse = ndimage.gaussian_filter((depth - 0.5).astype(np.float32), 1) * (2 * PLAN_UM)
+        coarse = ndimage.gaussian_filter((depth - 0.5).astype(np.float32), smoothing) * (2 * PLAN_UM)
         return np.asarray(Image.fromarray(coarse).resize(self.size, Image.Resampling.BILINEAR))
 
     def channels(self, scale_um: float) -> Field:
@@ -63,7 +63,7 @@ class _Sketch:
 def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
     sketch = _Sketch(anatomy.size_px, rng)
     fine, medium, broad = sketch.noise(22), sketch.noise(90), sketch.noise(420)
-    node_um = sketch.depth_um([anatomy.node])
+    node_um = sketch.depth_um([anatomy.node], smoothing=6)
     follicle_um = sketch.depth_um(anatomy.follicles) + 4 * fine
     nest_um = sketch.depth_um(nest.outline for nest in anatomy.nests)
     vessel_um = sketch.depth_um(anatomy.vessel_walls)
@@ -74,8 +74,8 @@ def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
     from_hilum = np.hypot(0.7 * (cols - anatomy.hilum.x), rows - anatomy.hilum.y) / rows.max()
     medulla = ramp(from_hilum + 0.025 * broad, 0.52, 0.25)
     open_to_lymph = ramp(follicle_um, 0, -70) * ramp(nest_um, -30, -140)
-    sinus_um = sketch.channels(210)
-    sinus_width_um = (30 * medulla + 6 * medium + 4 * broad - 2) * open_to_lymph - 4
+    sinus_um = sketch.channels(170)
+    sinus_width_um = (36 * medulla + 6 * medium + 4 * broad - 2) * open_to_lymph - 4
     sinus = np.maximum(
         ramp(np.abs(sinus_um) - sinus_width_um + 3 * fine, 7, -7),
         ramp(under_capsule_um - 7 * medium + 3 * fine, 30, 16),
@@ -83,36 +83,36 @@ def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
     mantle = ramp(follicle_um, -25, 10)
     germinal = ramp(follicle_um + 9 * broad, 42, 66)
 
-    septum_um = sketch.channels(150)
-    septum = np.abs(septum_um) < (4 + 3 * medium + 2 * broad) * ramp(nest_um, 50, 130)
+    lobule_um = sketch.depth_um(anatomy.lobules)
+    septum = lobule_um + 3 * fine + 6 * medium + 3 * broad < 8 - 30 * ramp(nest_um, 130, 20)
     tumour = (nest_um + 4 * fine > 0) & ~septum
     outside_tumour = ramp(nest_um + 4 * fine, 2, -6)
     trabecula = (np.abs(sinus_um) < 0.45 * sinus_width_um - 7) & lymphoid
     capsule = (node_um > -14) & (under_capsule_um <= 0)
     fibrous = [
-        (septum & (nest_um > 0), septum_um),
+        (septum & (nest_um > 0), lobule_um),
         (trabecula, sinus_um),
         ((np.abs(nest_um + 6) < 3 + 4 * medium) & lymphoid, nest_um),
         (capsule, node_um),
         (vessel_um > -2, vessel_um),
     ]
-    lymphocytes = (0.86 + 0.05 * medium + 0.04 * fine + 0.2 * mantle) * (1 - 0.85 * sinus) * (1 - 0.72 * germinal)
+    lymphocytes = (0.85 + 0.03 * medium + 0.03 * fine + 0.2 * mantle) * (1 - 0.85 * sinus) * (1 - 0.8 * germinal)
     lymphocytes = lymphoid * np.where(trabecula, 0.05, lymphocytes) * outside_tumour
-    infiltrate = (nest_um > 0) * (0.3 + 0.2 * sketch.noise(130))
-    histiocytes = 0.8 * sinus + 0.2 * (1 - mantle)
+    infiltrate = (nest_um > 0) * (0.2 + 0.2 * sketch.noise(130))
+    histiocytes = 0.8 * sinus + 0.3 * (1 - mantle)
     cells = {
         "histiocyte": sketch.sprinkle(lymphoid * ~trabecula * outside_tumour * histiocytes),
         "centrocyte": sketch.sprinkle(0.95 * germinal),
         "lymphocyte": sketch.sprinkle(lymphocytes + septum * infiltrate + 0.006 * (node_um < CAPSULE_UM)),
-        "macrophage": sketch.sprinkle(0.1 * germinal),
+        "macrophage": sketch.sprinkle(0.07 * germinal),
         "carcinoma": tumour,
         "red cell": sketch.mask(anatomy.vessel_lumens) & sketch.sprinkle(0.75 + 0.3 * medium),
     }
     ground = (1 - 0.4 * sinus * lymphoid * outside_tumour) * (1 + 0.08 * fine)
-    haematoxylin = (1 + 0.035 * broad + 0.025 * medium + 0.12 * mantle * (1 - germinal)) * (
-        0.55 + 0.45 * ramp(node_um, 0, CAPSULE_UM)
+    haematoxylin = (0.93 + 0.035 * broad + 0.02 * medium + 0.2 * mantle - 0.32 * germinal) * (
+        0.7 + 0.3 * ramp(node_um, 0, CAPSULE_UM)
     )
-    eosin = 1 + 0.05 * sketch.noise(300) + 0.04 * sketch.noise(45) - 0.2 * mantle * (1 - germinal)
+    eosin = 1 + 0.05 * sketch.noise(300) + 0.04 * sketch.noise(45) - 0.15 * mantle
     return Plan(_by_direction(fibrous), cells, ground, np.stack([haematoxylin, eosin]).astype(np.float32))
 
 

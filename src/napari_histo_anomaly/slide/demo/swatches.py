@@ -28,18 +28,32 @@ class CellKind:
     """How far the chromatin has cleared towards the nuclear membrane, which bares the nucleolus."""
     clearing: float = 0.3
     """How much of the cytoplasm is lost to vacuoles and shrinkage."""
+    settling: int = 5
+    """Rounds in which the cells push each other apart. Fewer leave them in disorder."""
     sheet_px: int = TILE_PX
 
 
 CELL_KINDS = {  # from the bottom layer to the top
     "histiocyte": CellKind(14, 17, (0.14, 0.36), 6, 0.95, 0.14, elongation=1.6, vesicular=0.5, clearing=0.5),
     "centrocyte": CellKind(7.6, 10, (0.28, 0.22), 5.9, 1.4, 0.16, elongation=1.3, vesicular=0.55, clearing=0.5),
-    "lymphocyte": CellKind(6.3, 7.2, (0.2, 0.2), 5.1, 2.0, 0.11, vesicular=0.15, clearing=0.8, sheet_px=2 * TILE_PX),
+    "lymphocyte": CellKind(6.3, 7.2, (0.22, 0.22), 5.1, 1.9, 0.12, vesicular=0.18, clearing=0.7, sheet_px=2 * TILE_PX),
     "macrophage": CellKind(20, 17, (0.06, 0.13), 4.5, 1.1, 0.2, elongation=1.4, vesicular=0.4, clearing=0.6),
-    "carcinoma": CellKind(15, 32, (0.32, 0.36), 9.8, 1.1, 0.2, elongation=1.35, vesicular=0.5, sheet_px=2 * TILE_PX),
-    "red cell": CellKind(5.4, 5.4, (0.06, 1.35), 0, 0, clearing=0.15),
+    "carcinoma": CellKind(
+        16,
+        32,
+        (0.27, 0.36),
+        9.8,
+        1.08,
+        0.2,
+        elongation=1.4,
+        vesicular=0.45,
+        clearing=0.35,
+        settling=3,
+        sheet_px=2 * TILE_PX,
+    ),
+    "red cell": CellKind(5.4, 5.4, (0.05, 1.15), 0, 0, clearing=0.15),
 }
-_FIBROBLAST = CellKind(24, 0, (0, 0), 4.4, 1.5, 0.2, elongation=4)
+_FIBROBLAST = CellKind(21, 0, (0, 0), 4.4, 1.5, 0.2, elongation=4)
 
 
 @dataclass(frozen=True)
@@ -70,13 +84,13 @@ class Weaver:
     def fibres(self, angle: float) -> Swatch:
         """Wavy collagen, with the spindle nuclei of fibroblasts lying along it."""
         rows, cols = np.indices((TILE_PX, TILE_PX))
-        sway = [np.round(1.6 * self._noise(3.5)).astype(int) for _ in range(2)]
-        straight = 0.8 * self._streaks(9, 0.55, angle) + 0.6 * self._streaks(14, 1.6, angle)
+        sway = [np.round(2.2 * self._noise(3.5)).astype(int) for _ in range(2)]
+        straight = 0.8 * self._streaks(5, 0.5, angle) + 0.6 * self._streaks(14, 1.6, angle)
         bundles = straight[(rows + sway[0]) % TILE_PX, (cols + sway[1]) % TILE_PX]
-        density = ramp(bundles, -1.7, 0.2) + 0.35 * ramp(bundles, 0.3, 2) + 0.06 * self._noise(0.5)
+        density = ramp(bundles, -1.7, 0.2) + 0.35 * ramp(bundles, 0.3, 2) + 0.1 * self._noise(0.5)
         owner, offset_px = self._pack(_FIBROBLAST)
         nucleus, chromatin = self._nuclei(_FIBROBLAST, owner, offset_px, angle)
-        stain = np.stack([_mix(0.03 + 0.14 * density, chromatin, nucleus), 0.06 + 0.56 * density])
+        stain = np.stack([_mix(0.03 + 0.16 * density, chromatin, nucleus), 0.06 + 0.48 * density])
         cover = np.ones_like(nucleus)
         return Swatch(_blur(stain), cover, _anchors(np.where(_blur(nucleus) > 0.05, offset_px, 1.5 * np.stack(sway))))
 
@@ -119,13 +133,16 @@ class Weaver:
         pattern = (
             1 + cleared * (0.9 * ramp(radius, 0.65, 0.95) - 0.5 + 1.7 * nucleolus) + (0.1 + 0.25 * cleared) * clumps
         )
-        return ramp(radius, 1.06, 0.94), (kind.chromatin * np.exp(0.14 * uptake))[owner] * pattern
+        return ramp(radius, 1.06, 0.94), (kind.chromatin * np.exp(0.17 * uptake))[owner] * pattern
 
     def _pack(self, kind: CellKind) -> tuple[NDArray[np.intp], Field]:
         """Crowd cells onto a sheet. Gives each pixel's cell, and how far it lies below and right of that cell's centre."""
         side, spacing_px = kind.sheet_px, kind.spacing_um / MPP
-        centres = self._rng.uniform(0, side, (round((side / spacing_px) ** 2), 2))
-        for _ in range(10):
+        # Starting from a shaken lattice keeps the density even, so that no patch shows where the sheet repeats.
+        across = round(side / spacing_px)
+        lattice = np.indices((across, across)).reshape(2, -1).T
+        centres = (lattice + self._rng.uniform(-0.8, 0.8, lattice.shape)) * (side / across) % side
+        for _ in range(kind.settling):
             first, second = KDTree(centres, boxsize=side).query_pairs(1.1 * spacing_px, output_type="ndarray").T
             apart = (centres[first] - centres[second] + side / 2) % side - side / 2
             push = 0.35 * apart * (1.1 * spacing_px / np.hypot(*apart.T)[:, None] - 1)
