@@ -1,0 +1,61 @@
+"""Outlines, tags and scale bars on pictures of tissue."""
+
+from functools import cache
+
+import shapely
+from PIL import Image, ImageDraw, ImageFont
+from shapely.geometry.base import BaseGeometry
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.review.colours import RGB
+from napari_histo_anomaly.slide import Slide
+
+_BAR_LENGTHS_UM = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
+
+
+@cache
+def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(18)
+
+
+def close_up(
+    slide: Slide, centre_um: tuple[float, float], span_um: float, side_px: int, outline_um: BaseGeometry, colour: RGB
+) -> Image.Image:
+    """A square of tissue with an outline on it. Glass is shown past the slide's edge, and unreadable parts in black."""
+    mpp = span_um / side_px
+    box = Box.around(*centre_um, side_px, mpp)
+    on_slide = box.clipped_to(Box(0, 0, *(round(side_um / mpp) for side_um in slide.size_um)))
+    picture = Image.new("RGB", (side_px, side_px), "white")
+    if not on_slide.is_empty:
+        region = slide.read(on_slide, mpp)
+        rgb = region.rgb if region.unreadable is None else region.rgb * ~region.unreadable[..., None]
+        picture.paste(Image.fromarray(rgb), (on_slide.x - box.x, on_slide.y - box.y))
+    draw_outline(ImageDraw.Draw(picture), outline_um, (box.x, box.y), mpp, colour)
+    return picture
+
+
+def draw_outline(
+    draw: ImageDraw.ImageDraw, outline_um: BaseGeometry, corner_px: tuple[int, int], mpp: float, colour: RGB
+) -> None:
+    for ring in shapely.get_rings(shapely.get_parts(outline_um)):
+        draw.line((shapely.get_coordinates(ring) / mpp - corner_px).ravel().tolist(), colour, width=2, joint="curve")
+
+
+def draw_tag(
+    draw: ImageDraw.ImageDraw, centre: tuple[float, float], text: str, colour: RGB, size: tuple[int, int]
+) -> None:
+    """Text on a coloured plate, moved if need be to stay on a picture of `size`."""
+    half_width, half_height = font().getlength(text) / 2 + 6, 12
+    x = max(half_width, min(centre[0], size[0] - half_width))
+    y = max(half_height, min(centre[1], size[1] - half_height))
+    draw.rounded_rectangle((x - half_width, y - half_height, x + half_width, y + half_height), 6, colour, "black")
+    draw.text((x, y), text, "black" if sum(colour) > 400 else "white", font(), anchor="mm")
+
+
+def draw_scale_bar(picture: Image.Image, mpp: float) -> None:
+    fitting = (length for length in _BAR_LENGTHS_UM if length / mpp <= picture.width / 4)
+    length_um = max(fitting, default=_BAR_LENGTHS_UM[0])
+    draw, bottom = ImageDraw.Draw(picture), picture.height - 12
+    draw.rectangle((12, bottom - 6, 12 + length_um / mpp, bottom), "black", "white")
+    text = f"{length_um / 1000:g} mm"
+    draw.text((12, bottom - 10), text, "black", font(), anchor="lb", stroke_width=2, stroke_fill="white")

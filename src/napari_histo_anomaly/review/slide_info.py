@@ -1,0 +1,64 @@
+"""What a review knows of its slide, even when the file is not at hand."""
+
+from __future__ import annotations
+
+from pathlib import Path, PureWindowsPath
+
+import shapely
+from pydantic import BaseModel, ConfigDict
+from shapely.geometry.base import BaseGeometry
+
+from napari_histo_anomaly.errors import SlideError
+from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.slide import Slide, open_slide
+
+
+class SlideInfo(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    path: Path
+    fingerprint: str
+    width_px: int
+    height_px: int
+    pixel_size: PixelSize
+    bounds_offset_px: tuple[float, float] = (0, 0)
+
+    @classmethod
+    def of(cls, slide: Slide) -> SlideInfo:
+        return cls(
+            path=slide.path.absolute(),
+            fingerprint=slide.fingerprint,
+            width_px=slide.width_px,
+            height_px=slide.height_px,
+            pixel_size=slide.require_pixel_size(),
+            bounds_offset_px=slide.bounds_offset_px,
+        )
+
+    @property
+    def name(self) -> str:
+        # The path may have been recorded on another system, and this kind knows both separators.
+        return PureWindowsPath(self.path).name
+
+    @property
+    def size_um(self) -> tuple[float, float]:
+        return self.pixel_size.to_um(self.width_px, self.height_px)
+
+    def to_px(self, shape_um: BaseGeometry) -> BaseGeometry:
+        return shapely.transform(shape_um, lambda xy: xy / self.pixel_size.to_um(1, 1))
+
+    def to_um(self, shape_px: BaseGeometry) -> BaseGeometry:
+        return shapely.transform(shape_px, lambda xy: xy * self.pixel_size.to_um(1, 1))
+
+    def open(self) -> Slide:
+        """The slide itself, with this pixel size, if it is still where it was."""
+        way_out = "Open it from its new place, or give that place with --slide."
+        if not self.path.exists():
+            raise SlideError(f"The slide {self.name} is needed, and is no longer at {self.path}. {way_out}")
+        slide = open_slide(self.path)
+        if slide.pixel_size != self.pixel_size:
+            slide.close()
+            slide = open_slide(self.path, self.pixel_size.mpp)
+        if slide.fingerprint != self.fingerprint:
+            slide.close()
+            raise SlideError(f"{self.path} is not the slide that was scanned. {way_out}")
+        return slide
