@@ -1,0 +1,79 @@
+"""What each group of annotations means, and the tumour that they add up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import shapely
+
+from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.slide.annotations.shapes import Shape
+
+Role = Literal["tumour", "hole", "other"]
+ROLES: tuple[Role, ...] = ("tumour", "hole", "other")
+
+_KNOWN_GROUPS: dict[Role, tuple[str, ...]] = {
+    "tumour": ("_0", "_1", "tumor", "tumour", "tumors", "tumours", "metastasis", "metastases", "carcinoma", "cancer"),
+    "hole": ("_2", "exclusion", "exclusions", "exclude", "normal", "hole", "holes"),
+    "other": ("benign", "lymph node", "gap"),
+}
+_MARK_RADIUS_PX = 1
+_ISLAND_SHARE = 0.99
+
+
+class UnknownGroupsError(DataError):
+    """Only the user can say what these groups are."""
+
+    def __init__(self, path: Path, groups: Sequence[str]) -> None:
+        super().__init__(path, groups)
+        self.path, self.groups = path, tuple(groups)
+
+    def __str__(self) -> str:
+        names = ", ".join(f'"{group}"' for group in self.groups)
+        return f"{self.path} has annotations in {names}. Is each of these tumour, a hole in tumour, or other?"
+
+
+@dataclass(frozen=True)
+class Annotations:
+    path: Path
+    shapes: tuple[Shape, ...]
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The groups that hold a shape, in the file's order."""
+        return tuple(dict.fromkeys(shape.group for shape in self.shapes))
+
+    def tumour(self, roles: Mapping[str, Role] | None = None) -> shapely.Geometry:
+        """The tumour less its holes, in level-0 pixels. `roles` answers `UnknownGroupsError` and overrides known names."""
+        known = {group: role for role, groups in _KNOWN_GROUPS.items() for group in groups}
+        known |= {_plain(group): role for group, role in (roles or {}).items()}
+        if unknown := [group for group in self.groups if _plain(group) not in known]:
+            raise UnknownGroupsError(self.path, unknown)
+        deposits, holes = (
+            [area for shape in self.shapes if known[_plain(shape.group)] == role for area in self._areas(shape)]
+            for role in ("tumour", "hole")
+        )
+        tree = shapely.STRtree(holes)
+        return shapely.union_all([_cut(area, tree.geometries[tree.query(area, "intersects")]) for area in deposits])
+
+    def _areas(self, shape: Shape) -> list[shapely.Polygon]:
+        """A dot or a stroke marks a speck. A winding line may have been meant to enclose something, or not."""
+        parts = shapely.get_parts(shape.geometry)
+        if any(isinstance(part, shapely.LineString) and len(part.coords) > 2 for part in parts):
+            raise DataError(f'{self.path} has an open line in "{shape.group}". Redraw it as a polygon, or remove it.')
+        return [part if part.area else part.buffer(_MARK_RADIUS_PX) for part in parts]
+
+
+def _plain(group: str) -> str:
+    return " ".join(group.casefold().split())
+
+
+def _cut(deposit: shapely.Polygon, holes: Sequence[shapely.Polygon]) -> shapely.Geometry:
+    """A deposit that was drawn inside a hole is an island in it, and stays."""
+    cutting = [
+        hole
+        for hole in holes
+        if hole.area <= deposit.area or hole.intersection(deposit).area < _ISLAND_SHARE * deposit.area
+    ]
+    return deposit.difference(shapely.union_all(cutting)) if cutting else deposit

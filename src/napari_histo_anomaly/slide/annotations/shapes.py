@@ -1,0 +1,58 @@
+"""One drawn shape, and the repairs that an outline drawn by hand needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+
+NO_GROUP = "Unclassified"
+MAX_NESTING = 32
+_MAX_COORDINATE_PX = 1e8
+_MAX_TANGLE = 200  # length over width; repairing a ring takes time in the square of this
+
+
+@dataclass(frozen=True)
+class Shape:
+    geometry: shapely.Geometry
+    """Valid and not empty, in level-0 pixels: polygons, lines or points."""
+    group: str
+    """ASAP's group or QuPath's class."""
+    name: str
+
+
+def positions(coordinates: ArrayLike) -> NDArray[np.float64]:
+    """An N x 2 array of x and y."""
+    points = np.array(coordinates, float, ndmin=2)[:, :2]
+    if not points.size:
+        return np.empty((0, 2))
+    if points.shape[1:] != (2,) or not (np.abs(points) < _MAX_COORDINATE_PX).all():
+        raise ValueError("a coordinate is not a place on a slide")
+    return points
+
+
+def line(coordinates: ArrayLike) -> shapely.Geometry:
+    points = positions(coordinates)
+    return shapely.LineString(points) if len(np.unique(points, axis=0)) > 1 else shapely.multipoints(points[:1])
+
+
+def polygon(rings: Sequence[ArrayLike]) -> shapely.Geometry:
+    """All that the first ring encloses, less the others. A ring that encloses nothing is kept as a line or point."""
+    if not rings:
+        return shapely.Polygon()
+    shell, *holes = map(_enclosed, rings)
+    if shell.is_empty:
+        return shapely.multipoints(positions(rings[0])).convex_hull
+    return shell.difference(shapely.union_all(holes)) if holes else shell
+
+
+def _enclosed(ring: ArrayLike) -> shapely.Geometry:
+    points = positions(ring)
+    if len(points) < 3:
+        return shapely.Polygon()
+    outline = shapely.Polygon(points)
+    if outline.length > _MAX_TANGLE * np.hypot(*np.ptp(points, axis=0)) and not outline.is_valid:
+        raise ValueError(f"an outline crosses itself and is over {_MAX_TANGLE} times as long as it is wide")
+    # "structure" keeps both lobes of a figure of eight, and what a pen has circled twice.
+    return outline if outline.is_valid else shapely.make_valid(outline, method="structure", keep_collapsed=False)

@@ -1,0 +1,75 @@
+"""Tables as people and spreadsheets save them: any usual separator, letter case, empty rows or title above the header."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_histo_anomaly.errors import DataError
+
+MAX_TABLE_MB = 50
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 50
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    """The text under each heading, which is in lower case with underscores between its words."""
+
+
+def read_table(path: Path, columns: Mapping[str, Sequence[str]], header_optional: bool = False) -> list[Row]:
+    """The rows under the header that has all of `columns`, each of which maps to the other headings that it may have.
+
+    Where the header is optional and absent, `columns` are the table's first columns, in order.
+    """
+    text = _read_text(path)
+    try:
+        for separator in _SEPARATORS:
+            rows = _split(text, separator)
+            for _, cells in islice(rows, _HEADER_WITHIN_ROWS):
+                if headings := _as_header(path, cells, columns):
+                    return [_row(line, headings, below) for line, below in rows if below != cells]
+        if header_optional:
+            separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in text.splitlines()))
+            return [_row(line, list(columns), cells) for line, cells in _split(text, separator)]
+    except csv.Error as error:
+        raise DataError(f"Cannot read {path} as a table: {error}. Look for a quotation mark left open.") from error
+    raise DataError(f"{path} has no header row with the columns {', '.join(columns)}. Add one, or name another file.")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TABLE_MB * 1e6:
+            raise DataError(f"{path} is over the limit of {MAX_TABLE_MB} MB for a table. Split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise DataError(f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from error
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+
+
+def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if any(stripped := [cell.strip() for cell in cells]):
+            yield reader.line_num, stripped
+
+
+def _as_header(path: Path, cells: list[str], columns: Mapping[str, Sequence[str]]) -> list[str] | None:
+    headings = ["_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells]
+    found = {column: [name for name in (column, *others) if name in headings] for column, others in columns.items()}
+    if not all(found.values()):
+        return None
+    for column, (name, *_) in found.items():
+        if headings.count(name) > 1:
+            raise DataError(f'{path} has two columns headed "{name}". Rename or remove one.')
+        headings[headings.index(name)] = column
+    return headings
+
+
+def _row(line: int, headings: list[str], cells: list[str]) -> Row:
+    return Row(line, dict.fromkeys(headings, "") | dict(zip(headings, cells, strict=False)))
