@@ -1,0 +1,24 @@
+"""A file becomes RGB pixels at a stated resolution, with a mask of where the tissue is."""
+
+from napari_histo_anomaly.slide.discovery import find_slides, is_slide
+from napari_histo_anomaly.slide.display import DisplayLevel
+from napari_histo_anomaly.slide.levels import Region
+from napari_histo_anomaly.slide.pixel_size import parse_mpp
+from napari_histo_anomaly.slide.resample import SourceRegion, Taps
+from napari_histo_anomaly.slide.slide import Slide, array_slide, open_slide
+from napari_histo_anomaly.slide.tissue import TissueMask, tissue_mask
+
+__all__ = [
+    "DisplayLevel",
+    "Region",
+    "Slide",
+    "SourceRegion",
+    "Taps",
+    "TissueMask",
+    "array_slide",
+    "find_slides",
+    "is_slide",
+    "open_slide",
+    "parse_mpp",
+    "tissue_mask",
+]

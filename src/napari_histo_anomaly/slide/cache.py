@@ -1,0 +1,64 @@
+"""Recently decoded tiles, shared by all threads and slides so that memory has one ceiling."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Generic, Protocol, TypeVar
+
+Key = tuple[int, int, int]
+"""The owner of a tile, its column and its row."""
+
+ENTRY_BYTES = 500
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Tile = TypeVar("Tile", bound=Sized)
+
+
+class TileCache(Generic[Tile]):
+    def __init__(self, budget_bytes: int) -> None:
+        self._budget_bytes = budget_bytes
+        self._used_bytes = 0
+        self._tiles: OrderedDict[Key, Tile] = OrderedDict()
+        self._making: dict[Key, threading.Event] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Key, make: Callable[[], Tile]) -> Tile:
+        """The tile under `key`. One thread makes it while others that want it wait. A failure is not kept."""
+        while True:
+            with self._lock:
+                if (tile := self._tiles.get(key)) is not None:
+                    self._tiles.move_to_end(key)
+                    return tile
+                if (made := self._making.get(key)) is None:
+                    made = self._making[key] = threading.Event()
+                    break
+            made.wait()
+        try:
+            tile = make()
+            self._keep(key, tile)
+            return tile
+        finally:
+            with self._lock:
+                del self._making[key]
+            made.set()
+
+    def forget(self, owners: set[int]) -> None:
+        with self._lock:
+            for key in [key for key in self._tiles if key[0] in owners]:
+                self._used_bytes -= self._cost(self._tiles.pop(key))
+
+    def _keep(self, key: Key, tile: Tile) -> None:
+        with self._lock:
+            self._tiles[key] = tile
+            self._used_bytes += self._cost(tile)
+            while self._used_bytes > self._budget_bytes:
+                self._used_bytes -= self._cost(self._tiles.popitem(last=False)[1])
+
+    def _cost(self, tile: Tile) -> int:
+        # An image stored as one huge strip must stay, or every read would decode all of it again.
+        return min(tile.nbytes + ENTRY_BYTES, self._budget_bytes // 2)

@@ -1,0 +1,100 @@
+"""Which files and folders are slides."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+from napari_histo_anomaly.errors import SlideError
+from napari_histo_anomaly.slide import formats
+from napari_histo_anomaly.slide.formats.source import NotColourError
+
+MAX_DEPTH = 16
+
+
+def is_slide(path: str | PathLike[str]) -> bool:
+    """Whether a path is one slide, as opposed to a photograph, an image stack or a folder of slides.
+
+    A file with a scanner's own suffix counts even if it is broken, so that opening it explains what is wrong.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    try:
+        if formats.is_zarr(path) or suffix == ".czi":  # both hold far more fluorescence than H&E
+            formats.open_source(path).close()
+            return True
+        if path.is_dir():
+            return _slides_directly_in(path) == [path] and not any(_slides_below(path, 1))
+        if suffix == ".svs" or suffix in formats.VENDOR_SUFFIXES:
+            return path.is_file()
+        if suffix in formats.TIFF_SUFFIXES:
+            from napari_histo_anomaly.slide.formats.tiff import is_slide_tiff
+
+            return is_slide_tiff(path)
+        if formats.is_dicom(formats.head_of(path)):
+            from napari_histo_anomaly.slide.formats.dicom import series_of
+
+            return series_of(path) is not None
+    except (SlideError, OSError):
+        pass
+    return False
+
+
+def find_slides(folder: str | PathLike[str]) -> list[Path]:
+    """Each slide in a folder and its subfolders, once.
+
+    Broken files are listed too, so that a cohort reports them. PNG and JPEG files count only where there is no slide,
+    since they are usually previews.
+    """
+    folder = Path(folder)
+    try:
+        if formats.is_zarr(folder):
+            return [folder]
+        slides = sorted([*_slides_directly_in(folder), *_slides_below(folder, 1)])
+        return slides or [path for path in _visible(folder) if path.suffix.lower() in formats.SNAPSHOT_SUFFIXES]
+    except OSError as error:
+        raise SlideError(
+            f"Cannot list {error.filename or folder}: {error.strerror}. Check the folder's name and permissions."
+        ) from error
+
+
+def _slides_directly_in(folder: Path) -> list[Path]:
+    suffixes = formats.VENDOR_SUFFIXES | formats.TIFF_SUFFIXES
+    slides = [path for path in _visible(folder) if path.suffix.lower() in suffixes and not path.is_dir()]
+    if files := formats.dicom_files(folder):
+        from napari_histo_anomaly.slide.formats.dicom import largest_of_each_series
+
+        series, strays = largest_of_each_series(files)
+        slides += [file for file in strays if file.suffix.lower() == ".dcm"]
+        # A folder's name means more to a person than a DICOM file's.
+        return [folder] if len(series) == 1 and not slides else slides + series
+    return slides
+
+
+def _slides_below(folder: Path, depth: int) -> Iterator[Path]:
+    for child in _visible(folder):
+        if not child.is_dir() or (child / "Slidedat.ini").exists():
+            continue
+        if child.is_symlink() and folder.resolve().is_relative_to(child.resolve()):
+            continue
+        if depth > MAX_DEPTH:
+            raise SlideError(f"{child} lies more than {MAX_DEPTH} folders deep. Choose a folder nearer to the slides.")
+        if not formats.is_zarr(child):
+            yield from _slides_directly_in(child)
+            yield from _slides_below(child, depth + 1)
+        elif not _is_not_colour(child):
+            yield child
+
+
+def _is_not_colour(zarr: Path) -> bool:
+    """Such as a heatmap: results are often written inside the folder that was scanned."""
+    try:
+        formats.open_source(zarr).close()
+    except SlideError as error:
+        return isinstance(error, NotColourError)
+    return False
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Leaves out macOS's `._` twins, and the system folders of a Windows drive."""
+    hidden = (".", "$RECYCLE.BIN", "System Volume Information", "lost+found")
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))

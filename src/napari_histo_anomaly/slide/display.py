@@ -1,0 +1,52 @@
+"""The slide as people see it: colour-corrected, with damage in grey. The models get neither."""
+
+import io
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.levels import Level, Region
+
+DAMAGE_GREY = 128
+
+
+class Colours:
+    def __init__(self, icc_profile: bytes | None) -> None:
+        self._icc_profile = icc_profile
+
+    def show(self, region: Region) -> np.ndarray:
+        rgb = region.rgb
+        if self._to_srgb is not None and rgb.size:
+            rgb = np.array(self._to_srgb.apply(Image.fromarray(rgb)))
+        if region.unreadable is not None:
+            rgb = np.where(region.unreadable[..., None], np.uint8(DAMAGE_GREY), rgb)
+        return rgb
+
+    @cached_property
+    def _to_srgb(self) -> ImageCms.ImageCmsTransform | None:
+        if not self._icc_profile:
+            return None
+        try:
+            return ImageCms.buildTransform(io.BytesIO(self._icc_profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")
+        except ImageCms.PyCMSError:  # a broken profile is no reason to withhold the slide
+            return None
+
+
+class DisplayLevel:
+    """A rows x columns x 3 array that is read only where it is sliced."""
+
+    dtype = np.dtype(np.uint8)
+    ndim = 3
+
+    def __init__(self, width: int, height: int, level: Level, show: Callable[[Region], np.ndarray]) -> None:
+        self.shape = (height, width, 3)
+        self._level = level
+        self._show = show
+
+    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
+        rows, cols = (range(*part.indices(size)) for part, size in zip(key[:2], self.shape, strict=False))
+        box = Box(cols.start, rows.start, cols.stop - cols.start, rows.stop - rows.start)
+        return self._show(self._level.read(box))[(slice(None, None, rows.step), slice(None, None, cols.step), *key[2:])]

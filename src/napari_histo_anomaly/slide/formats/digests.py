@@ -1,0 +1,52 @@
+"""Samples of a slide's content, from which its fingerprint is made.
+
+Verdicts are stored under the fingerprint, so nothing here may change what it returns for a file that it already reads.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from napari_histo_anomaly.slide.levels import Level
+
+WHOLE_PX = 4_000_000
+SPREAD_TILES = 48
+TISSUE_TILES = 8
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+Item = TypeVar("Item")
+
+
+def digest_of(parts: Iterable[bytes | np.ndarray]) -> bytes:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part if isinstance(part, bytes) else np.ascontiguousarray(part).data)
+    return digest.digest()
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` items from all over a sequence. Even steps could all land in one column of a grid."""
+    if len(items) <= count:
+        return list(items)
+    return [items[index] for index in sorted({int(step * GOLDEN_RATIO % 1 * len(items)) for step in range(count)})]
+
+
+def pixel_digest(levels: list[Level], extra: bytes = b"") -> bytes:
+    """For files whose stored bytes are out of reach: one small level whole, and level 0 where that shows tissue."""
+    base = levels[0]
+    small = next((level for level in levels if level.box.width * level.box.height <= WHOLE_PX), None)
+    if small is None:
+        coarsest = levels[-1]
+        chosen = spread(list(coarsest.each_tile(coarsest.box)), SPREAD_TILES)
+        return digest_of([extra, *(coarsest.make_tile(*tile).rgb for tile in chosen)])
+    overview = small.read(small.box).rgb
+    sparse = overview[::8, ::8].astype(np.int16)
+    rows, cols = np.nonzero(sparse[..., 0] - sparse[..., 1] > 15)
+    places = [
+        (cols[i] * 8 * small.scale[0], rows[i] * 8 * small.scale[1]) for i in spread(range(len(rows)), TISSUE_TILES)
+    ]
+    chosen = sorted({(int(x) // base.tile_width, int(y) // base.tile_height) for x, y in places})
+    return digest_of([extra, overview, *(base.make_tile(*tile).rgb for tile in chosen)])

@@ -1,0 +1,35 @@
+"""PNG and JPEG snapshots, and pixels in memory. Their dpi describes a screen or a printer, so it is ignored."""
+
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from PIL import ImageOps
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+
+from napari_histo_anomaly.slide.formats.digests import digest_of
+from napari_histo_anomaly.slide.formats.samples import to_rgb
+from napari_histo_anomaly.slide.formats.source import Source, check_piece, incomplete, not_colour
+from napari_histo_anomaly.slide.levels import ArrayLevel
+
+
+def array_source(rgb: np.ndarray, icc_profile: bytes | None = None) -> Source:
+    return Source([ArrayLevel(rgb)], lambda: digest_of([rgb]), icc_profile=icc_profile)
+
+
+def open_snapshot(path: Path, is_png: bool) -> Source:
+    try:
+        # Not Image.open, whose own size limit would warn or refuse before ours can explain.
+        with (PngImageFile if is_png else JpegImageFile)(path) as image:
+            check_piece(path, *image.size)
+            if image.mode not in ("RGB", "RGBA", "P", "CMYK"):
+                raise not_colour(path, "a grey image")
+            if not is_png:
+                # Pillow paints over damage, and this decoder raises. An eighth of the size is enough for that.
+                simplejpeg.decode_jpeg(path.read_bytes(), min_height=1, min_width=1)
+            ImageOps.exif_transpose(image, in_place=True)
+            samples = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+            return array_source(to_rgb(samples), image.info.get("icc_profile"))
+    except (OSError, SyntaxError, ValueError) as error:
+        raise incomplete(path, f"its pixels cannot be decoded ({error})") from error

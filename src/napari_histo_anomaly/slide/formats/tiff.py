@@ -1,0 +1,209 @@
+"""Aperio, Philips, OME and plain TIFF. tifffile parses the header; the tiles are read in `tiff_levels`."""
+
+import re
+import struct
+from contextlib import ExitStack
+from pathlib import Path
+
+from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage, TiffPages
+
+from napari_histo_anomaly.errors import SlideError
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.formats.digests import digest_of
+from napari_histo_anomaly.slide.formats.samples import used_bits
+from napari_histo_anomaly.slide.formats.source import (
+    CONVERT,
+    Source,
+    check_piece,
+    check_size,
+    incomplete,
+    level_scale,
+    not_colour,
+    place,
+    several_images,
+)
+from napari_histo_anomaly.slide.formats.tiff_levels import (
+    RawLevel,
+    SharedFile,
+    TiffLevel,
+    level_kind,
+    segment_grid,
+    segment_size,
+)
+from napari_histo_anomaly.slide.formats.tiff_scale import philips_spacings, tiff_pixel_size
+from napari_histo_anomaly.slide.formats.vendor import open_vendor
+from napari_histo_anomaly.slide.levels import Scale
+
+MAX_PAGES = 1000
+SIDE_PICTURE = re.compile(r"(?:^|\n|<ImageType>)(?:label|macro|overview)\b", re.IGNORECASE)
+SIDE_PICTURE_PX = 4_000_000
+"""An unnamed picture up to this size, beside a larger one, is taken for a label or a photograph of the glass."""
+LARGE_PX = 50_000_000
+MICROSCOPE_MPP = 10
+# What tifffile raises on a header that is cut short or makes no sense.
+HEADER_ERRORS = (ValueError, KeyError, IndexError, TypeError, ArithmeticError, RuntimeError, struct.error)
+JPEG_FAMILY = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
+
+
+def open_tiff(path: Path) -> Source:
+    try:
+        with TiffFile(path) as tiff, ExitStack() as on_failure:
+            file = SharedFile(path)
+            on_failure.callback(file.close)
+            pages = _pages(path, tiff, file)
+            base = _main_page(pages)
+            _check_kind(path, base)
+            placed = _pyramid(path, tiff, base, pages)
+            if _is_plain_ycbcr(base):
+                return open_vendor(path)
+            levels = [_level(path, file, page) for page, _ in placed]
+            _check_pixels(path, base, levels)
+            source = Source(
+                [place(level, levels[0].box, scale) for level, (_, scale) in zip(levels, placed, strict=True)],
+                lambda: digest_of(part for level in levels for part in level.stored_bytes()),
+                tiff_pixel_size(tiff, base),
+                icc_profile=base.iccprofile,
+                close=file.close,
+            )
+            on_failure.pop_all()
+            return source
+    except HEADER_ERRORS as error:
+        raise incomplete(path, f"its TIFF header cannot be read ({error})") from error
+
+
+def is_slide_tiff(path: Path) -> bool:
+    """Colour, and tiled, very large or from a microscope. Photographs and image stacks are for other readers."""
+    try:
+        with TiffFile(path) as tiff:
+            pages = [page.aspage() for page in tiff.pages[:8]]
+            base = _main_page(pages)
+            _check_kind(path, base)
+            if sum(page.shape == base.shape for page in pages) > 1 and not tiff.is_svs:
+                return False
+            size = tiff_pixel_size(tiff, base)
+            is_microscopic = size is not None and size.is_plausible and size.mpp <= MICROSCOPE_MPP
+            return base.is_tiled or tiff.is_ome or is_microscopic or _area(base) > LARGE_PX
+    except (*HEADER_ERRORS, SlideError, OSError):
+        return False
+
+
+def _pages(path: Path, tiff: TiffFile, file: SharedFile) -> list[TiffPage]:
+    """Every page, with those nested in the main one. tifffile would quietly stop where a copy was cut off."""
+    pages = [page.aspage() for page in tiff.pages[: MAX_PAGES + 1]]
+    if len(pages) > MAX_PAGES:
+        raise several_images(path, f"more than {MAX_PAGES} images")
+    link = tiff.pages.next_page_offset
+    if (
+        not pages
+        or link is None
+        or link + tiff.tiff.offsetsize > file.size
+        or any(file.read(link, tiff.tiff.offsetsize))
+    ):
+        raise incomplete(path, "it ends before its last image")
+    if nested := (base := _main_page(pages)).subifds:
+        if not all(0 < offset < file.size for offset in nested):
+            raise incomplete(path, "it ends before its last level")
+        pages += [page.aspage() for page in TiffPages(base)]
+    for page in pages:
+        if not page.dataoffsets or page.dataoffsets[-1] + page.databytecounts[-1] > file.size:
+            raise incomplete(path, "it ends before its last tile")
+    return pages
+
+
+def _main_page(pages: list[TiffPage]) -> TiffPage:
+    return max([page for page in pages if not _is_side_picture(page)] or pages, key=_area)
+
+
+def _check_kind(path: Path, page: TiffPage) -> None:
+    check_size(path, page.imagewidth, page.imagelength)
+    if not _is_colour(page):
+        is_grey = page.samplesperpixel <= 2 and page.photometric != PHOTOMETRIC.PALETTE
+        raise not_colour(path, "a grey or multichannel image" if is_grey else "a multichannel image, not RGB")
+    if page.dtype is None or page.dtype.kind != "u" or not 8 <= page.bitspersample <= 16:
+        raise SlideError(f"{path} holds {page.dtype} samples, and only 8-bit and 16-bit colour is read. {CONVERT}")
+    if page.compression != COMPRESSION.NONE and page.compression not in TIFF.DECOMPRESSORS:
+        raise SlideError(f"{path} uses a compression codec ({_codec(page)}) that is not supported. {CONVERT}")
+
+
+def _pyramid(path: Path, tiff: TiffFile, base: TiffPage, pages: list[TiffPage]) -> list[tuple[TiffPage, Scale]]:
+    """The pages that show the main image, finest first. Labels never get past here."""
+    others = [page for page in pages if page is not base and not _is_side_picture(page)]
+    spacings = philips_spacings(base.description)
+    tiled = [page for page in others if page.is_tiled]
+    if len(spacings) == len(tiled) + 1:
+        # Philips pads each level, so only the stated spacings tell its scale; and those are rounded.
+        steps = [round(spacing.x_um / spacings[0].x_um) for spacing in spacings]
+        return [(page, (step, step)) for page, step in zip([base, *tiled], steps, strict=True)]
+    if base.description.startswith("Aperio"):
+        # Its second page is the thumbnail. Pages as large as the first are other focal planes.
+        others = [page for page in others if page.is_tiled or (page.index == 1 and not page.subfiletype)]
+        others = [page for page in others if _area(page) < _area(base)]
+    placed: list[tuple[TiffPage, Scale]] = [(base, (1, 1))]
+    for page in sorted(others, key=_area, reverse=True):
+        if page.shape == base.shape:
+            raise several_images(path, "several images or focal planes")
+        scale = level_scale(_box(base), _box(page), segment_size(page) if page.is_tiled else None)
+        if scale is None or not _is_colour(page) or page.dtype != base.dtype:
+            if _is_colour(page) and _area(page) > min(SIDE_PICTURE_PX, _area(base) / 4) and not _is_named(tiff, page):
+                raise several_images(path, "several scanned regions")
+        elif scale[0] > placed[-1][1][0] and not _is_named(tiff, page):
+            placed.append((page, scale))
+    return placed
+
+
+def _level(path: Path, file: SharedFile, page: TiffPage) -> TiffLevel:
+    kind = level_kind(page)
+    planes, rows, cols = segment_grid(page)
+    has_every_segment = len(page.dataoffsets) == len(page.databytecounts) == planes * rows * cols
+    if not has_every_segment or (kind is RawLevel and page.nbytes > file.size):
+        raise incomplete(path, f"it claims a size of {page.imagewidth:,} x {page.imagelength:,} pixels but holds fewer")
+    if kind is not RawLevel:
+        check_piece(path, *segment_size(page))
+    return kind(file, page)
+
+
+def _check_pixels(path: Path, base: TiffPage, levels: list[TiffLevel]) -> None:
+    """Refuse a file of which nothing decodes, and learn how many bits its samples use."""
+    if not any(base.databytecounts):
+        raise incomplete(path, "it holds no pixels")
+    if all(next(level.some_samples(16), None) is None for level in levels):
+        raise SlideError(
+            f"{path} is damaged, or uses a form of its codec ({_codec(base)}) that is not supported. {CONVERT}"
+        )
+    if base.bitspersample > 8:
+        bits = used_bits(levels[-1].some_samples(16))
+        for level in levels:
+            level.bits = bits
+
+
+def _is_colour(page: TiffPage) -> bool:
+    return page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and page.samplesperpixel in (3, 4)
+
+
+def _is_plain_ycbcr(page: TiffPage) -> bool:
+    """Whether tifffile would hand over YCbCr as if it were RGB. OpenSlide converts it."""
+    is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR or page.compression == COMPRESSION.APERIO_JP2000_YCBC
+    return is_ycbcr and page.compression not in JPEG_FAMILY
+
+
+def _is_side_picture(page: TiffPage) -> bool:
+    return not page.is_tiled and SIDE_PICTURE.search(page.description) is not None
+
+
+def _is_named(tiff: TiffFile, page: TiffPage) -> bool:
+    """Whether OME metadata calls a page a label or a photograph of the glass."""
+    return tiff.is_ome and any(
+        SIDE_PICTURE.search(series.name) and series.keyframe.offset == page.offset for series in tiff.series
+    )
+
+
+def _codec(page: TiffPage) -> str:
+    return str(getattr(page.compression, "name", page.compression))
+
+
+def _box(page: TiffPage) -> Box:
+    return Box(0, 0, page.imagewidth, page.imagelength)
+
+
+def _area(page: TiffPage) -> int:
+    return page.imagewidth * page.imagelength

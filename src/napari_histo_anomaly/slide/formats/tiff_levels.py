@@ -1,0 +1,201 @@
+"""Tiles and strips of a TIFF page, read and decoded without holding the GIL or a lock on the decoder."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffPage
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.formats.digests import spread
+from napari_histo_anomaly.slide.formats.samples import to_rgb
+from napari_histo_anomaly.slide.formats.source import closed, vanished
+from napari_histo_anomaly.slide.levels import Level, Region
+
+ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+RAW_TILE_PX = 512
+DIGEST_BYTES = 4 * 2**20
+DIGEST_PIECE_BYTES = 64 * 2**10
+
+# Every codec has an error class of its own, and all derive from these.
+DECODING_ERRORS = (ValueError, RuntimeError, IndexError)
+
+
+class SharedFile:
+    """One handle for all threads. Not a memory map, which crashes the program when a network share goes away."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = path.stat().st_size
+        self._file = path.open("rb", buffering=0)
+        self._lock = threading.Lock()
+
+    def read(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            if self._file.closed:
+                raise closed(self.path)
+            try:
+                self._file.seek(offset)
+                data = self._file.read(count)
+            except OSError as error:
+                raise vanished(self.path, error.strerror or error) from error
+        if len(data) < count:
+            raise vanished(self.path, "it has become shorter")
+        return data
+
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
+
+class TiffLevel(Level):
+    """Any page that tifffile can decode."""
+
+    def __init__(self, file: SharedFile, page: TiffPage) -> None:
+        super().__init__((page.imagewidth, page.imagelength), segment_size(page))
+        self.bits = 8
+        self._file = file
+        self._decode = page.decode
+        self._tables = page.jpegtables
+        self._offsets = np.array(page.dataoffsets, np.uint64).reshape(segment_grid(page))
+        self._counts = np.array(page.databytecounts, np.uint64).reshape(segment_grid(page))
+        self._counts[self._offsets == 0] = 0
+        self._stored = self._counts.any(axis=0)
+        self._has_gaps = not self._stored.all()
+        self._premultiplied = page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,)
+        # Some writers label alpha as unspecified, and others pad with a fourth sample that is all zero.
+        self._kept = 4 if self._premultiplied or page.extrasamples[:1] == (EXTRASAMPLE.UNASSALPHA,) else 3
+
+    def stores(self, box: Box) -> bool:
+        return not self._has_gaps or bool(self._stored[self.tiles_under(box).slices].any())
+
+    def make_tile(self, col: int, row: int) -> Region:
+        box = self.tile_box(col, row)
+        if not self.stores(box):
+            return Region.blank(box)
+        try:
+            return Region(to_rgb(self.samples(col, row)[..., : self._kept], self.bits, self._premultiplied))
+        except DECODING_ERRORS:
+            return Region.damaged(box)
+
+    def samples(self, col: int, row: int) -> np.ndarray:
+        """A tile as it is stored, rows x columns x samples."""
+        planes = []
+        for plane in range(len(self._counts)):
+            index = int(np.ravel_multi_index((plane, row, col), self._counts.shape))
+            decoded = self._decode(self._segment(plane, col, row), index, jpegtables=self._tables)[0]
+            planes.append(_cropped(np.asarray(decoded)[0], self.tile_box(col, row)))
+        return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
+
+    def some_samples(self, count: int) -> Iterator[np.ndarray]:
+        """Those of `count` tiles from all over the level that can be decoded."""
+        for tile in spread([tile for tile in self.each_tile(self.box) if self.stores(self.tile_box(*tile))], count):
+            with suppress(*DECODING_ERRORS):
+                yield self.samples(*tile)
+
+    def stored_bytes(self) -> Iterator[bytes | np.ndarray]:
+        """For the fingerprint: every tile's length, which almost any change to it alters, and a spread of the bytes."""
+        yield self._counts.astype("<u8")
+        whole = (
+            (self._counts > 0) & (self._counts <= self._file.size) & (self._offsets <= self._file.size - self._counts)
+        )
+        offsets, counts = self._offsets[whole].astype(np.int64), self._counts[whole].astype(np.int64)
+        ends = np.cumsum(counts)
+        # Positions count bytes, so they fall mostly on tissue, whose tiles are much longer than those of glass.
+        pieces = range(0, int(counts.sum()), DIGEST_PIECE_BYTES)
+        for position in spread(pieces, DIGEST_BYTES // DIGEST_PIECE_BYTES):
+            stop, segment = position + DIGEST_PIECE_BYTES, int(np.searchsorted(ends, position, side="right"))
+            while position < stop and segment < len(ends):
+                left = int(ends[segment]) - position
+                yield self._file.read(int(offsets[segment] + counts[segment]) - left, min(left, stop - position))
+                position, segment = position + left, segment + 1
+
+    def _segment(self, plane: int, col: int, row: int) -> bytes:
+        offset, count = int(self._offsets[plane, row, col]), int(self._counts[plane, row, col])
+        if count == 0 or offset + count > self._file.size or count > 2**20 + 32 * self.tile_width * self.tile_height:
+            raise ValueError("the table of tiles is damaged")
+        return self._file.read(offset, count)
+
+
+class JpegLevel(TiffLevel):
+    """The usual 8-bit colour JPEG.
+
+    libjpeg only warns about most damage and fills the rest of the tile with grey or noise. tifffile passes that on as
+    pixels, so these tiles go to a decoder that is strict, and that can also shrink while it decodes.
+    """
+
+    def __init__(self, file: SharedFile, page: TiffPage) -> None:
+        super().__init__(file, page)
+        # Aperio stores RGB with no marker to say so, and libjpeg would take it for YCbCr.
+        marker = ADOBE_RGB_MARKER if page.photometric == PHOTOMETRIC.RGB else b""
+        self._head = b"\xff\xd8" + marker + (page.jpegtables or b"")[2:-2]
+
+    def samples(self, col: int, row: int) -> np.ndarray:
+        return _cropped(self._decoded(col, row, 1), self.tile_box(col, row))
+
+    def make_shrunk(self, box: Box, factor: int) -> Region:
+        under = self.tiles_under(box)
+        if under.width == under.height == 1:
+            with suppress(*DECODING_ERRORS):
+                shrunk = Box(0, 0, box.width // factor, box.height // factor)
+                return Region(_cropped(self._decoded(under.x, under.y, factor), shrunk))
+        return super().make_shrunk(box, factor)
+
+    def _decoded(self, col: int, row: int, factor: int) -> np.ndarray:
+        jpeg = self._head + self._segment(0, col, row)[2:]
+        height, width, *_ = simplejpeg.decode_jpeg_header(jpeg)
+        if width * height > 4 * self.tile_width * self.tile_height + 2**16:
+            raise ValueError("the tile is larger than the header says")
+        return simplejpeg.decode_jpeg(jpeg, min_width=math.ceil(width / factor), min_height=math.ceil(height / factor))
+
+
+class RawLevel(TiffLevel):
+    """Uncompressed strips, cut into squares, because one strip may be the whole image."""
+
+    def __init__(self, file: SharedFile, page: TiffPage) -> None:
+        super().__init__(file, page)
+        self._strip_rows = self.tile_height
+        self.tile_width = self.tile_height = RAW_TILE_PX
+        self._dtype = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
+        self._pixel_bytes = page.samplesperpixel // len(self._counts) * self._dtype.itemsize
+        self._row_bytes = page.imagewidth * self._pixel_bytes
+
+    def samples(self, col: int, row: int) -> np.ndarray:
+        box = self.tile_box(col, row)
+        strips, rows = np.divmod(np.arange(box.y, box.bottom), self._strip_rows)
+        starts = self._offsets[:, strips, 0].astype(np.int64) + rows * self._row_bytes + box.x * self._pixel_bytes
+        count = box.width * self._pixel_bytes
+        if starts.min() < 0 or starts.max() + count > self._file.size:
+            raise ValueError("the table of strips is damaged")
+        data = b"".join(self._file.read(start, count) for start in starts.ravel().tolist())
+        planes = np.frombuffer(data, self._dtype).reshape(len(starts), box.height, box.width, -1)
+        return np.concatenate(list(planes), axis=2)
+
+
+def level_kind(page: TiffPage) -> type[TiffLevel]:
+    is_plain_rgb = page.bitspersample == 8 and page.samplesperpixel == 3 and page.planarconfig == PLANARCONFIG.CONTIG
+    if page.compression == COMPRESSION.JPEG and is_plain_rgb:
+        return JpegLevel
+    is_raw = page.compression == COMPRESSION.NONE and page.bitspersample in (8, 16) and page.predictor == 1
+    return RawLevel if is_raw and not page.is_tiled and all(page.databytecounts) else TiffLevel
+
+
+def segment_size(page: TiffPage) -> tuple[int, int]:
+    return (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
+
+
+def segment_grid(page: TiffPage) -> tuple[int, int, int]:
+    """The planes, rows and columns of tiles or strips that a page must have."""
+    width, height = segment_size(page)
+    planes = page.samplesperpixel if page.planarconfig == PLANARCONFIG.SEPARATE else 1
+    return planes, math.ceil(page.imagelength / height), math.ceil(page.imagewidth / width)
+
+
+def _cropped(samples: np.ndarray, box: Box) -> np.ndarray:
+    if samples.shape[0] < box.height or samples.shape[1] < box.width:
+        raise ValueError("the tile is smaller than the header says")
+    return samples[: box.height, : box.width]

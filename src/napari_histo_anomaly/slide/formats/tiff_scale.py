@@ -1,0 +1,70 @@
+"""Where each kind of TIFF keeps its pixel size."""
+
+import re
+from xml.etree import ElementTree
+
+from tifffile import RESUNIT, TiffFile, TiffPage
+
+from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.slide.pixel_size import UM_PER_UNIT, stated_pixel_size
+
+TAG_UNITS: dict[int, str] = {
+    RESUNIT.INCH: "inch",
+    RESUNIT.CENTIMETER: "cm",
+    RESUNIT.MILLIMETER: "mm",
+    RESUNIT.MICROMETER: "um",
+}
+APERIO_MPP = re.compile(r"\|\s*MPP\s*=\s*([^|;\s]+)")
+IMAGEJ_UNIT = re.compile(r"^unit=(\S+)", re.MULTILINE)
+PHILIPS_SPACING = "Attribute[@Name='DICOM_PIXEL_SPACING']"
+
+
+def tiff_pixel_size(tiff: TiffFile, base: TiffPage) -> PixelSize | None:
+    """The vendor's own record if there is one, since its resolution tags are often left at a default."""
+    description = tiff.pages.first.description
+    if description.startswith("Aperio") and (match := APERIO_MPP.search(description)):
+        return stated_pixel_size(match[1], match[1])
+    if spacings := philips_spacings(description):
+        return spacings[0]
+    return _from_ome(description, base) or _from_tags(base, description)
+
+
+def philips_spacings(description: str) -> list[PixelSize]:
+    """The pixel size of each level or, failing that, of the scan. DICOM gives rows first, in millimetres."""
+    if "DPUfsImport" not in description or (root := _xml(description)) is None:
+        return []
+    found = root.findall(f".//DataObject[@ObjectType='PixelDataRepresentation']/{PHILIPS_SPACING}")
+    for image in root.iterfind(".//DataObject[@ObjectType='DPScannedImage']"):
+        if not found and image.findtext("Attribute[@Name='PIM_DP_IMAGE_TYPE']", "WSI").strip() == "WSI":
+            found = image.findall(PHILIPS_SPACING)
+    pairs = [(spacing.text or "").replace('"', " ").split() for spacing in found]
+    sizes = [stated_pixel_size(pair[-1], pair[0], ("mm", "mm")) for pair in pairs if pair]
+    return [size for size in sizes if size is not None]
+
+
+def _from_ome(description: str, base: TiffPage) -> PixelSize | None:
+    if "OME" not in description or (root := _xml(description)) is None:
+        return None
+    for pixels in root.iterfind(".//{*}Pixels"):
+        if (pixels.get("SizeX"), pixels.get("SizeY")) == (str(base.imagewidth), str(base.imagelength)):
+            x, x_unit = pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "um")
+            y, y_unit = pixels.get("PhysicalSizeY"), pixels.get("PhysicalSizeYUnit", "um")
+            return stated_pixel_size(x, y, (x_unit, y_unit))
+    return None
+
+
+def _from_tags(base: TiffPage, description: str) -> PixelSize | None:
+    unit = TAG_UNITS.get(base.resolutionunit)
+    if description.startswith("ImageJ") and (match := IMAGEJ_UNIT.search(description)):
+        unit = match[1].replace("\\u00B5", "u")
+    x, y = base.resolution
+    if unit not in UM_PER_UNIT or "XResolution" not in base.tags or min(x, y) <= 0:
+        return None
+    return stated_pixel_size(1 / x, 1 / y if "YResolution" in base.tags else 1 / x, (unit, unit))
+
+
+def _xml(text: str) -> ElementTree.Element | None:
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError:
+        return None

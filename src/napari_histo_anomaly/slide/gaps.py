@@ -1,0 +1,67 @@
+"""What a tile that is absent from the file stands for.
+
+Mostly it is glass that the scanner skipped. But Aperio scanners also drop tiles from coarse levels, and a copy can lose
+some, so the other levels are asked before a gap is called glass.
+"""
+
+import math
+
+import numpy as np
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.levels import Level, Region
+from napari_histo_anomaly.slide.resample import resample
+
+STAIN_CHROMA = 25
+LOST_SHARE = 0.1
+
+
+class MendedLevel(Level):
+    def __init__(self, stored: Level, finer: "MendedLevel | None", witness: Level | None) -> None:
+        super().__init__((stored.box.width, stored.box.height), (stored.tile_width, stored.tile_height), stored.scale)
+        self._stored = stored
+        self._finer = finer
+        self._witness = witness
+
+    def make_tile(self, col: int, row: int) -> Region:
+        box = self.tile_box(col, row)
+        if self._stored.stores(box):
+            return self._stored.make_tile(col, row)
+        if self._finer is not None and self.stores(box):
+            return resample(self._finer, box, self.scale)
+        return Region.damaged(box) if self._held_tissue(box) else Region.blank(box)
+
+    def make_shrunk(self, box: Box, factor: int) -> Region:
+        if all(self._stored.stores(self.tile_box(*tile)) for tile in self.each_tile(box)):
+            return self._stored.make_shrunk(box, factor)
+        return super().make_shrunk(box, factor)
+
+    def stores(self, box: Box) -> bool:
+        if self._stored.stores(box):
+            return True
+        return self._finer is not None and self._finer.stores(self._place_in(self._finer, box))
+
+    def _held_tissue(self, box: Box) -> bool:
+        if self._witness is None:
+            return False
+        # The outermost pixels also show the neighbouring tiles.
+        inside = self._place_in(self._witness, box).grown(-1)
+        if inside.is_empty:
+            return False
+        return bool((np.ptp(self._witness.read(inside).rgb, axis=2) > STAIN_CHROMA).mean() > LOST_SHARE)
+
+    def _place_in(self, other: Level, box: Box) -> Box:
+        step_x, step_y = self.scale[0] / other.scale[0], self.scale[1] / other.scale[1]
+        x, y = math.floor(box.x * step_x), math.floor(box.y * step_y)
+        return Box(x, y, math.ceil(box.right * step_x) - x, math.ceil(box.bottom * step_y) - y).clipped_to(other.box)
+
+
+def mended(levels: list[Level]) -> list[Level]:
+    """The same levels, finest first, with each gap filled from a finer one or checked against a coarser one."""
+    result: list[Level] = []
+    finer = None
+    for level in levels:
+        witnesses = [other for other in levels if 1 < other.scale[0] / level.scale[0] <= 32]
+        finer = MendedLevel(level, finer, witnesses[-1] if witnesses else None)
+        result.append(finer)
+    return result

@@ -1,0 +1,154 @@
+"""A level is one resolution of a slide, made of tiles on a fixed grid.
+
+Stored and computed levels look alike. Because a tile never depends on who asks for it, a pixel has the same value
+in every read, and overlapping reads share the work through the cache.
+"""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.cache import TileCache
+
+WHITE = 255
+CACHE_BYTES = 192 * 2**20
+
+Scale = tuple[float, float]
+"""The level-0 pixels that one pixel spans, in x and y."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """Pixels read from a slide. Areas that were never scanned, or cannot be decoded, are white."""
+
+    rgb: np.ndarray
+    """uint8, rows x columns x 3."""
+    unreadable: np.ndarray | None = None
+    """True where the file is damaged; None if it is nowhere."""
+
+    @classmethod
+    def blank(cls, box: Box) -> Region:
+        return cls(np.full((box.height, box.width, 3), WHITE, np.uint8))
+
+    @classmethod
+    def damaged(cls, box: Box) -> Region:
+        return cls(cls.blank(box).rgb, np.ones((box.height, box.width), bool))
+
+    @property
+    def nbytes(self) -> int:
+        return self.rgb.nbytes
+
+    def through(self, change: Callable[[Image.Image], Image.Image]) -> Region:
+        """The region after a change of size. A pixel that draws on an unreadable one is unreadable."""
+        rgb = np.asarray(change(Image.fromarray(self.rgb)))
+        if self.unreadable is None:
+            return Region(rgb)
+        return Region(rgb, np.asarray(change(Image.fromarray(self.unreadable.astype(np.float32)))) != 0)
+
+
+tiles: TileCache[Region] = TileCache(CACHE_BYTES)
+_owners = itertools.count()
+
+
+class Level(ABC):
+    def __init__(self, size: tuple[int, int], tile_size: tuple[int, int], scale: Scale = (1, 1)) -> None:
+        self.box = Box(0, 0, *size)
+        self.tile_width, self.tile_height = tile_size
+        self.scale = scale
+        self.owner = next(_owners)
+
+    @abstractmethod
+    def make_tile(self, col: int, row: int) -> Region:
+        """The pixels of `tile_box(col, row)`."""
+
+    def make_shrunk(self, box: Box, factor: int) -> Region:
+        """The mean of each `factor` x `factor` square of a box that starts on a tile's corner."""
+        # The full-size tiles are needed only this once, so they stay out of the cache.
+        return self._gather(box, self.make_tile).through(lambda image: image.reduce(factor))
+
+    def stores(self, box: Box) -> bool:
+        """Whether the file holds any tile under a box. Scanners leave out tiles where they saw only glass."""
+        return True
+
+    def tile(self, col: int, row: int) -> Region:
+        return tiles.get((self.owner, col, row), partial(self.make_tile, col, row))
+
+    def tile_box(self, col: int, row: int) -> Box:
+        box = Box(col * self.tile_width, row * self.tile_height, self.tile_width, self.tile_height)
+        return box.clipped_to(self.box)
+
+    def tiles_under(self, box: Box) -> Box:
+        """The columns and rows of the tiles that a box inside the level touches."""
+        col, row = box.x // self.tile_width, box.y // self.tile_height
+        return Box(col, row, -(-box.right // self.tile_width) - col, -(-box.bottom // self.tile_height) - row)
+
+    def each_tile(self, box: Box) -> Iterator[tuple[int, int]]:
+        under = self.tiles_under(box)
+        return ((col, row) for row in range(under.y, under.bottom) for col in range(under.x, under.right))
+
+    def read(self, box: Box) -> Region:
+        """A fresh copy of any box. Past its edges the level is mirrored."""
+        if box.is_empty:
+            return Region.blank(box.clipped_to(box))
+        if box.clipped_to(self.box) == box:
+            return self._gather(box, self.tile)
+        cols = mirrored(np.arange(box.x, box.right), self.box.width)
+        rows = mirrored(np.arange(box.y, box.bottom), self.box.height)
+        span = spanning(cols, rows)
+        inside = self._gather(span, self.tile)
+
+        def unfold(array: np.ndarray) -> np.ndarray:
+            return array.take(cols - span.x, axis=1).take(rows - span.y, axis=0)
+
+        return Region(unfold(inside.rgb), None if inside.unreadable is None else unfold(inside.unreadable))
+
+    def _gather(self, box: Box, fetch: Callable[[int, int], Region]) -> Region:
+        rgb = np.empty((box.height, box.width, 3), np.uint8)
+        unreadable = None
+        for col, row in self.each_tile(box):
+            tile = fetch(col, row)
+            rows, tile_rows = _overlap(box.y, box.height, row * self.tile_height, self.tile_height)
+            cols, tile_cols = _overlap(box.x, box.width, col * self.tile_width, self.tile_width)
+            rgb[rows, cols] = tile.rgb[tile_rows, tile_cols]
+            if tile.unreadable is not None and tile.unreadable[tile_rows, tile_cols].any():
+                unreadable = np.zeros(rgb.shape[:2], bool) if unreadable is None else unreadable
+                unreadable[rows, cols] = tile.unreadable[tile_rows, tile_cols]
+        return Region(rgb, unreadable)
+
+
+class ArrayLevel(Level):
+    """Pixels that are already in memory."""
+
+    def __init__(self, rgb: np.ndarray) -> None:
+        super().__init__((rgb.shape[1], rgb.shape[0]), (512, 512))
+        self._rgb = rgb
+
+    def make_tile(self, col: int, row: int) -> Region:
+        return Region(self._rgb[self.tile_box(col, row).slices])
+
+    def tile(self, col: int, row: int) -> Region:
+        return self.make_tile(col, row)  # a cached view would keep the whole array alive
+
+
+def mirrored(indices: np.ndarray, length: int) -> np.ndarray:
+    """Indices folded into `0..length`, as if by a mirror on each edge."""
+    phase = indices % (2 * length)
+    return np.minimum(phase, 2 * length - 1 - phase)
+
+
+def spanning(cols: np.ndarray, rows: np.ndarray) -> Box:
+    return Box(int(cols.min()), int(rows.min()), int(np.ptp(cols)) + 1, int(np.ptp(rows)) + 1)
+
+
+def _overlap(start: int, length: int, tile_start: int, tile_length: int) -> tuple[slice, slice]:
+    """What a span shares with a tile, counted from the start of each."""
+    low, high = max(start, tile_start), min(start + length, tile_start + tile_length)
+    return slice(low - start, high - start), slice(low - tile_start, high - tile_start)

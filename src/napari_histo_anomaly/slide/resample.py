@@ -1,0 +1,109 @@
+"""Levels that are computed from another level."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.levels import Level, Region, Scale, mirrored, spanning
+
+TILE_PX = 256
+HAIR = 0.002
+"""Scales this close differ by half a pixel across a tile, so tiles are shifted into place and not filtered."""
+CUBIC_REACH = 2
+
+
+class ShrunkLevel(Level):
+    """Means over whole squares of pixels, as in a scanner's own pyramid. JPEG gives these at a discount."""
+
+    def __init__(self, source: Level, factor: int) -> None:
+        super().__init__(
+            (source.box.width // factor, source.box.height // factor),
+            (math.lcm(source.tile_width, factor) // factor, math.lcm(source.tile_height, factor) // factor),
+            (source.scale[0] * factor, source.scale[1] * factor),
+        )
+        self._source = source
+        self._factor = factor
+
+    def make_tile(self, col: int, row: int) -> Region:
+        return self._source.make_shrunk(self.tile_box(col, row).scaled(self._factor), self._factor)
+
+
+class ResampledLevel(Level):
+    """Any other scale, by an anti-aliased bicubic filter."""
+
+    def __init__(self, source: Level, size: tuple[int, int], scale: Scale) -> None:
+        super().__init__(size, (TILE_PX, TILE_PX), scale)
+        self.source = source
+
+    def make_tile(self, col: int, row: int) -> Region:
+        return resample(self.source, self.tile_box(col, row), self.scale)
+
+
+def resample(source: Level, box: Box, scale: Scale) -> Region:
+    """The pixels of `box` in a level of the given scale."""
+    step_x, step_y = _steps(source, scale)
+    left, top, right, bottom = box.x * step_x, box.y * step_y, box.right * step_x, box.bottom * step_y
+    if _is_hair(step_x, step_y):
+        x, y = round((left + right - box.width) / 2), round((top + bottom - box.height) / 2)
+        return source.read(Box(x, y, box.width, box.height))
+    x, y = math.floor(left), math.floor(top)
+    margin = math.ceil(CUBIC_REACH * max(1, step_x, step_y))
+    around = Box(x, y, math.ceil(right) - x, math.ceil(bottom) - y).grown(margin)
+    window = (left - around.x, top - around.y, right - around.x, bottom - around.y)
+    size = (box.width, box.height)
+    return source.read(around).through(lambda image: image.resize(size, Image.Resampling.BICUBIC, window))
+
+
+class Taps(NamedTuple):
+    """A resize along one axis: output pixel `i` is the sum over `k` of `source[index[i, k]] * weight[i, k]`."""
+
+    index: np.ndarray
+    weight: np.ndarray
+
+
+@dataclass(frozen=True)
+class SourceRegion:
+    """Decoded pixels and the resize that is still to be done, so that a GPU can do it."""
+
+    rgb: np.ndarray
+    unreadable: np.ndarray | None
+    """At the size of the result, not of `rgb`."""
+    taps: tuple[Taps, Taps] | None
+    """For rows, then columns. None if `rgb` is the result already."""
+
+
+def before_resampling(level: Level, box: Box) -> SourceRegion:
+    if not isinstance(level, ResampledLevel) or _is_hair(*_steps(level.source, level.scale)):
+        region = level.read(box)
+        return SourceRegion(region.rgb, region.unreadable, None)
+    step_x, step_y = _steps(level.source, level.scale)
+    cols = _cubic_taps(mirrored(np.arange(box.x, box.right), level.box.width), step_x)
+    rows = _cubic_taps(mirrored(np.arange(box.y, box.bottom), level.box.height), step_y)
+    span = spanning(cols.index, rows.index)
+    region = level.source.read(span)
+    unreadable = None if region.unreadable is None else level.read(box).unreadable
+    taps = Taps(rows.index - span.y, rows.weight), Taps(cols.index - span.x, cols.weight)
+    return SourceRegion(region.rgb, unreadable, taps)
+
+
+def _cubic_taps(pixels: np.ndarray, step: float) -> Taps:
+    """Pillow's bicubic filter: Keys' kernel with a = -0.5, widened when it shrinks."""
+    width = max(1.0, step)
+    centres = (pixels[:, None] + 0.5) * step
+    first = np.floor(centres - CUBIC_REACH * width + 0.5).astype(np.int64)
+    index = first + np.arange(math.ceil(2 * CUBIC_REACH * width))
+    d = np.abs(index + 0.5 - centres) / width
+    weight = np.select([d < 1, d < 2], [(1.5 * d - 2.5) * d * d + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2])
+    return Taps(index, (weight / weight.sum(axis=1, keepdims=True)).astype(np.float32))
+
+
+def _steps(source: Level, scale: Scale) -> Scale:
+    return scale[0] / source.scale[0], scale[1] / source.scale[1]
+
+
+def _is_hair(step_x: float, step_y: float) -> bool:
+    return abs(step_x - 1) <= HAIR and abs(step_y - 1) <= HAIR

@@ -1,0 +1,143 @@
+"""An open slide: RGB pixels at any stated resolution, whatever the file."""
+
+import math
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from napari_histo_anomaly.errors import PixelSizeError, SlideError
+from napari_histo_anomaly.geometry import Box, PixelSize
+from napari_histo_anomaly.slide.display import Colours, DisplayLevel
+from napari_histo_anomaly.slide.formats import open_source
+from napari_histo_anomaly.slide.formats.digests import digest_of
+from napari_histo_anomaly.slide.formats.snapshot import array_source
+from napari_histo_anomaly.slide.formats.source import Source
+from napari_histo_anomaly.slide.levels import Level, Region
+from napari_histo_anomaly.slide.pixel_size import EXAMPLES, PLAUSIBLE, given_pixel_size
+from napari_histo_anomaly.slide.pyramid import Pyramid
+from napari_histo_anomaly.slide.resample import SourceRegion, before_resampling
+
+MAX_UPSAMPLING = 2
+MAX_SIDE_MM = 160
+COARSEST_DISPLAY_PX = 1024
+GIVE_PIXEL_SIZE = f"in the pixel size field or with --mpp ({EXAMPLES})"
+
+
+class Slide:
+    """Made by `open_slide`. Any number of threads may read at once."""
+
+    def __init__(self, path: Path, source: Source, given: PixelSize | None) -> None:
+        self.path = path
+        self.name = path.name
+        self.width_px = source.levels[0].box.width
+        self.height_px = source.levels[0].box.height
+        self.bounds_offset_px = source.bounds_offset_px
+        """Where the scanned area starts. QuPath counts from there, and everything here from level 0's corner."""
+        stated = source.pixel_size
+        self.pixel_size = given or (stated if stated is not None and stated.is_plausible else None)
+        self._source = source
+        self._pyramid = Pyramid(source.levels)
+        self._colours = Colours(source.icc_profile)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the content. The file's name, its labels and its stated pixel size play no part."""
+        return digest_of([b"%dx%d" % (self.width_px, self.height_px), self._source.digest()]).hex()[:32]
+
+    @property
+    def size_um(self) -> tuple[float, float]:
+        return self.require_pixel_size().to_um(self.width_px, self.height_px)
+
+    def require_pixel_size(self) -> PixelSize:
+        if self.pixel_size is not None:
+            return self.pixel_size
+        if (stated := self._source.pixel_size) is None:
+            raise PixelSizeError(f"{self.path} does not state its pixel size. Give it in µm {GIVE_PIXEL_SIZE}.")
+        raise PixelSizeError(
+            f"{self.path} states an implausible pixel size of {stated.mpp:.4g} µm ({25400 / stated.mpp:.0f} dpi), "
+            f"outside {PLAUSIBLE}. Give the true one {GIVE_PIXEL_SIZE}."
+        )
+
+    def require_resolution(self, mpp: float) -> None:
+        """Refuse a slide that cannot be scanned by a model that works at `mpp`."""
+        size = self.require_pixel_size()
+        if (coarsest := max(size.x_um, size.y_um)) > MAX_UPSAMPLING * mpp * (1 + 1e-6):
+            raise SlideError(
+                f"{self.path} is too coarse to scan: its resolution is {coarsest:.3g} µm per pixel, and the model "
+                f"needs {MAX_UPSAMPLING * mpp:.3g} or finer. Use a scan at a higher magnification or, if the pixel "
+                f"size is wrong, give the true one {GIVE_PIXEL_SIZE}."
+            )
+        if (side_mm := max(self.size_um) / 1000) > MAX_SIDE_MM:
+            raise PixelSizeError(
+                f"{self.path} would be {side_mm:.0f} mm long at a pixel size of {size.mpp:.3g} µm, and the limit is "
+                f"{MAX_SIDE_MM} mm. Give the true pixel size {GIVE_PIXEL_SIZE}."
+            )
+
+    def read(self, box: Box, mpp: float) -> Region:
+        """A box of square pixels of `mpp` micrometres, counted from the slide's corner and mirrored past its edges."""
+        return self.level_at(mpp).read(box)
+
+    def read_source(self, box: Box, mpp: float) -> SourceRegion:
+        """The same as `read`, with the last resize left to the caller."""
+        return before_resampling(self.level_at(mpp), box)
+
+    def level_at(self, mpp: float, rough: float = 1) -> Level:
+        """The whole slide at `mpp`; enlarged up to `rough` times from a thumbnail, if the file has nothing between."""
+        return self._pyramid.at(self.require_pixel_size().to_px(mpp, mpp), rough)
+
+    def for_display(self, region: Region) -> np.ndarray:
+        """Pixels from `read` in the colours of the file's ICC profile, with unreadable areas grey."""
+        return self._colours.show(region)
+
+    def thumbnail(self, max_side_px: int) -> np.ndarray:
+        """The whole slide for display, in square pixels and never enlarged."""
+        size = self.pixel_size or PixelSize(1, 1)
+        width, height = size.to_um(self.width_px, self.height_px)
+        step = max(max(width, height) / max_side_px, min(size.x_um, size.y_um))
+        return self._display_level(max(1, round(width / step)), max(1, round(height / step)))[:, :]
+
+    def pyramid(self) -> list[DisplayLevel]:
+        """Lazy levels for a viewer, each half the last. Each spans the slide exactly, so its shape is its scale."""
+        halvings = max(0, math.ceil(math.log2(max(self.width_px, self.height_px) / COARSEST_DISPLAY_PX)))
+        sizes = [(max(1, self.width_px >> step), max(1, self.height_px >> step)) for step in range(halvings + 1)]
+        return [self._display_level(*size) for size in sizes]
+
+    def close(self) -> None:
+        self._source.close()
+        self._pyramid.forget()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Slide {self.name}: {self.width_px} x {self.height_px} px>"
+
+    def _display_level(self, width: int, height: int) -> DisplayLevel:
+        level = self._pyramid.at((self.width_px / width, self.height_px / height), rough=math.inf)
+        return DisplayLevel(width, height, level, self.for_display)
+
+
+def open_slide(path: str | PathLike[str], mpp: float | None = None) -> Slide:
+    """Open a slide's file or folder. `mpp`, in micrometres per pixel, overrides what the file states."""
+    path = Path(path).resolve() if Path(path).is_dir() else Path(path).absolute()
+    given = None if mpp is None else given_pixel_size(mpp)
+    try:
+        return Slide(path, open_source(path), given)
+    except OSError as error:
+        raise SlideError(
+            f"Cannot open {path}: {error.strerror or error}. Check its name, your permission to read it, and that its "
+            "drive or network share is connected."
+        ) from error
+
+
+def array_slide(rgb: np.ndarray, mpp: float | None, name: str = "array") -> Slide:
+    """Pixels in memory (uint8, rows x columns x 3) as a slide."""
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+        raise SlideError(f"{name} is {rgb.dtype} with shape {rgb.shape}. Give uint8 with shape (rows, columns, 3).")
+    return Slide(Path(name), array_source(rgb), None if mpp is None else given_pixel_size(mpp))

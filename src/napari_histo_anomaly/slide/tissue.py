@@ -1,0 +1,141 @@
+"""Where a scan has to look. Scoring some glass costs moments and skipping tissue hides it, so all doubt means tissue.
+
+A global threshold such as Otsu's drops fat and faded tissue. Here the colour of the glass is measured, and whatever
+differs from it in tint, brightness or texture is kept.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from napari_histo_anomaly.geometry import Grid
+from napari_histo_anomaly.slide.levels import WHITE
+from napari_histo_anomaly.slide.slide import Slide
+
+CELL_UM = 16.0
+MAX_SIDE_CELLS = 10_000
+ROUGHEST_THUMBNAIL = 4.5
+BAND_ROWS = 256
+
+# In grey levels, after averaging over a cell.
+BLACK = 12
+DARKEST_GLASS = 150
+GLASS_CHROMA = 40
+EOSIN = 12
+FLAT = 3
+TINT = 6
+SHADE = 16
+TEXTURE = 6
+
+MIN_GLASS_SHARE = 0.005
+GAP_UM = 80
+"""Half the width of a large fat cell."""
+MARGIN_UM = 32
+HOLE_MM2 = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class TissueMask:
+    grid: Grid
+    mask: np.ndarray
+
+    def on(self, grid: Grid) -> np.ndarray:
+        """Which cells of another grid touch tissue."""
+        step = grid.cell_um / self.grid.cell_um
+        return np.ascontiguousarray(_any_over(_any_over(self.mask, grid.rows, step).T, grid.cols, step).T)
+
+
+_masks: WeakKeyDictionary[Slide, TissueMask] = WeakKeyDictionary()
+
+
+def tissue_mask(slide: Slide) -> TissueMask:
+    """Computed once for each open slide."""
+    if slide not in _masks:
+        _masks[slide] = _find_tissue(slide)
+    return _masks[slide]
+
+
+def _find_tissue(slide: Slide) -> TissueMask:
+    grid = Grid.covering(*slide.size_um, max(CELL_UM, max(slide.size_um) / MAX_SIDE_CELLS))
+    overview = slide.level_at(grid.cell_um, rough=ROUGHEST_THUMBNAIL).read(grid.box)
+    planes = np.ascontiguousarray(overview.rgb.transpose(2, 0, 1))
+    black = planes.max(axis=0) <= BLACK
+    if (planes.min(axis=0) > DARKEST_GLASS / 2).sum() <= 0.05 * (~black).sum():
+        # Not brightfield. It is scanned so that it is reported as out of domain, and not as empty.
+        found = np.ones(grid.shape, bool) if black.mean() > 0.99 else ~black
+    else:
+        # Specks of black are pigment. Wide black areas were never scanned, and their rims ring.
+        unscanned = _grow(_erode(black, 2), 5)
+        found = _differs_from(_glass_colour(planes), planes) & ~unscanned
+    if overview.unreadable is not None:
+        found |= overview.unreadable
+    gap, margin = round(GAP_UM / grid.cell_um), round(MARGIN_UM / grid.cell_um)
+    closed = _erode(_grow(found, gap), gap)
+    return TissueMask(grid, _grow(_fill_holes(closed, HOLE_MM2 / grid.cell_mm2), margin))
+
+
+def _glass_colour(planes: np.ndarray) -> np.ndarray:
+    """The brightest colour that is common, flat and unstained; white if there is none, as on a snapshot of tissue."""
+    flat = _erode(_contrast(planes[1]) <= FLAT, 1)
+    colours = planes[:, ::2, ::2][:, flat[::2, ::2]].astype(np.int16)
+    darkest, brightest = colours.min(axis=0), colours.max(axis=0)
+    is_pink = np.minimum(colours[0], colours[2]) - colours[1] >= EOSIN
+    is_filled_in = darkest >= WHITE - 1
+    colours = colours[:, (darkest >= DARKEST_GLASS) & (brightest - darkest <= GLASS_CHROMA) & ~is_pink & ~is_filled_in]
+    if colours.shape[1] <= MIN_GLASS_SHARE * flat[::2, ::2].size:
+        return np.full(3, WHITE, np.uint8)
+    bright = colours[:, colours[1] >= np.percentile(colours[1], 75)]
+    return np.median(bright, axis=1).astype(np.uint8)
+
+
+def _differs_from(glass: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    # Light brighter than the glass, such as the white where nothing was scanned, counts as glass.
+    absorbed = glass[:, None, None] - np.minimum(planes, glass[:, None, None])
+    most = absorbed.max(axis=0)
+    return (most >= SHADE) | (most - absorbed.min(axis=0) >= TINT) | (_contrast(absorbed[1]) >= TEXTURE)
+
+
+def _fill_holes(mask: np.ndarray, max_cells: float) -> np.ndarray:
+    from scipy import ndimage  # slow to import, and the reader does not need it
+
+    labels, count = ndimage.label(~mask)
+    bands = [slice(top, top + BAND_ROWS) for top in range(0, len(mask), BAND_ROWS)]
+    is_hole = sum(np.bincount(labels[band].ravel(), minlength=count + 1) for band in bands) <= np.float64(max_cells)
+    is_hole[labels[[0, -1]]] = is_hole[labels[:, [0, -1]]] = False
+    return mask | np.concatenate([is_hole[labels[band]] for band in bands])
+
+
+def _contrast(plane: np.ndarray) -> np.ndarray:
+    return _over_square(np.maximum, plane, 1) - _over_square(np.minimum, plane, 1)
+
+
+def _grow(mask: np.ndarray, radius: int) -> np.ndarray:
+    return _over_square(np.maximum, mask, radius)
+
+
+def _erode(mask: np.ndarray, radius: int) -> np.ndarray:
+    return _over_square(np.minimum, mask, radius)
+
+
+def _over_square(extreme: Callable[..., np.ndarray], plane: np.ndarray, radius: int) -> np.ndarray:
+    """The extreme of the square around each cell. Shifted bytes are many times faster than SciPy's filters."""
+    for _ in range(radius):
+        tall = plane.copy()
+        extreme(tall[1:], plane[:-1], out=tall[1:])
+        extreme(tall[:-1], plane[1:], out=tall[:-1])
+        plane = tall.copy()
+        extreme(plane[:, 1:], tall[:, :-1], out=plane[:, 1:])
+        extreme(plane[:, :-1], tall[:, 1:], out=plane[:, :-1])
+    return plane
+
+
+def _any_over(mask: np.ndarray, count: int, step: float) -> np.ndarray:
+    """For each of `count` rows that are `step` rows of the mask tall, whether any row under it is set."""
+    edges = np.round(np.arange(count + 1) * step, 6)
+    first, last = np.floor(edges[:-1]).astype(int), np.ceil(edges[1:]).astype(int) - 1
+    result = np.zeros((count, mask.shape[1]), bool)
+    for offset in range(int((last - first).max(initial=0)) + 1):
+        result |= mask[np.minimum(first + offset, last).clip(max=len(mask) - 1)]
+    return result
