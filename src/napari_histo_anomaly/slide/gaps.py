@@ -19,6 +19,7 @@ LOST_SHARE = 0.1
 class MendedLevel(Level):
     def __init__(self, stored: Level, finer: "MendedLevel | None", witness: Level | None) -> None:
         super().__init__((stored.box.width, stored.box.height), (stored.tile_width, stored.tile_height), stored.scale)
+        self.quick_px = stored.quick_px
         self._stored = stored
         self._finer = finer
         self._witness = witness

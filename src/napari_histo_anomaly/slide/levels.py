@@ -59,6 +59,9 @@ _owners = itertools.count()
 
 
 class Level(ABC):
+    quick_px = 8_000_000
+    """About as much as decodes for an overview without keeping the user waiting."""
+
     def __init__(self, size: tuple[int, int], tile_size: tuple[int, int], scale: Scale = (1, 1)) -> None:
         self.box = Box(0, 0, *size)
         self.tile_width, self.tile_height = tile_size

@@ -12,41 +12,54 @@ COARSER_ALLOWED = 1.08
 """Scanners' 10x levels run from 0.9 to 1.05 um/px. One that is slightly too coarse beats decoding 16 times as much."""
 MAX_SHRINK = 8
 """JPEG's limit, and also the most that one resampling step takes, so that a tile's source stays small."""
-QUICK_PX = 64_000_000
-"""Decoding more than this for one overview would keep the user waiting."""
 
 
 class Pyramid:
-    def __init__(self, stored: list[Level]) -> None:
+    def __init__(self, stored: list[Level], thumbnail: Level | None) -> None:
         self._stored = stored
         self._levels = mended(stored)
+        self._thumbnails = [] if thumbnail is None else [thumbnail]
         self._derived: dict[Hashable, Level] = {}
         self._lock = threading.Lock()
 
-    def at(self, scale: Scale, rough: float = 1) -> Level:
-        """The slide at a scale. An overview may come from a level `rough` times coarser, if that saves a long wait."""
+    def at(self, scale: Scale) -> Level:
+        """The slide at a scale, from the coarsest level that has the detail."""
+        return self._derive(self._fine_enough(scale), scale)
+
+    def overview(self, scale: Scale, max_enlargement: float) -> Level:
+        """The same, but from a coarser level or the thumbnail if reading all of the right one would be slow."""
+        level = self._fine_enough(scale)
+        coarser = [other for other in self._levels + self._thumbnails if other.scale > level.scale]
+        if coarser and level.box.width * level.box.height > level.quick_px:
+            nearest = min(coarser, key=lambda other: other.scale)
+            level = nearest if _headroom(nearest, scale) * max_enlargement >= 1 else level
+        return self._derive(level, scale)
+
+    def on_screen(self, scale: Scale) -> Level:
+        """A blurred view at once is better than a sharp one for which a screenful needs most of the file."""
+        if _headroom(self._fine_enough(scale), scale) < 2 * MAX_SHRINK:
+            return self.at(scale)
+        return self.overview(scale, math.inf)
+
+    def forget(self) -> None:
+        with self._lock:
+            levels = [*self._stored, *self._levels, *self._thumbnails, *self._derived.values()]
+        tiles.forget({level.owner for level in levels})
+
+    def _fine_enough(self, scale: Scale) -> Level:
+        return next((level for level in reversed(self._levels) if _headroom(level, scale) >= 1), self._levels[0])
+
+    def _derive(self, start: Level, scale: Scale) -> Level:
         base = self._levels[0].box
         size = _count(base.width, scale[0]), _count(base.height, scale[1])
         with self._lock:
-            level = self._shrunk(self._starting_level(scale, rough), scale)
+            level = self._shrunk(start, scale)
             while _headroom(level, scale) > MAX_SHRINK:
                 level = self._quartered(level)
             drift_px = max(abs(scale[axis] / level.scale[axis] - 1) * size[axis] for axis in (0, 1))
             if drift_px < 0.5:
                 return level
             return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
-
-    def forget(self) -> None:
-        with self._lock:
-            tiles.forget({level.owner for level in (*self._stored, *self._levels, *self._derived.values())})
-
-    def _starting_level(self, scale: Scale, rough: float) -> Level:
-        fine_enough = [level for level in self._levels if _headroom(level, scale) >= 1] or self._levels[:1]
-        level, coarser = fine_enough[-1], self._levels[len(fine_enough) :]
-        is_slow = level.box.width * level.box.height > QUICK_PX and _headroom(level, scale) >= 2 * MAX_SHRINK
-        if is_slow and coarser and _headroom(coarser[0], scale) * rough >= 1:
-            return coarser[0]
-        return level
 
     def _shrunk(self, level: Level, scale: Scale) -> Level:
         most = min(_headroom(level, scale), MAX_SHRINK, level.box.width, level.box.height)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from napari_histo_anomaly.errors import PixelSizeError, SlideError
-from napari_histo_anomaly.geometry import Box, PixelSize
+from napari_histo_anomaly.geometry import Box, Grid, PixelSize
 from napari_histo_anomaly.slide.display import Colours, DisplayLevel
 from napari_histo_anomaly.slide.formats import open_source
 from napari_histo_anomaly.slide.formats.digests import digest_of
@@ -21,6 +21,7 @@ from napari_histo_anomaly.slide.pyramid import Pyramid
 from napari_histo_anomaly.slide.resample import SourceRegion, before_resampling
 
 MAX_UPSAMPLING = 2
+MAX_OVERVIEW_ENLARGEMENT = 4
 MAX_SIDE_MM = 160
 COARSEST_DISPLAY_PX = 1024
 GIVE_PIXEL_SIZE = f"in the pixel size field or with --mpp ({EXAMPLES})"
@@ -39,7 +40,7 @@ class Slide:
         stated = source.pixel_size
         self.pixel_size = given or (stated if stated is not None and stated.is_plausible else None)
         self._source = source
-        self._pyramid = Pyramid(source.levels)
+        self._pyramid = Pyramid(source.levels, source.thumbnail)
         self._colours = Colours(source.icc_profile)
 
     @cached_property
@@ -78,15 +79,16 @@ class Slide:
 
     def read(self, box: Box, mpp: float) -> Region:
         """A box of square pixels of `mpp` micrometres, counted from the slide's corner and mirrored past its edges."""
-        return self.level_at(mpp).read(box)
+        return self._level_at(mpp).read(box)
 
     def read_source(self, box: Box, mpp: float) -> SourceRegion:
         """The same as `read`, with the last resize left to the caller."""
-        return before_resampling(self.level_at(mpp), box)
+        return before_resampling(self._level_at(mpp), box)
 
-    def level_at(self, mpp: float, rough: float = 1) -> Level:
-        """The whole slide at `mpp`; enlarged up to `rough` times from a thumbnail, if the file has nothing between."""
-        return self._pyramid.at(self.require_pixel_size().to_px(mpp, mpp), rough)
+    def overview(self, grid: Grid) -> Region:
+        """One pixel for each cell of a coarse grid, quickly: it may come from a somewhat coarser level."""
+        scale = self.require_pixel_size().to_px(grid.cell_um, grid.cell_um)
+        return self._pyramid.overview(scale, MAX_OVERVIEW_ENLARGEMENT).read(grid.box)
 
     def for_display(self, region: Region) -> np.ndarray:
         """Pixels from `read` in the colours of the file's ICC profile, with unreadable areas grey."""
@@ -118,8 +120,11 @@ class Slide:
     def __repr__(self) -> str:
         return f"<Slide {self.name}: {self.width_px} x {self.height_px} px>"
 
+    def _level_at(self, mpp: float) -> Level:
+        return self._pyramid.at(self.require_pixel_size().to_px(mpp, mpp))
+
     def _display_level(self, width: int, height: int) -> DisplayLevel:
-        level = self._pyramid.at((self.width_px / width, self.height_px / height), rough=math.inf)
+        level = self._pyramid.on_screen((self.width_px / width, self.height_px / height))
         return DisplayLevel(width, height, level, self.for_display)
 
 

@@ -16,7 +16,8 @@ from napari_histo_anomaly.slide.slide import Slide
 
 CELL_UM = 16.0
 MAX_SIDE_CELLS = 10_000
-ROUGHEST_THUMBNAIL = 4.5
+MIN_SIDE_CELLS = 8
+"""A smaller image shows too little to tell glass from smooth tissue."""
 BAND_ROWS = 256
 
 # In grey levels, after averaging over a cell.
@@ -59,7 +60,9 @@ def tissue_mask(slide: Slide) -> TissueMask:
 
 def _find_tissue(slide: Slide) -> TissueMask:
     grid = Grid.covering(*slide.size_um, max(CELL_UM, max(slide.size_um) / MAX_SIDE_CELLS))
-    overview = slide.level_at(grid.cell_um, rough=ROUGHEST_THUMBNAIL).read(grid.box)
+    if min(grid.shape) < MIN_SIDE_CELLS:
+        return TissueMask(grid, np.ones(grid.shape, bool))
+    overview = slide.overview(grid)
     planes = np.ascontiguousarray(overview.rgb.transpose(2, 0, 1))
     black = planes.max(axis=0) <= BLACK
     if (planes.min(axis=0) > DARKEST_GLASS / 2).sum() <= 0.05 * (~black).sum():

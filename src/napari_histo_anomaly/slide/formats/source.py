@@ -27,6 +27,8 @@ class Source:
     bounds_offset_px: tuple[int, int] = (0, 0)
     icc_profile: bytes | None = None
     close: Callable[[], None] = lambda: None
+    thumbnail: Level | None = None
+    """Stands in for coarse levels that the file lacks. The models never see it."""
 
 
 class NotColourError(SlideError):

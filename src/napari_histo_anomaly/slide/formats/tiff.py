@@ -8,7 +8,7 @@ from pathlib import Path
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage, TiffPages
 
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.geometry import Box, PixelSize
 from napari_histo_anomaly.slide.formats.digests import digest_of
 from napari_histo_anomaly.slide.formats.samples import used_bits
 from napari_histo_anomaly.slide.formats.source import (
@@ -56,15 +56,7 @@ def open_tiff(path: Path) -> Source:
             placed = _pyramid(path, tiff, base, pages)
             if _is_plain_ycbcr(base):
                 return open_vendor(path)
-            levels = [_level(path, file, page) for page, _ in placed]
-            _check_pixels(path, base, levels)
-            source = Source(
-                [place(level, levels[0].box, scale) for level, (_, scale) in zip(levels, placed, strict=True)],
-                lambda: digest_of(part for level in levels for part in level.stored_bytes()),
-                tiff_pixel_size(tiff, base),
-                icc_profile=base.iccprofile,
-                close=file.close,
-            )
+            source = _source(path, file, placed, tiff_pixel_size(tiff, base))
             on_failure.pop_all()
             return source
     except HEADER_ERRORS as error:
@@ -146,9 +138,31 @@ def _pyramid(path: Path, tiff: TiffFile, base: TiffPage, pages: list[TiffPage]) 
         if scale is None or not _is_colour(page) or page.dtype != base.dtype:
             if _is_colour(page) and _area(page) > min(SIDE_PICTURE_PX, _area(base) / 4) and not _is_named(tiff, page):
                 raise several_images(path, "several scanned regions")
-        elif scale[0] > placed[-1][1][0] and not _is_named(tiff, page):
+        elif scale[0] > 1 and not _is_named(tiff, page):
             placed.append((page, scale))
     return placed
+
+
+def _source(path: Path, file: SharedFile, placed: list[tuple[TiffPage, Scale]], size: PixelSize | None) -> Source:
+    base = placed[0][0]
+    levels: list[TiffLevel] = []
+    thumbnail = None
+    for page, scale in placed:
+        level = _level(path, file, page)
+        place(level, _box(base), scale)
+        if page.is_tiled or not base.is_tiled:
+            levels.append(level)
+        elif thumbnail is None and page.bitspersample == 8:
+            thumbnail = level
+    _check_pixels(path, base, levels)
+    return Source(
+        list(levels),
+        lambda: digest_of(part for level in levels for part in level.stored_bytes()),
+        size,
+        icc_profile=base.iccprofile,
+        close=file.close,
+        thumbnail=thumbnail,
+    )
 
 
 def _level(path: Path, file: SharedFile, page: TiffPage) -> TiffLevel:

@@ -128,6 +128,8 @@ class JpegLevel(TiffLevel):
     pixels, so these tiles go to a decoder that is strict, and that can also shrink while it decodes.
     """
 
+    quick_px = 64_000_000
+
     def __init__(self, file: SharedFile, page: TiffPage) -> None:
         super().__init__(file, page)
         # Aperio stores RGB with no marker to say so, and libjpeg would take it for YCbCr.

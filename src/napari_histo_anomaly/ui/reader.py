@@ -1,0 +1,65 @@
+"""Dropping a slide on napari. napari asks this module about many files, so it imports nothing until it must."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from napari_histo_anomaly.slide import Slide
+
+Paths = str | PathLike[str] | list[str]
+LayerData = tuple[Any, dict[str, Any], str]
+
+CHUNK_PX = 512
+
+
+def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
+    """None for a photograph, a stack or anything else that another plugin shows better."""
+    from napari_histo_anomaly.slide import is_slide
+
+    return read_slides if all(is_slide(each) for each in _listed(path)) else None
+
+
+def read_slides(path: Paths) -> list[LayerData]:
+    import napari
+
+    from napari_histo_anomaly.slide import open_slide
+    from napari_histo_anomaly.ui.display import prepare_viewer
+
+    layers = [slide_layer(open_slide(each)) for each in _listed(path)]
+    if (viewer := napari.current_viewer()) is not None:
+        prepare_viewer(viewer)
+    return layers
+
+
+def slide_layer(slide: Slide) -> LayerData:
+    """A lazy image layer whose world is micrometres from the slide's corner, or pixels if their size is unknown."""
+    import dask.array as da
+    import numpy as np
+
+    *finer, coarsest = slide.pyramid()
+    meta = np.empty((0, 0, 0), np.uint8)
+    levels = [da.from_array(level, (CHUNK_PX, CHUNK_PX, 3), name=False, fancy=False, meta=meta) for level in finer]
+    # napari reads the whole coarsest level at every move of the camera.
+    levels.append(da.from_array(coarsest[:, :], chunks=-1, name=False))
+    size = slide.pixel_size
+    scale = (1.0, 1.0) if size is None else (size.y_um, size.x_um)
+    options = {
+        "name": slide.name,
+        "rgb": True,
+        "multiscale": len(levels) > 1,
+        "contrast_limits": (0, 255),
+        "interpolation2d": "linear",
+        "scale": scale,
+        "translate": (scale[0] / 2, scale[1] / 2),  # napari's coordinates are those of pixel centres
+        "units": ("pixel", "pixel") if size is None else ("um", "um"),
+        "cache": False,
+        "metadata": {"slide": slide},
+    }
+    return levels if len(levels) > 1 else levels[0], options, "image"
+
+
+def _listed(path: Paths) -> list[str | PathLike[str]]:
+    return list(path) if isinstance(path, list) else [path]
