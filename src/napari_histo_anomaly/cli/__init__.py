@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from napari_histo_anomaly.cli import scan
 from napari_histo_anomaly.errors import HistoError
 
 app = typer.Typer(
@@ -12,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(scan.scan)
+app.command()(scan.maps)
 
 
 def main(args: list[str] | None = None) -> None:

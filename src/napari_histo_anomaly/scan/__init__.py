@@ -1,8 +1,8 @@
 """A slide and a model become a map: blocks, their order, the worker pipeline and stored maps."""
 
 from napari_histo_anomaly.scan.blocks import Focus
-from napari_histo_anomaly.scan.devices import Device, choose_device
-from napari_histo_anomaly.scan.map_file import read_map, write_map, write_score
+from napari_histo_anomaly.scan.devices import Device, DeviceError, choose_device
+from napari_histo_anomaly.scan.map_file import DamagedMapError, read_map, write_map, write_score
 from napari_histo_anomaly.scan.pipeline import Progress, estimate_seconds, scan_blocks, warm_up
 from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
 from napari_histo_anomaly.scan.stored import (
@@ -17,7 +17,9 @@ from napari_histo_anomaly.scan.stored import (
 
 __all__ = [
     "CellState",
+    "DamagedMapError",
     "Device",
+    "DeviceError",
     "Focus",
     "Progress",
     "SlideMap",

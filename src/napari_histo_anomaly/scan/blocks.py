@@ -59,6 +59,10 @@ class Block:
     def pixels(self) -> Box:
         return _bounds([part.pixels for part in self.parts])
 
+    def window(self, part: Part) -> tuple[slice, slice]:
+        """Where a part's pixels lie among the block's."""
+        return part.pixels.relative_to(self.pixels).slices
+
 
 class BlockQueue:
     """Hands out blocks: those in view first, or else in an order that keeps neighbours together."""

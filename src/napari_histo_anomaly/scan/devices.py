@@ -25,6 +25,10 @@ class Device:
     batch_blocks: int = 1
     """Above 1, blocks are resized on the device and scored together."""
 
+    @property
+    def is_cuda(self) -> bool:
+        return self.name.startswith("cuda")
+
     def __str__(self) -> str:
         return f"{self.title}, {self.half or 'float32'}"
 

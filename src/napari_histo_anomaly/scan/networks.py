@@ -34,7 +34,7 @@ def run(model: ModelFile, pixels: Tensor, device: Device) -> Tensor:
 
 def worker_pool(device: Device) -> ThreadPoolExecutor:
     """One single-threaded worker a core: separate blocks share out better than the layers of one do."""
-    return ThreadPoolExecutor(device.threads, "scan", initializer=_keep_to_one_core)
+    return ThreadPoolExecutor(device.threads, "scan", initializer=_start_worker, initargs=(device,))
 
 
 @functools.lru_cache(maxsize=6)
@@ -48,7 +48,9 @@ def _load(model: ModelFile, device_name: str) -> Network:
     return network
 
 
-def _keep_to_one_core() -> None:
+def _start_worker(device: Device) -> None:
+    if device.is_cuda:
+        torch.cuda.set_device(device.name)  # a new thread starts on GPU 0, and would claim memory there
     # The setting belongs to the calling thread, but it also becomes the default of threads that start later.
     # A passing thread puts that default back, so that training in the same program keeps all its cores.
     with _setting_threads:

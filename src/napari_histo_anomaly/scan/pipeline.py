@@ -2,21 +2,26 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import ModelFile
-from napari_histo_anomaly.scan.blocks import BLOCK_PX, BlockQueue, Focus, Part
+from napari_histo_anomaly.scan.blocks import BLOCK_PX, Block, BlockQueue, Focus, Part
 from napari_histo_anomaly.scan.devices import Device, choose_device
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.scan.stored import store_map, trim_stored_maps
 from napari_histo_anomaly.slide import Slide
+
+if TYPE_CHECKING:
+    from napari_histo_anomaly.scan.scoring import Scored
 
 _STORE_EVERY_S = 2.0
 
@@ -80,39 +85,46 @@ def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> 
 def estimate_seconds(
     slide: Slide, slide_map: SlideMap, within: shapely.Geometry | None = None, device: Device | str | None = None
 ) -> float:
-    """How long `scan_blocks` would take, from timing the fullest of its first blocks. The map stays as it is."""
+    """Roughly how long `scan_blocks` would take, from timing the fullest of its first blocks. Nothing is kept."""
     from napari_histo_anomaly.scan import networks
-    from napari_histo_anomaly.scan.scoring import score_block
 
     queue = BlockQueue([slide_map], within)
     if not queue.total:
         return 0.0
     device = choose_device(device)
     warm_up([slide_map.model], device)
-    sample = max(queue.take(16), key=lambda block: block.pixels.width * block.pixels.height)
+    sample = sorted(queue.take(32), key=lambda block: -block.pixels.width * block.pixels.height)[: device.batch_blocks]
     with networks.worker_pool(device) as pool:
         started = time.monotonic()
-        pool.submit(score_block, slide, sample, device).result()
-    return (time.monotonic() - started) * max(1, queue.total / device.threads)
+        pool.submit(_scorer(slide, device), sample).result()
+    at_once = len(sample) * (device.threads if device.name == "cpu" else 1)
+    return (time.monotonic() - started) * max(1, queue.total / at_once)
+
+
+def _scorer(slide: Slide, device: Device) -> Callable[[Sequence[Block]], "Scored"]:
+    from napari_histo_anomaly.scan.batching import BatchScorer
+    from napari_histo_anomaly.scan.scoring import score_blocks
+
+    return BatchScorer(slide, device) if device.batch_blocks > 1 else partial(score_blocks, slide, device)
 
 
 def _score_all(
     slide: Slide, queue: BlockQueue, device: Device, focus: Focus | None
-) -> Generator[tuple[int, list[tuple[Part, np.ndarray]]], None, None]:
+) -> Generator[tuple[int, "Scored"], None, None]:
     """Yield the number of blocks and the channels of each job as it ends."""
     from napari_histo_anomaly.scan import networks
-    from napari_histo_anomaly.scan.scoring import score_block
 
+    score, pool = _scorer(slide, device), networks.worker_pool(device)
     running: dict[Future, int] = {}
-    pool = networks.worker_pool(device)
     try:
         while True:
             # One spare job keeps the workers busy; more would make the order slow to follow the view.
-            while len(running) <= device.threads and (blocks := queue.take(1, focus)):
-                running[pool.submit(score_block, slide, blocks[0], device)] = len(blocks)
+            while len(running) <= device.threads and (blocks := queue.take(device.batch_blocks, focus)):
+                running[pool.submit(score, blocks)] = len(blocks)
             if not running:
                 return
-            job = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            finished = wait(running, return_when=FIRST_COMPLETED).done
+            job = next(job for job in running if job in finished)
             yield running.pop(job), job.result()
     finally:
         pool.shutdown(cancel_futures=True)

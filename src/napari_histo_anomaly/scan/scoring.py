@@ -1,35 +1,38 @@
-"""Blocks become channels: one at a time on the CPU, and in batches on a GPU."""
+"""Scoring on the CPU: a block is read once, and each model runs over its part."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
+from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.scan import networks
 from napari_histo_anomaly.scan.blocks import Block, Part
 from napari_histo_anomaly.scan.devices import Device
 from napari_histo_anomaly.slide import Slide
 
 Scored = list[tuple[Part, np.ndarray]]
+"""Parts of blocks, each with its channels x rows x columns."""
 
 
-def score_block(slide: Slide, block: Block, device: Device) -> Scored:
-    region = slide.read(block.pixels, block.mpp)
-    image = torch.from_numpy(np.require(region.rgb, requirements=("C", "W")))
+def score_blocks(slide: Slide, device: Device, blocks: Sequence[Block]) -> Scored:
     scored = []
-    for part in block.parts:
-        window = part.pixels.relative_to(block.pixels).slices
-        with torch.inference_mode():
-            pixels = image[None, *window].float().permute(0, 3, 1, 2)
-            channels = networks.run(part.slide_map.model, pixels, device)[0].numpy()
-        if region.unreadable is not None:
-            blank_unreadable(channels, region.unreadable[window], part)
-        scored.append((part, channels))
+    for block in blocks:
+        region = slide.read(block.pixels, block.mpp)
+        image = torch.from_numpy(region.rgb)
+        for part in block.parts:
+            with torch.inference_mode():
+                pixels = image[None, *block.window(part)].float().permute(0, 3, 1, 2)
+                channels = networks.run(part.slide_map.model, pixels, device)[0].numpy()
+            if region.unreadable is not None:
+                blank_unreadable(channels, region.unreadable[block.window(part)], part.slide_map.card)
+            scored.append((part, channels))
     return scored
 
 
-def blank_unreadable(channels: np.ndarray, unreadable: np.ndarray, part: Part) -> None:
+def blank_unreadable(channels: np.ndarray, unreadable: np.ndarray, card: Card) -> None:
     """Set to NaN each cell that has an unreadable pixel anywhere in its patch."""
-    card = part.slide_map.card
     for _ in ("rows", "columns"):
-        patches = np.lib.stride_tricks.sliding_window_view(unreadable, card.patch_px, axis=0)
-        unreadable = patches[:: card.stride_px].any(axis=-1).T
+        unreadable = sliding_window_view(unreadable, card.patch_px, axis=0)[:: card.stride_px].any(axis=-1).T
     channels[:, unreadable] = np.nan

@@ -1,0 +1,136 @@
+"""Running one job after another on each worker of a Dask cluster, so that a crash costs no other job."""
+
+import itertools
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask.config
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, LocalCluster, wait
+from distributed.comm import get_address_host
+
+from napari_histo_anomaly.errors import HistoError
+
+ATTEMPTS = 3
+_POLL_S = 0.5
+_LOCAL_RESTART_S = 120
+_logger = logging.getLogger(__name__)
+
+
+class ClusterError(HistoError):
+    """The cluster cannot be reached, or has lost its workers."""
+
+
+class Seat(NamedTuple):
+    """A worker's share of its machine."""
+
+    threads: int
+    gpu_slot: int
+
+
+@contextmanager
+def connect(workers: int, scheduler: str | None) -> Iterator[Client]:
+    """Join the cluster at `scheduler`, or start one that only this computer can reach."""
+    with ExitStack() as stack:
+        cluster = scheduler or stack.enter_context(_local_cluster(stack, workers))
+        try:
+            client = Client(cluster, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ClusterError(
+                f"Cannot reach the Dask scheduler at {cluster}: {error}. Check that it runs, and give its address "
+                "as tcp://HOST:PORT."
+            ) from error
+        yield stack.enter_context(client)
+
+
+def run_each(
+    client: Client, job: Callable[[Path, Seat], Any], paths: Iterable[Path]
+) -> Generator[tuple[Path, Any], None, None]:
+    """Yield each path with what its job returned or raised, in the order in which they end.
+
+    Dask itself would queue several jobs on a worker and blame them all when one of them kills it.
+    """
+    waiting = deque(paths)
+    running: dict[str, tuple[Path, Future]] = {}
+    seats: dict[str, Seat] = {}
+    deaths: Counter[Path] = Counter()
+    while waiting or running:
+        seats = _seats(client, seats, may_wait=not running)
+        for worker, seat in seats.items():
+            if waiting and worker not in running:
+                path = waiting.popleft()
+                running[worker] = path, client.submit(job, path, seat, workers=[worker], pure=False)
+        with suppress(TimeoutError):
+            wait([future for _, future in running.values()], _POLL_S, "FIRST_COMPLETED")
+        for worker, (path, future) in list(running.items()):
+            if worker in seats and not future.done():
+                continue
+            del running[worker]
+            outcome = _outcome(future)
+            deaths[path] += outcome is None
+            if outcome is not None:
+                yield path, outcome
+            elif deaths[path] < ATTEMPTS:
+                waiting.append(path)
+            else:
+                yield path, ClusterError(f"{ATTEMPTS} workers died on {path}. Scan it alone to see why.")
+
+
+def _local_cluster(stack: ExitStack, workers: int) -> LocalCluster:
+    # Dask's default environment makes malloc return every freed tensor to the system, which slows a scan.
+    stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": {}}))
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=max(1, CPU_COUNT // workers),
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _seats(client: Client, known: dict[str, Seat], may_wait: bool) -> dict[str, Seat]:
+    """The live workers. A new one takes the first GPU that no other on its machine has."""
+    threads = _live_workers(client, may_wait)
+    seats = {worker: seat for worker, seat in known.items() if worker in threads}
+    for worker in sorted(threads.keys() - seats.keys()):
+        taken = {seat.gpu_slot for other, seat in seats.items() if get_address_host(other) == get_address_host(worker)}
+        seats[worker] = Seat(threads[worker], next(slot for slot in itertools.count() if slot not in taken))
+    return seats
+
+
+def _live_workers(client: Client, may_wait: bool) -> dict[str, int]:
+    """The threads of each worker. Workers that wait in a job queue may take any time to come."""
+    for polls in itertools.count():
+        try:
+            if client.status != "running":
+                raise ConnectionError(f"the connection is {client.status}")
+            threads = client.nthreads()
+        except OSError as error:
+            raise ClusterError(f"The Dask scheduler is gone ({error}). Scan again to do what is left.") from error
+        if threads or not may_wait:
+            break
+        if client.cluster is None and polls == 0:
+            _logger.warning("The cluster has no workers yet. Waiting for one.")
+        if client.cluster is not None and polls * _POLL_S > _LOCAL_RESTART_S:
+            raise ClusterError("No worker process is left. Scan again to do what is left.")
+        time.sleep(_POLL_S)
+    return threads
+
+
+def _outcome(future: Future) -> Any:
+    """What a job returned or raised, or None if it was lost with its worker."""
+    try:
+        return future.result(timeout=30) if future.done() and not future.cancelled() else None
+    except (KilledWorker, TimeoutError):
+        return None
+    except Exception as error:
+        return error
+    finally:
+        future.release()

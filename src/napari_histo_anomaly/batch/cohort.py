@@ -1,0 +1,85 @@
+"""Many slides become result folders and one table."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_histo_anomaly.batch.results import Result
+from napari_histo_anomaly.batch.single import ScanOptions, scan_slide
+from napari_histo_anomaly.batch.table import CohortRow, most_suspicious_first, update_table
+from napari_histo_anomaly.errors import HistoError, SlideError
+from napari_histo_anomaly.scan import choose_device
+from napari_histo_anomaly.slide import find_slides
+
+if TYPE_CHECKING:
+    from napari_histo_anomaly.batch.cluster import Seat
+
+_NOT_REACHED = "The scan has not reached this slide. If it has stopped, scan again to do what is left."
+
+
+def scan_cohort(
+    slides: str | Path | Iterable[str | Path],
+    out: str | Path = "results",
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
+    on_slide: Callable[[CohortRow], None] | None = None,
+    **options: Any,
+) -> list[CohortRow]:
+    """Scan slides and folders of slides on Dask, and write `out/cohort.csv`. The options are those of `ScanOptions`.
+
+    A slide that fails gets a row that says why. `on_slide` is given each row as its slide ends.
+    """
+    from napari_histo_anomaly.batch.cluster import connect, run_each  # Dask is slow to import
+
+    out = Path(out).absolute()
+    job = partial(_scan_on_worker, out, _for_workers(ScanOptions(**options)))
+    paths = list_slides([slides] if isinstance(slides, str | Path) else slides)
+    update_table(out, [CohortRow(path, error=_NOT_REACHED) for path in paths], keep_existing=True)
+    rows = []
+    try:
+        with connect(max(1, min(workers, len(paths))), scheduler) as client:
+            for path, outcome in run_each(client, job, paths):
+                rows.append(_row(path, outcome))
+                if on_slide:
+                    on_slide(rows[-1])
+    finally:
+        update_table(out, rows)
+    return most_suspicious_first(rows)
+
+
+def list_slides(places: Iterable[str | Path]) -> list[Path]:
+    """The slides that are named or that lie in the named folders, each once."""
+    slides: dict[Path, Path] = {}
+    for place in map(Path, places):
+        found = find_slides(place) if place.is_dir() else [place]
+        if not found:
+            raise SlideError(f"There are no slides in {place} or its subfolders. Check the folder's name.")
+        for path in found:
+            slides.setdefault(path.resolve(), path.absolute())
+    return list(slides.values())
+
+
+def _for_workers(options: ScanOptions) -> ScanOptions:
+    """A wrong model stops the run before it starts, and its path must hold in a worker's own working folder."""
+    paths = {model.card.source: model.path.absolute() for model in options.models()}
+    named_by_path = {source: path for source, path in paths.items() if Path(getattr(options, source)).is_file()}
+    return replace(options, **named_by_path)
+
+
+def _scan_on_worker(out: Path, options: ScanOptions, path: Path, seat: "Seat") -> Result | HistoError:
+    try:
+        device = choose_device(options.device, fp32=options.fp32, threads=seat.threads, gpu_slot=seat.gpu_slot)
+        return scan_slide(path, out, replace(options, device=device))
+    except HistoError as error:
+        return error  # raised, it would fill the worker's log with a traceback
+
+
+def _row(path: Path, outcome: Result | Exception) -> CohortRow:
+    if isinstance(outcome, Result):
+        return CohortRow(outcome.summary.path, outcome)
+    if isinstance(outcome, HistoError):
+        return CohortRow(path, error=str(outcome))
+    return CohortRow(path, error=f"Scanning {path} failed with {outcome!r}. Scan it alone to see why.")

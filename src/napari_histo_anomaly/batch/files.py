@@ -1,0 +1,88 @@
+"""Writing a result folder's files from a slide's maps."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_histo_anomaly.batch.results import (
+    FINDINGS,
+    HEATMAPS,
+    OVERVIEW,
+    SUMMARY,
+    ModelSummary,
+    Summary,
+    channels_folder,
+)
+from napari_histo_anomaly.findings import Finding, find
+from napari_histo_anomaly.review import SlideInfo, overview, write_csv
+from napari_histo_anomaly.scan import SlideMap, write_map, write_score
+from napari_histo_anomaly.slide import Slide
+
+_FINDING_COLUMNS = ("rank", "source", "score", "x", "y", "size_mm", "area_mm2")
+
+
+def write_files(folder: Path, slide: Slide, maps: Sequence[SlideMap], device: str, started: float) -> Summary:
+    """`started` is the `time.monotonic()` at which the slide was opened."""
+    info = SlideInfo.of(slide)
+    found = {slide_map: find(slide_map) for slide_map in maps}
+    findings = [finding for each in found.values() for finding in each]
+    for slide_map in maps:
+        write_score(slide_map, folder / HEATMAPS[slide_map.card.source])
+        write_map(slide_map, channels_folder(folder, slide_map.card.source))
+    write_csv(folder / FINDINGS, _FINDING_COLUMNS, (_row(finding, info) for finding in findings))
+    overview(slide, maps, findings).save(folder / OVERVIEW, compress_level=1)
+
+    lead = next((slide_map for slide_map in maps if not slide_map.complete), maps[0])
+    out_of_domain = any(slide_map.out_of_domain for slide_map in maps)
+    summary = Summary(
+        **dict(info),
+        mpp=info.pixel_size.mpp,
+        tissue_mm2=round(lead.tissue_mm2, 6),
+        scored_mm2=round(lead.scored_mm2, 6),
+        unreadable_mm2=round(lead.unreadable_mm2, 6),
+        complete=lead.complete,
+        out_of_domain=out_of_domain,
+        warnings=_warnings(lead, out_of_domain),
+        models={slide_map.card.source: _model_summary(slide_map, each) for slide_map, each in found.items()},
+        device=device,
+        seconds=round(time.monotonic() - started, 3),
+    )
+    (folder / SUMMARY).write_text(json.dumps(summary.model_dump(), indent=1, default=str) + "\n", encoding="utf-8")
+    return summary
+
+
+def _row(finding: Finding, slide: SlideInfo) -> tuple[object, ...]:
+    x_px, y_px = slide.pixel_size.to_px(finding.x_um, finding.y_um)
+    # The centre of a cell in the last row or column may lie past the slide's edge.
+    x, y = min(int(x_px), slide.width_px - 1), min(int(y_px), slide.height_px - 1)
+    measures = round(finding.size_mm, 4), round(finding.area_mm2, 6)
+    return finding.rank, finding.source, round(finding.score, 6), x, y, *measures
+
+
+def _model_summary(slide_map: SlideMap, findings: Sequence[Finding]) -> ModelSummary:
+    return ModelSummary(
+        name=slide_map.card.name,
+        identity=slide_map.model.identity,
+        threshold=slide_map.card.threshold,
+        findings=len(findings),
+        top_score=round(float(np.nanmax(slide_map.score())), 6) if slide_map.scored_mm2 else None,
+        largest_mm=round(max((finding.size_mm for finding in findings), default=0), 4),
+    )
+
+
+def _warnings(lead: SlideMap, out_of_domain: bool) -> list[str]:
+    """Each reason why an empty list of findings would not mean a negative slide."""
+    warnings = []
+    if not lead.tissue_mm2:
+        warnings.append("No tissue was found, so nothing was scored. This is not a negative result: look at the slide.")
+    if not lead.complete:
+        warnings.append(
+            f"{lead.tissue_mm2 - lead.scored_mm2:.3g} of {lead.tissue_mm2:.3g} mm2 of tissue could not be read "
+            f"and is not scored. {OVERVIEW} shows where; copy the slide again from its source."
+        )
+    if out_of_domain:
+        warnings.append("Most of the tissue is unlike the training tissue. Do not trust the detector's result.")
+    return warnings

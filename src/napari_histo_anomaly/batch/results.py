@@ -1,0 +1,127 @@
+"""A result folder, and reading it back. docs/scanning.md describes its files."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from pydantic import BaseModel, ValidationError
+
+from napari_histo_anomaly.errors import StorageError
+from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.models import Source
+from napari_histo_anomaly.review import SlideInfo
+from napari_histo_anomaly.scan import DamagedMapError, SlideMap, read_map, store_map
+
+FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+FINDINGS = "findings.csv"
+OVERVIEW = "overview.png"
+HEATMAPS: dict[Source, str] = {"detector": "tumor.ome.zarr", "anomaly": "anomaly.ome.zarr"}
+CHANNELS = "channels"
+ALL_FILES = (SUMMARY, FINDINGS, OVERVIEW, CHANNELS, *HEATMAPS.values())
+_MAX_SUMMARY_BYTES = 1 << 20
+
+
+class NewerResultError(StorageError):
+    """A later release wrote this result, so this one neither reads nor replaces it."""
+
+
+class ModelSummary(BaseModel):
+    name: str
+    identity: str
+    threshold: float
+    findings: int
+    top_score: float | None
+    """The map's highest value, even if that is under the threshold. None if nothing is scored."""
+    largest_mm: float
+
+
+class Summary(BaseModel):
+    format_version: int = FORMAT_VERSION
+    path: Path
+    fingerprint: str
+    mpp: float
+    tissue_mm2: float
+    scored_mm2: float
+    unreadable_mm2: float
+    complete: bool
+    out_of_domain: bool
+    warnings: list[str]
+    seconds: float
+    device: str
+    models: dict[Source, ModelSummary]
+    width_px: int
+    height_px: int
+    pixel_size: PixelSize
+    bounds_offset_px: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    summary: Summary
+
+    @property
+    def slide(self) -> SlideInfo:
+        """What is known of the slide. Its `open()` gives the pixels, or says that the slide has moved."""
+        facts = {name: getattr(self.summary, name) for name in SlideInfo.model_fields}
+        return SlideInfo(**facts | {"path": self._slide_path()})
+
+    @property
+    def has_all_files(self) -> bool:
+        heatmaps = (HEATMAPS[source] for source in self.summary.models)
+        return all((self.folder / name).exists() for name in (FINDINGS, OVERVIEW, *heatmaps))
+
+    def map(self, source: Source) -> SlideMap:
+        """One model's map. It needs neither the slide nor the model's files."""
+        folder, summary = channels_folder(self.folder, source), self.summary
+        slide_map = read_map(folder)
+        expected = (summary.fingerprint, summary.pixel_size, summary.models[source].identity)
+        is_ours = (slide_map.fingerprint, slide_map.pixel_size, slide_map.model.identity) == expected
+        if not is_ours or (summary.complete and not slide_map.complete):
+            raise DamagedMapError(f"{folder} does not match {SUMMARY}. Copy the whole folder again, or scan again.")
+        return slide_map
+
+    def maps(self) -> list[SlideMap]:
+        """Every map, the detector's first."""
+        return [self.map(source) for source in self.summary.models]
+
+    def restore_maps(self) -> list[SlideMap]:
+        """Copy the maps among this computer's stored maps, where opening the slide finds them."""
+        maps = self.maps()
+        for slide_map in maps:
+            store_map(slide_map)
+        return maps
+
+    def _slide_path(self) -> Path:
+        """The recorded path or, for results that were copied along with their slides, its end near this folder."""
+        recorded = self.summary.path
+        parts = PureWindowsPath(recorded).parts[1:]  # this kind knows both separators
+        nearby = (base.joinpath(*parts[-depth:]) for depth in (3, 2, 1) for base in self.folder.parents[:2])
+        return next((path for path in (recorded, *nearby) if path != self.folder and path.exists()), recorded)
+
+
+def channels_folder(folder: Path, source: Source) -> Path:
+    return folder / CHANNELS / f"{source}.ome.zarr"
+
+
+def is_result_folder(path: str | Path) -> bool:
+    """Whether `path` looks like a folder that a scan wrote, finished or not."""
+    return any(Path(path, name).exists() for name in (SUMMARY, *HEATMAPS.values()))
+
+
+def read_result(folder: str | Path) -> Result:
+    folder = Path(folder).absolute()
+    path = folder / SUMMARY
+    try:
+        with path.open("rb") as file:
+            fields = json.loads(file.read(_MAX_SUMMARY_BYTES))
+        if fields["format_version"] > FORMAT_VERSION:
+            raise NewerResultError(f"{path} comes from a newer release. Upgrade napari-histo-anomaly to read it.")
+        return Result(folder, Summary.model_validate(fields))
+    except OSError as error:
+        raise StorageError(
+            f"Cannot read {path}: {error.strerror}. The scan did not finish, or the folder was not copied whole."
+        ) from error
+    except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise StorageError(f"{path} is damaged. Copy the folder again, or scan the slide again.") from error

@@ -1,0 +1,115 @@
+"""One slide becomes one result folder."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from napari_histo_anomaly.batch.files import write_files
+from napari_histo_anomaly.batch.placing import folder_for, locked, publish, staging
+from napari_histo_anomaly.batch.results import Result, read_result
+from napari_histo_anomaly.batch.table import CohortRow, refresh_table
+from napari_histo_anomaly.errors import ModelError, StorageError
+from napari_histo_anomaly.models import SOURCES, ModelFile, Source, find_model
+from napari_histo_anomaly.review import SlideInfo
+from napari_histo_anomaly.scan import (
+    Device,
+    Progress,
+    SlideMap,
+    choose_device,
+    empty_map,
+    open_map,
+    scan_blocks,
+    warm_up,
+)
+from napari_histo_anomaly.slide import open_slide
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    mpp: float | None = None
+    """The size of a level-0 pixel in micrometres, in place of the file's."""
+    only: Source | None = None
+    detector: str | Path = "detector"
+    anomaly: str | Path = "anomaly"
+    """A model's name or file."""
+    device: Device | str | None = None
+    fp32: bool = False
+    fresh: bool = False
+    """Ignore earlier results and stored maps."""
+
+    def models(self) -> list[ModelFile]:
+        if self.only not in (None, *SOURCES):
+            raise ModelError(f'There is no kind of model called "{self.only}". Choose detector or anomaly.')
+        models = {source: find_model(getattr(self, source)) for source in SOURCES if self.only in (None, source)}
+        for source, model in models.items():
+            if model.card.source != source:
+                raise ModelError(f'"{model.card.name}" is no {source} model. Give it with --{model.card.source}.')
+        return list(models.values())
+
+
+def scan_to_folder(
+    slide: str | Path,
+    out: str | Path = "results",
+    *,
+    on_progress: Callable[[Progress], None] | None = None,
+    **options: Any,
+) -> Result:
+    """Scan a slide into `out/<stem>/`, doing only what is not there yet. The options are those of `ScanOptions`."""
+    result = scan_slide(Path(slide), Path(out).absolute(), ScanOptions(**options), on_progress)
+    refresh_table(result.folder.parent, CohortRow(result.summary.path, result))
+    return result
+
+
+def scan_slide(
+    path: Path, out: Path, options: ScanOptions, on_progress: Callable[[Progress], None] | None = None
+) -> Result:
+    models = options.models()
+    device = choose_device(options.device, fp32=options.fp32)
+    device_title = warm_up(models, device)
+    started = time.monotonic()
+    with open_slide(path, options.mpp) as slide:
+        info = SlideInfo.of(slide)
+        earlier = None if options.fresh else _earlier_result(info, out)
+        kept = _intact_maps(earlier) if earlier else {}
+        missing = [model for model in models if not _is_map_of(kept.get(model.card.source), model)]
+        if earlier and not missing and len(kept) == len(earlier.summary.models) and _is_current(earlier, info):
+            return earlier
+
+        scanned = [(empty_map if options.fresh else open_map)(slide, model) for model in missing]
+        with staging(info, out) as scratch, closing(scan_blocks(slide, scanned, device)) as scan:
+            for progress in scan:
+                if on_progress:
+                    on_progress(progress)
+            maps = kept | {slide_map.card.source: slide_map for slide_map in scanned}
+            in_order = [maps[source] for source in SOURCES if source in maps]
+            summary = write_files(scratch, slide, in_order, device_title, started)
+            return Result(publish(scratch, info, out), summary)
+
+
+def _earlier_result(slide: SlideInfo, out: Path) -> Result | None:
+    """What `out` holds of this content at this pixel size."""
+    with locked(out), suppress(StorageError):
+        result = read_result(folder_for(slide, out))
+        if (result.summary.fingerprint, result.summary.pixel_size) == (slide.fingerprint, slide.pixel_size):
+            return result
+    return None
+
+
+def _intact_maps(result: Result) -> dict[Source, SlideMap]:
+    """Its complete maps. They include one that this run does not ask for, so `--only` never deletes a result."""
+    maps = {}
+    for source in result.summary.models:
+        with suppress(StorageError):
+            maps[source] = result.map(source)
+    return {source: slide_map for source, slide_map in maps.items() if slide_map.complete}
+
+
+def _is_map_of(slide_map: SlideMap | None, model: ModelFile) -> bool:
+    return slide_map is not None and slide_map.model.identity == model.identity
+
+
+def _is_current(result: Result, slide: SlideInfo) -> bool:
+    return result.has_all_files and result.summary.path == slide.path
