@@ -1,4 +1,4 @@
-"""Tables as people and spreadsheets save them: any usual separator, letter case, empty rows or title above the header."""
+"""Tables as people and spreadsheets save them: with any usual separator, letter case, empty rows or title."""
 
 import csv
 import io

@@ -45,7 +45,7 @@ class Annotations:
         return tuple(dict.fromkeys(shape.group for shape in self.shapes))
 
     def tumour(self, roles: Mapping[str, Role] | None = None) -> shapely.Geometry:
-        """The tumour less its holes, in level-0 pixels. `roles` answers `UnknownGroupsError` and overrides known names."""
+        """The tumour less its holes, in level-0 pixels. `roles` answers `UnknownGroupsError`, or overrides."""
         known = {group: role for role, groups in _KNOWN_GROUPS.items() for group in groups}
         known |= {_plain(group): role for group, role in (roles or {}).items()}
         if unknown := [group for group in self.groups if _plain(group) not in known]:

@@ -136,7 +136,7 @@ class Weaver:
         return ramp(radius, 1.06, 0.94), (kind.chromatin * np.exp(0.17 * uptake))[owner] * pattern
 
     def _pack(self, kind: CellKind) -> tuple[NDArray[np.intp], Field]:
-        """Crowd cells onto a sheet. Gives each pixel's cell, and how far it lies below and right of that cell's centre."""
+        """Crowd cells onto a sheet. Gives each pixel's cell, and its offset down and right from that cell's centre."""
         side, spacing_px = kind.sheet_px, kind.spacing_um / MPP
         # Starting from a shaken lattice keeps the density even, so that no patch shows where the sheet repeats.
         across = round(side / spacing_px)
