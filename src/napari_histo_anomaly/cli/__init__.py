@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_histo_anomaly.cli import scan
+from napari_histo_anomaly.cli import export, scan
 from napari_histo_anomaly.errors import HistoError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(scan.scan)
+app.command()(export.export)
 app.command()(scan.maps)
 
 

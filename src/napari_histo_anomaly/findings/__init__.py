@@ -3,13 +3,12 @@
 from napari_histo_anomaly.findings.compare import called_normal
 from napari_histo_anomaly.findings.outlines import greatest_dimension_mm
 from napari_histo_anomaly.findings.peaks import Peak, peaks
-from napari_histo_anomaly.findings.regions import Criteria, Finding, ScoreMap, cells_of, find, find_in
+from napari_histo_anomaly.findings.regions import Criteria, Finding, cells_of, find, find_in
 
 __all__ = [
     "Criteria",
     "Finding",
     "Peak",
-    "ScoreMap",
     "called_normal",
     "cells_of",
     "find",

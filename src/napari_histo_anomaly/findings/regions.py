@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 from scipy import ndimage
@@ -15,21 +14,7 @@ from napari_histo_anomaly.findings import outlines
 from napari_histo_anomaly.findings.measure import Level, measure
 from napari_histo_anomaly.geometry import Grid
 from napari_histo_anomaly.models import Card, Source
-
-
-class ScoreMap(Protocol):
-    """One model's result on one slide, whether it is being scanned or was read back from a folder."""
-
-    @property
-    def card(self) -> Card: ...
-
-    @property
-    def grid(self) -> Grid: ...
-
-    @property
-    def state(self) -> np.ndarray: ...
-
-    def score(self, name: str | None = None) -> np.ndarray: ...
+from napari_histo_anomaly.scan import SlideMap
 
 
 @dataclass(frozen=True)
@@ -74,10 +59,10 @@ class Finding:
         return outlines.corrected(self.contour, self.level, self.cells, (self.x_um, self.y_um))
 
 
-def find(score_map: ScoreMap, criteria: Criteria | None = None) -> list[Finding]:
+def find(slide_map: SlideMap, criteria: Criteria | None = None) -> list[Finding]:
     """A map's findings, best first; by the model's own criteria unless others are given."""
-    criteria = criteria or Criteria.default(score_map.card)
-    return find_in(score_map.score(criteria.score), score_map.grid, score_map.card, criteria)
+    criteria = criteria or Criteria.default(slide_map.card)
+    return find_in(slide_map.score(criteria.score), slide_map.grid, slide_map.card, criteria)
 
 
 def find_in(values: np.ndarray, grid: Grid, card: Card, criteria: Criteria) -> list[Finding]:

@@ -34,5 +34,12 @@ def heat_rgba(values: np.ndarray, source: Source, threshold: float) -> np.ndarra
     return rgba
 
 
+def colour_of(call: str | None, source: str) -> RGB:
+    """A finding takes its verdict's colour, and its heatmap's until it has one."""
+    if call:
+        return CALL_COLOURS[call]
+    return HEAT_COLOURS["anomaly" if source == "anomaly" else "detector"][1]
+
+
 def as_hex(colour: RGB) -> str:
     return "#{:02x}{:02x}{:02x}".format(*colour)

@@ -2,15 +2,19 @@
 
 from functools import cache
 
+import numpy as np
 import shapely
 from PIL import Image, ImageDraw, ImageFont
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.review.colours import RGB
+from napari_histo_anomaly.review.colours import RGB, colour_of
+from napari_histo_anomaly.review.items import Item
 from napari_histo_anomaly.slide import Slide
 
 _BAR_LENGTHS_UM = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
+_ROOM_FOR_BAR_PX = 300
+_SURROUNDINGS_UM = 80
 
 
 @cache
@@ -18,19 +22,33 @@ def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(18)
 
 
+def thumbnail(slide: Slide, item: Item, side_px: int = 160) -> np.ndarray:
+    """An item with its outline and a little of its surroundings, as RGB bytes."""
+    colour = colour_of(item.call, item.source)
+    return np.asarray(close_up(slide, *framed(item.outline), side_px, item.outline, colour))
+
+
+def framed(outline_um: BaseGeometry) -> tuple[tuple[float, float], float]:
+    """The centre and side of a square that shows a whole outline."""
+    left, top, right, bottom = outline_um.bounds
+    return ((left + right) / 2, (top + bottom) / 2), 1.1 * max(right - left, bottom - top) + 2 * _SURROUNDINGS_UM
+
+
 def close_up(
     slide: Slide, centre_um: tuple[float, float], span_um: float, side_px: int, outline_um: BaseGeometry, colour: RGB
 ) -> Image.Image:
-    """A square of tissue with an outline on it. Glass is shown past the slide's edge, and unreadable parts in black."""
+    """A square of tissue with an outline on it."""
     mpp = span_um / side_px
     box = Box.around(*centre_um, side_px, mpp)
+    # Reading mirrors the slide past its edge, which a picture must not show as tissue.
     on_slide = box.clipped_to(Box(0, 0, *(round(side_um / mpp) for side_um in slide.size_um)))
     picture = Image.new("RGB", (side_px, side_px), "white")
     if not on_slide.is_empty:
-        region = slide.read(on_slide, mpp)
-        rgb = region.rgb if region.unreadable is None else region.rgb * ~region.unreadable[..., None]
+        rgb = slide.for_display(slide.read(on_slide, mpp))
         picture.paste(Image.fromarray(rgb), (on_slide.x - box.x, on_slide.y - box.y))
     draw_outline(ImageDraw.Draw(picture), outline_um, (box.x, box.y), mpp, colour)
+    if side_px >= _ROOM_FOR_BAR_PX:
+        draw_scale_bar(picture, mpp)
     return picture
 
 

@@ -49,16 +49,13 @@ class SlideInfo(BaseModel):
     def to_um(self, shape_px: BaseGeometry) -> BaseGeometry:
         return shapely.transform(shape_px, lambda xy: xy * self.pixel_size.to_um(1, 1))
 
-    def open(self) -> Slide:
-        """The slide itself, with this pixel size, if it is still where it was."""
-        way_out = "Open it from its new place, or give that place with --slide."
-        if not self.path.exists():
-            raise SlideError(f"The slide {self.name} is needed, and is no longer at {self.path}. {way_out}")
-        slide = open_slide(self.path)
-        if slide.pixel_size != self.pixel_size:
-            slide.close()
-            slide = open_slide(self.path, self.pixel_size.mpp)
-        if slide.fingerprint != self.fingerprint:
-            slide.close()
-            raise SlideError(f"{self.path} is not the slide that was scanned. {way_out}")
-        return slide
+    def open(self, moved_to: Path | None = None) -> Slide:
+        """The slide itself, at this pixel size."""
+        path, way_out = moved_to or self.path, "Open it from where it is now, or give that place with --slide."
+        if not path.exists():
+            raise SlideError(f"The slide {self.name} is needed, and is not at {path}. {way_out}")
+        with open_slide(path) as slide:
+            if slide.fingerprint != self.fingerprint:
+                raise SlideError(f"{path} is not the slide {self.name} that was scanned. {way_out}")
+            is_stated = slide.pixel_size == self.pixel_size
+        return open_slide(path, None if is_stated else self.pixel_size.mpp)

@@ -1,0 +1,87 @@
+"""`histo-anomaly export`."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from napari_histo_anomaly.errors import DataError
+
+if TYPE_CHECKING:
+    from napari_histo_anomaly.review import Case, SlideReview
+
+
+def export(
+    source: Annotated[
+        Path | None, Argument(metavar="[RESULT_FOLDER_OR_SLIDE]", readable=False, show_default=False)
+    ] = None,
+    to: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Ends in .html, .geojson, .xml, .csv or .ome.tif. Repeatable.")
+    ] = None,
+    patches: Annotated[Path | None, Option(metavar="DIR", help="Write the verdicts as training patches.")] = None,
+    case: Annotated[str | None, Option(metavar="NAME", help="Export this case, in place of one slide.")] = None,
+    slide: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Where a slide is now, if it has moved. Repeatable.")
+    ] = None,
+    mpp: Annotated[str | None, Option(metavar="UM", help="A slide's pixel size, in place of its own.")] = None,
+) -> None:
+    """Write a report, annotations, a table or a heatmap, with the verdicts given on this computer."""
+    from napari_histo_anomaly import review
+
+    if (source is None) == (case is None):
+        raise typer.BadParameter("give either a result folder, a slide or --case")
+    if not to and not patches:
+        raise typer.BadParameter("give --to FILE, --patches DIR or both")
+    for path in to or ():
+        review.export_format(path)
+
+    with ExitStack() as opened:
+        subject = _slide(source, slide or [], mpp, opened) if source else _case(case or "", slide or [], opened)
+        for path in to or ():
+            for written in review.export(subject, path):
+                typer.echo(f"Wrote {written}")
+        if patches:
+            counts = review.export_patches(subject, patches)
+            typer.echo(f"Wrote {counts['normal']} normal and {counts['tumor']} tumour patches to {patches}")
+        for each in subject.reviews if isinstance(subject, review.Case) else [subject]:
+            for caveat in each.caveats if each.maps else ():
+                typer.echo(f"Warning: {each.info.name}: {caveat}", err=True)
+
+
+def _slide(source: Path, moved: list[Path], mpp: str | None, opened: ExitStack) -> SlideReview:
+    from napari_histo_anomaly.batch import is_result_folder, read_result
+    from napari_histo_anomaly.review import SlideReview
+
+    if not is_result_folder(source):
+        return _open(source, mpp, opened)
+    if mpp is not None:
+        raise DataError(f"{source} was scanned at a pixel size that --mpp cannot change. Scan the slide again with it.")
+    result = read_result(source)
+    if not moved:
+        return SlideReview(result.slide, result.maps())
+    return SlideReview(opened.enter_context(result.slide.open(moved[0])), result.maps())
+
+
+def _case(name: str, moved: list[Path], opened: ExitStack) -> Case:
+    from napari_histo_anomaly.review import Case, list_cases, open_review
+
+    case = Case.named(name, [_open(path, None, opened) for path in moved])
+    if not case.reviews:
+        raise DataError(f'There is no case "{name}" on this computer. Its cases: {", ".join(list_cases()) or "none"}.')
+    at_hand = [each.info for each in case.reviews if not each.slide and each.info.path.exists()]
+    return Case.named(name, [*case.reviews, *(open_review(opened.enter_context(info.open())) for info in at_hand)])
+
+
+def _open(path: Path, mpp: str | None, opened: ExitStack) -> SlideReview:
+    """Without `mpp`, a slide gets the pixel size that it was reviewed at."""
+    from napari_histo_anomaly.review import open_review, stored_info
+    from napari_histo_anomaly.slide import open_slide, parse_mpp
+
+    slide = opened.enter_context(open_slide(path, None if mpp is None else parse_mpp(mpp)))
+    if mpp is None and (info := stored_info(slide.fingerprint)) and info.pixel_size != slide.pixel_size:
+        slide = opened.enter_context(info.open(path))
+    return open_review(slide)

@@ -1,0 +1,32 @@
+"""Findings and verdicts as a spreadsheet."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from napari_histo_anomaly.review.exports.subjects import exported_items
+from napari_histo_anomaly.review.slide_review import SlideReview
+from napari_histo_anomaly.review.spreadsheet import write_csv
+
+COLUMNS = (
+    *("slide", "finding", "source", "status", "score", "x", "y", "size_mm", "area_mm2"),
+    *("size_class", "near_boundary", "node", "reason", "note", "reviewer", "at"),
+)
+
+
+def write_table(reviews: Sequence[SlideReview], path: Path) -> None:
+    write_csv(path, COLUMNS, [row for review in reviews for row in _rows(review)])
+
+
+def _rows(review: SlideReview) -> Iterator[tuple[object, ...]]:
+    deposits = {verdict.id: deposit for deposit in review.deposits for verdict in deposit.verdicts}
+    for item in exported_items(review):
+        verdict, deposit = item.verdict, deposits.get(item.key)
+        yield (
+            *(review.info.name, item.label, item.source, item.status.lower()),
+            None if item.score is None else round(item.score, 6),
+            *(int(px) for px in review.info.pixel_size.to_px(item.x_um, item.y_um)),
+            *(round(item.size_mm, 3), round(item.area_mm2, 5)),
+            *((deposit.size_class, "yes" if deposit.near_boundary else "no") if deposit else ("", "")),
+            deposit.section.title if deposit and deposit.section and not deposit.is_stray else "",
+            *((verdict.reason, verdict.note, verdict.reviewer, verdict.at.isoformat()) if verdict else ("",) * 4),
+        )

@@ -1,0 +1,106 @@
+"""A map's scores at one moment, the findings in them, and which of those the verdicts answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from napari_histo_anomaly.findings import Criteria, Finding, cells_of, find_in
+from napari_histo_anomaly.geometry import Grid
+from napari_histo_anomaly.models import Card
+from napari_histo_anomaly.review.records import Verdict
+from napari_histo_anomaly.review.staging import BOUNDARIES_MM
+
+# Another threshold or model shifts a boundary by about this much without meaning anything new.
+_MARGIN_UM = 30
+# The area of a round deposit of 0.2 mm: enough to hold a micrometastasis that nobody has seen.
+_NEW_GROUND_MM2 = 0.03
+
+
+@dataclass(frozen=True)
+class Match:
+    answered: np.ndarray
+    """For each finding, whether verdicts settle it."""
+    grown: np.ndarray
+    """For each finding, whether it has outgrown a verdict on it."""
+    ranks: dict[str, int]
+    """For each verdict's id, the rank of the best finding that it touches."""
+
+
+class Reading:
+    def __init__(self, values: np.ndarray, grid: Grid, card: Card, name: str) -> None:
+        self.values, self.grid, self.card = values, grid, card
+        self.name = name
+        """Tells its findings' keys from those of other readings."""
+        self.find = lru_cache(3)(lambda threshold: find_in(values, grid, card, Criteria(threshold)))
+        self._covered: dict[str, tuple[BaseGeometry, np.ndarray]] = {}
+
+    def at(self, findings: Sequence[Finding]) -> np.ndarray:
+        """The scores at the peaks of any map's findings."""
+        rows = np.array([finding.y_um // self.grid.cell_um for finding in findings], np.intp)
+        cols = np.array([finding.x_um // self.grid.cell_um for finding in findings], np.intp)
+        return self.values[np.minimum(rows, self.grid.rows - 1), np.minimum(cols, self.grid.cols - 1)]
+
+    def match(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> Match:
+        """Compare on the map's grid, which serves as a spatial index and needs no outlines."""
+        count = len(findings)
+        if not count or not verdicts:
+            return Match(np.zeros(count, bool), np.zeros(count, bool), {})
+        cells, owners = cells_of(findings)
+        owner_at = np.zeros(self.values.size, np.int32)
+        owner_at[cells] = owners + 1
+
+        # One row for each cell that lies in both a finding and a verdict.
+        covered = [self._cells_covered_by(verdict) for verdict in verdicts]
+        cell = np.concatenate(covered)
+        verdict = np.repeat(np.arange(len(verdicts)), [len(each) for each in covered])
+        finding = owner_at[cell] - 1
+        size_mm = np.array([each.size_mm for each in findings])
+        smallest_mm = np.array([self._smallest_answered_mm(each) for each in verdicts])
+        counts = (finding >= 0) & (size_mm[finding] >= smallest_mm[verdict])
+        cell, verdict, finding = cell[counts], verdict[counts], finding[counts]
+
+        owner_at[cell] = 0
+        outside = np.bincount(owners, owner_at[cells] > 0)
+        answered = outside <= np.bincount(owners) / 2
+        if self.card.source == "detector":
+            answered &= outside * self.grid.cell_mm2 <= _NEW_GROUND_MM2
+            ceiling_mm = np.zeros(count)
+            np.maximum.at(ceiling_mm, finding, np.array([_class_ceiling_mm(each) for each in verdicts])[verdict])
+            answered &= (ceiling_mm == 0) | (size_mm.round(3) <= ceiling_mm)
+
+        own = np.array([each.source == self.card.source for each in verdicts])[verdict]
+        best = np.full(len(verdicts), count)
+        np.minimum.at(best, verdict[own], finding[own])
+        ranks = {each.id: findings[i].rank for each, i in zip(verdicts, best.tolist(), strict=True) if i < count}
+        return Match(answered, ~answered & (np.bincount(finding[own], minlength=count) > 0), ranks)
+
+    def _smallest_answered_mm(self, verdict: Verdict) -> float:
+        """To dismiss a wide unfamiliar region is not to have looked at each of the detector's specks inside it."""
+        dismissed = (self.card.source, verdict.source, verdict.call) == ("detector", "anomaly", "benign")
+        return verdict.size_mm * verdict.rescale / 2 if dismissed else 0
+
+    def _cells_covered_by(self, verdict: Verdict) -> np.ndarray:
+        known = self._covered.get(verdict.id)
+        if known is None or (known[0] is not verdict.covers and known[0] != verdict.covers):
+            ground = verdict.covers.buffer(max(_MARGIN_UM, 0.75 * self.grid.cell_um), quad_segs=2)
+            box = self.grid.cells_over(*ground.bounds)
+            rows, cols = np.mgrid[box.slices].reshape(2, -1)
+            inside = shapely.contains_xy(ground, (cols + 0.5) * self.grid.cell_um, (rows + 0.5) * self.grid.cell_um)
+            known = verdict.covers, (rows * self.grid.cols + cols)[inside]
+        self._covered[verdict.id] = verdict.covers, known[1]
+        return known[1]
+
+
+def _class_ceiling_mm(verdict: Verdict) -> float:
+    """The size past which a confirmed deposit would change its class; 0 for any other verdict."""
+    if verdict.call != "tumour":
+        return 0
+    if verdict.edited or verdict.override:
+        return np.inf
+    return next((limit for limit in BOUNDARIES_MM if round(verdict.size_mm * verdict.rescale, 3) <= limit), np.inf)
