@@ -15,7 +15,9 @@ def card(source="detector", **fields):
     scores = ("log_p", "variance")
     quantiles = dict.fromkeys(scores, (0, 1))
     healthy = HealthyScale(log_p_range=((0, 1, 2),), typical_log_p=1, shares=(0.1, 0.9), quantiles=quantiles)
-    return Card(source=source, network={}, channels=("log_p",), scores=scores, healthy=healthy, **(defaults | fields))
+    return Card(
+        source=source, network={}, scores=scores, healthy=healthy, **({"channels": ("log_p",)} | defaults | fields)
+    )
 
 
 def discs(*places, grid=GRID):

@@ -43,10 +43,8 @@ class Lookalikes:
     def knows(self, item: Item) -> bool:
         return (item.x_um, item.y_um) in self._features
 
-    def ordered(self, unjudged: Sequence[Item], items: Sequence[Item]) -> list[Item]:
-        """Described items in the order that the verdicts among `items` suggest."""
-        if not unjudged:
-            return []
+    def ordered(self, unjudged: Sequence[Item], judged: Sequence[Item]) -> list[Item]:
+        """Described items in the order that the verdicts suggest."""
         # What all the slide's findings share says nothing of which are alike.
         shared = np.mean(list(self._features.values()), axis=0)
 
@@ -57,6 +55,6 @@ class Lookalikes:
         priority = -np.log([min(item.rank, 1e6) for item in unjudged])
         own = directions(unjudged)
         for call, sign in (("tumour", 1), ("benign", -1)):
-            if examples := [item for item in items if item.call == call and self.knows(item)]:
+            if examples := [item for item in judged if item.call == call and self.knows(item)]:
                 priority += sign * _PULL * (own @ directions(examples).T).max(axis=1, initial=0)
         return [unjudged[index] for index in np.argsort(-priority, kind="stable")]

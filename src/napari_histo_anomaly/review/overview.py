@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from PIL import Image, ImageDraw
 from shapely.geometry.base import BaseGeometry
 
@@ -65,8 +66,8 @@ def draw_overview(
     draw = ImageDraw.Draw(picture)
     for title, outline_um in nodes:
         draw_outline(draw, outline_um, (0, 0), um_per_px, NODE_COLOUR)
-        left, top, right, _ = np.divide(outline_um.bounds, um_per_px)
-        draw_tag(draw, ((left + right) / 2, top - 14), title, NODE_COLOUR, picture.size)
+        x, y = min(shapely.get_coordinates(outline_um) / um_per_px, key=lambda corner: corner[1])
+        draw_tag(draw, (x, y - 14), title, NODE_COLOUR, picture.size)
     _draw_markers(draw, um_per_px, markers, picture.size)
     draw_scale_bar(picture, um_per_px)
     return _with_legend(picture, [*legend, *key])

@@ -82,8 +82,11 @@ class Reading:
 
     def _smallest_answered_mm(self, verdict: Verdict) -> float:
         """To dismiss a wide unfamiliar region is not to have looked at each of the detector's specks inside it."""
-        dismissed = (self.card.source, verdict.source, verdict.call) == ("detector", "anomaly", "benign")
-        return verdict.size_mm * verdict.rescale / 2 if dismissed else 0
+        if (self.card.source, verdict.source) != ("detector", "anomaly"):
+            return 0
+        if verdict.call is None:
+            return np.inf  # a mere note on unfamiliar tissue is not open, so it cannot stand in for what is
+        return verdict.size_mm * verdict.rescale / 2 if verdict.call == "benign" else 0
 
     def _cells_covered_by(self, verdict: Verdict) -> np.ndarray:
         known = self._covered.get(verdict.id)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path, PureWindowsPath
 
 import shapely
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_serializer
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import SlideError
@@ -22,6 +22,11 @@ class SlideInfo(BaseModel):
     height_px: int
     pixel_size: PixelSize
     bounds_offset_px: tuple[float, float] = (0, 0)
+
+    @field_serializer("path", when_used="json")
+    def _path_as_text(self, path: Path) -> str:
+        # A file name that is not valid Unicode must not keep verdicts from being saved.
+        return str(path).encode(errors="replace").decode()
 
     @classmethod
     def of(cls, slide: Slide) -> SlideInfo:

@@ -160,7 +160,7 @@ class SlideReview:
         if self.slide and (lookalikes := self._lookalikes):
             lookalikes.describe(self.slide, self.items)
             with self._ledger.lock:
-                self._reorder()
+                self._list.reorder(self._lookalikes)
 
     # Verdicts. Each method selects the item that it leaves.
 
@@ -170,7 +170,7 @@ class SlideReview:
             verdict = verdicts.remeasured(verdict).but(call=call, reason=reason if call == "benign" else "")
             outgrown = [] if item.verdict else verdicts.superseded_by(verdict, self._verdicts)
             self._store([verdict], outgrown, item)
-            self._reorder()
+            self._list.reorder(self._lookalikes)
             return self.selected if self._list.move_on() else None
 
     def withdraw(self, item: Item) -> None:
@@ -241,7 +241,7 @@ class SlideReview:
                 finally:
                     self._relist()
                 self._list.selected = self._list.find(key) or self.selected
-                self._reorder()
+                self._list.reorder(self._lookalikes)
             return self.selected
 
     @contextmanager
@@ -258,7 +258,11 @@ class SlideReview:
 
     def _store(self, new: Sequence[Verdict], old: Sequence[Verdict], item: Item | None = None) -> None:
         changes: dict = {(Verdict, each.id): None for each in old if self._ledger.get(Verdict, each.id)}
-        changes |= {(Verdict, each.id): each.but(reviewer=self._ledger.reviewer, at=now()) for each in new}
+        for verdict in new:
+            # The journal records who wrote a note; the verdict stays in the name of whoever gave it.
+            before = self._ledger.get(Verdict, verdict.id)
+            is_note = before is not None and before.note != verdict.note
+            changes[Verdict, verdict.id] = verdict if is_note else verdict.but(reviewer=self._ledger.reviewer, at=now())
         if item and new:
             self._list.hand_over(item, new[0].id)
         self._commit(changes, item.key if item else "")
@@ -285,16 +289,12 @@ class SlideReview:
             detector = self.maps.get("detector")
             if detector and (not self._lookalikes or self._lookalikes.model != detector.model):
                 self._lookalikes = Lookalikes(detector.model)
-            self._relist(keep_order=not scans)
-            self._reorder()
+            self._relist()
+            self._list.reorder(self._lookalikes, afresh=bool(scans))
 
-    def _relist(self, keep_order: bool = True) -> None:
+    def _relist(self) -> None:
         if self._listed_state is not self._ledger.state:
             self._listed_state, self._deposits = self._ledger.state, None
             self._verdicts = [each.under(self.info.pixel_size) for each in self._ledger.all(Verdict).values()]
         current = {source: (scan.reading, scan.criteria) for source, scan in self._scans.current.items()}
-        self._list.replace(*list_items(current, self._scans.earlier(), self._verdicts), keep_order)
-
-    def _reorder(self) -> None:
-        if self._lookalikes:
-            self._list.reorder(self._lookalikes)
+        self._list.replace(*list_items(current, self._scans.earlier(), self._verdicts))

@@ -1,6 +1,6 @@
 """The order in which the user walks through the items, and where they stand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -18,9 +18,7 @@ class Worklist:
         self._slots: dict[str, float] = {}
         """The rank that stands in for an item's own once lookalikes have moved it."""
 
-    def replace(self, items: Sequence[Item], hidden: Sequence[Item], keep_order: bool) -> None:
-        if not keep_order:
-            self._slots = {}
+    def replace(self, items: Sequence[Item], hidden: Sequence[Item]) -> None:
         self.items, self.hidden = self._in_order(items), hidden
         self.selected = self.selected and self.find(self.selected.key)
 
@@ -58,13 +56,20 @@ class Worklist:
         self.selected = following or self.selected
         return following is not None
 
-    def reorder(self, lookalikes: Lookalikes) -> None:
-        """Shuffle the unjudged items that lie ahead among their own places. What the user has passed stays put."""
-        ahead = [item for item in self.items[self._after_selected() :] if item.call is None and lookalikes.knows(item)]
+    def reorder(self, lookalikes: Lookalikes | None, afresh: bool = False) -> None:
+        """Shuffle the unjudged items among their own places. Unless `afresh`, what the user has passed stays put."""
+        examples = [item for item in self.items if item.call in ("tumour", "benign")]
+        if self._slots and (afresh or not examples):
+            self._slots = {}
+            self.items = _sorted_in_groups(self.items, attrgetter("rank"))
+        if not lookalikes or not examples:
+            return
+        start = 0 if afresh else self._after_selected()
+        ahead = [item for item in self.items[start:] if item.call is None and lookalikes.knows(item)]
         for _, group in groupby(ahead, attrgetter("group")):
             items = list(group)
             slots = [self._slot(item) for item in items]
-            self._slots.update(zip((item.key for item in lookalikes.ordered(items, self.items)), slots, strict=True))
+            self._slots.update(zip((item.key for item in lookalikes.ordered(items, examples)), slots, strict=True))
         self.items = self._in_order(self.items)
 
     def _after_selected(self) -> int:
@@ -73,7 +78,9 @@ class Worklist:
     def _slot(self, item: Item) -> float:
         return self._slots.get(item.key, item.rank)
 
-    def _in_order(self, items: Sequence[Item]) -> tuple[Item, ...]:
-        if not self._slots:
-            return tuple(items)
-        return tuple(item for _, group in groupby(items, attrgetter("group")) for item in sorted(group, key=self._slot))
+    def _in_order(self, items: Sequence[Item]) -> Sequence[Item]:
+        return _sorted_in_groups(items, self._slot) if self._slots else items
+
+
+def _sorted_in_groups(items: Sequence[Item], key: Callable[[Item], float]) -> list[Item]:
+    return [item for _, group in groupby(items, attrgetter("group")) for item in sorted(group, key=key)]

@@ -1,0 +1,73 @@
+import csv
+
+import pytest
+
+from napari_histo_anomaly.batch import scan_to_folder
+from napari_histo_anomaly.cli import main
+from napari_histo_anomaly.review import EXPORT_FORMATS, Case, open_review
+from napari_histo_anomaly.slide import open_slide
+from tests.slides import on_glass, tissue, write_tiff
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*args):
+        with pytest.raises(SystemExit) as stopped:
+            main(["export", *map(str, args)])
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def path(tmp_path):
+    """A scanned slide that states no pixel size, with one drawn deposit, in a case."""
+    path = write_tiff(tmp_path / "Knoten ä.tif", on_glass(tissue(256, 256), 64), mpp=None)
+    scan_to_folder(path, tmp_path / "out", mpp=1.0)
+    with open_slide(path, 1.0) as slide:
+        review = open_review(slide)
+        review.draw([(70, 70), (310, 70), (310, 250), (70, 250)])
+        Case.named("S24-17").add(review)
+    return path
+
+
+def drawn_sizes(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [row["size_mm"] for row in csv.DictReader(file) if row["source"] == "drawn"]
+
+
+def test_a_slide_exports_every_format_at_the_pixel_size_it_was_reviewed_at(run, path, tmp_path):
+    files = [tmp_path / f"a{suffix}" for suffix in EXPORT_FORMATS]
+    code, output = run(path, *(arg for file in files for arg in ("--to", file)), "--patches", tmp_path / "patches")
+    assert code == 0, output
+    assert all(file.stat().st_size for file in files) and any((tmp_path / "patches" / "tumor").iterdir())
+    assert drawn_sizes(tmp_path / "a.csv") == ["0.3"]
+
+
+@pytest.mark.parametrize("subject", ["folder", "case"])
+def test_only_what_needs_pixels_asks_for_a_slide_that_has_moved(run, path, tmp_path, subject):
+    args = [tmp_path / "out" / path.stem] if subject == "folder" else ["--case", "s24-17"]
+    moved = path.rename(tmp_path / "archived.tif")
+
+    assert run(*args, "--to", tmp_path / "a.csv")[0] == 0
+    assert drawn_sizes(tmp_path / "a.csv") == ["0.3"]
+    code, output = run(*args, "--to", tmp_path / "a.html")
+    assert code == 1 and "Knoten ä.tif is needed" in output and "--slide" in output
+    assert run(*args, "--to", tmp_path / "a.html", "--slide", moved)[0] == 0
+    assert "at least pN1mi" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_mistakes_get_a_message(run, path, tmp_path):
+    other = write_tiff(tmp_path / "other.tif", tissue(128, 128, seed=1))
+    folder, to = tmp_path / "out" / path.stem, ("--to", tmp_path / "a.csv")
+    for args, message in (
+        ((path, "--to", "a.docx"), ".geojson"),
+        (("--case", "S99", *to), "Its cases: S24-17"),
+        ((other, *to), "has not been scanned"),
+        ((folder, "--slide", other, *to), "is not the slide"),
+        ((folder, "--mpp", "0,5", *to), "--mpp cannot change"),
+    ):
+        code, output = run(*args)
+        assert code == 1 and message in output
+    assert run(path)[0] == run(*to)[0] == 2
+    assert not (tmp_path / "a.csv").exists()

@@ -1,0 +1,75 @@
+"""A coarse slide with two nodes, and maps of it whose findings are known."""
+
+import numpy as np
+import shapely
+
+from napari_histo_anomaly.models import find_model
+from napari_histo_anomaly.review import Case, SlideReview
+from napari_histo_anomaly.scan import SlideMap
+from napari_histo_anomaly.slide import array_slide
+from napari_histo_anomaly.storage import data_folder
+from tests.findings.maps import GRID, card, discs
+
+MPP = 8.0
+LEFT_NODE, RIGHT_NODE = (1700, 2400, 3000), (5000, 2400, 2000)
+MACRO, MICRO, ITC, RIGHT_MICRO = (1700, 2700, 2100), (1500, 1250, 400), (2200, 1300, 150), (5000, 2400, 500)
+
+
+def pixels(seed=0):
+    rng = np.random.default_rng(seed)
+    in_node = (discs(LEFT_NODE, RIGHT_NODE) > 0.5).repeat(2, axis=0).repeat(2, axis=1)[..., None]
+    return np.where(in_node, (130, 80, 160) + rng.integers(-30, 30, (*in_node.shape[:2], 1)), 243).astype(np.uint8)
+
+
+def slide(seed=0, mpp=MPP, name="node.svs"):
+    return array_slide(pixels(seed), mpp, name=name)
+
+
+def model(source="detector", name=None, **fields):
+    """A card among the user's models. It has no weights, which a review never loads by itself."""
+    name = name or f"test {source}"
+    path = data_folder() / "models" / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fields = {"name": name, "mpp": MPP, "stride_px": 2, "patch_px": 12} | fields
+    path.write_text(card(source, **fields).model_dump_json(), encoding="utf-8")
+    return find_model(path)
+
+
+def scanned(of_slide, *places, by=None, values=None, where=None):
+    """A map whose score is `values`, or has a disc at each place."""
+    slide_map = SlideMap(by or model(), of_slide.fingerprint, of_slide.pixel_size, np.ones(GRID.shape, bool))
+    values = discs(*places) if values is None else values
+    if slide_map.card.source == "anomaly":
+        values = -(values - 0.1) / 0.8  # the test card's scale turns this back into `values`
+    slide_map.put(GRID.box, values[None], where)
+    return slide_map
+
+
+def review_of(*places, seed=0, name="node.svs"):
+    its_slide = slide(seed, name=name)
+    return SlideReview(its_slide, [scanned(its_slide, *places)], reviewer="Dr Ås")
+
+
+def at(review, place):
+    return review.item_at(*place[:2])
+
+
+def disc(x_um, y_um, diameter_um):
+    return shapely.Point(x_um, y_um).buffer(diameter_um / 2)
+
+
+def examine(*reviews):
+    for review in reviews:
+        for section in review.nodes:
+            review.nodes.mark_examined(section)
+
+
+def finish(review, call="tumour"):
+    for item in review.open_items:
+        review.judge(item, call)
+    examine(review)
+    return review
+
+
+def stage_of(review):
+    return Case.of(review).stage().text

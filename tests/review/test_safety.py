@@ -1,0 +1,178 @@
+"""No slider, model, pixel size or lost map hides an open finding or alters a verdict."""
+
+import tempfile
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from napari_histo_anomaly.findings import Criteria
+from napari_histo_anomaly.geometry import Grid, PixelSize
+from napari_histo_anomaly.review import Case, SlideReview
+from napari_histo_anomaly.scan import SlideMap
+from tests.findings.maps import GRID, discs
+from tests.review.bench import (
+    ITC,
+    MACRO,
+    MICRO,
+    RIGHT_MICRO,
+    at,
+    examine,
+    finish,
+    model,
+    review_of,
+    scanned,
+    slide,
+    stage_of,
+)
+
+FAINT = (2600, 2400, 300, 0.6)
+
+
+@pytest.mark.parametrize("criteria", [Criteria(0.9), Criteria(0.5, 0.35), Criteria(0.45, 0.35)])
+def test_a_finding_that_the_criteria_hide_stays_open(criteria):
+    review = review_of(RIGHT_MICRO, FAINT)
+    review.judge(at(review, RIGHT_MICRO), "benign")
+    examine(review)
+    review.set_criteria("detector", criteria)
+
+    assert at(review, FAINT) is None
+    assert stage_of(review) == "not staged, 1 open"
+    assert "1 open finding off the list" in review.notices[0]
+
+
+def test_a_lower_threshold_opens_more():
+    review = finish(review_of((2600, 2400, 300, 0.4)))
+    assert stage_of(review) == "pN0"
+    review.set_criteria("detector", Criteria(0.3))
+    assert stage_of(review) == "not staged, 1 open"
+
+
+def test_a_low_threshold_cannot_sink_an_open_speck_into_a_benign_neighbour():
+    speck = (1700 + 1050 + 70, 2700, 40)
+    review = review_of(MACRO, speck)
+    review.judge(at(review, MACRO), "benign")
+    review.set_criteria("detector", Criteria(0.36))
+    assert [round(item.size_mm, 2) for item in review.open_items] == [0.04]
+
+
+@pytest.mark.parametrize("threshold", [0.42, 0.6, 0.98, 0.999])
+def test_no_slider_changes_a_verdict(threshold):
+    review = finish(review_of(MACRO, ITC))
+    before = [item.verdict for item in review.items]
+    review.set_criteria("detector", Criteria(threshold, 1.0))
+    assert [item.verdict for item in review.items] == before
+    assert stage_of(review) == "pN1"
+
+
+def test_a_deposit_confirmed_too_small_at_a_raised_threshold_stays_open():
+    review = review_of((1700, 2400, 2020))
+    review.set_criteria("detector", Criteria(0.6))
+    review.judge(review.items[0], "tumour")
+    examine(review)
+    assert stage_of(review) == "at least pN1mi"
+    review.set_criteria("detector", Criteria(0.5))
+    review.judge(review.open_items[0], "tumour")
+    assert (stage_of(review), len(review.items)) == ("pN1", 1)
+
+
+def test_a_benign_finding_comes_back_only_when_it_has_grown_well_beyond_its_verdict():
+    review = finish(review_of(MICRO), "benign")
+    review.set_map(scanned(review.slide, (1510, 1250, 440), by=model(name="second")))
+    assert stage_of(review) == "pN0"
+    review.set_map(scanned(review.slide, (1500, 1250, 700), by=model(name="third")))
+    (back,) = review.open_items
+    assert (back.status, stage_of(review)) == ("Review again", "not staged, 1 open")
+
+
+def test_calling_the_growth_benign_keeps_the_tumour_inside_it():
+    review = finish(review_of(MICRO))
+    review.set_map(scanned(review.slide, (1500, 1250, 900), by=model(name="second")))
+    review.judge(review.open_items[0], "benign")
+    assert stage_of(review) == "pN1mi"
+
+
+def test_another_model_leaves_the_first_ones_findings_open_until_they_are_set_aside():
+    review = review_of(MICRO, RIGHT_MICRO, ITC)
+    examine(review)
+    review.set_map(scanned(review.slide, RIGHT_MICRO, by=model(name="second")))
+    assert [(item.group, round(item.size_mm, 2)) for item in review.items] == [
+        ("detector", 0.5),
+        ("earlier", 0.4),
+        ("earlier", 0.15),
+    ]
+    review.judge(at(review, RIGHT_MICRO), "benign")
+    review.judge(at(review, MICRO), "benign")
+    assert stage_of(review) == "not staged, 1 open"
+
+    review.dismiss_earlier()
+    assert stage_of(review) == "pN0"
+    assert [(each.model, each.findings) for each in review.dismissals] == [("test detector", 1)]
+    review.undo()
+    assert stage_of(review) == "not staged, 1 open"
+
+
+def test_clearing_the_maps_leaves_findings_open_until_the_rescan_reaches_them():
+    examine(review_of(MICRO, RIGHT_MICRO))
+    its_slide = slide()
+    assert stage_of(SlideReview(its_slide)) == "not staged, 2 open"
+
+    left = np.indices(GRID.shape)[1] < 200
+    review = SlideReview(its_slide, [scanned(its_slide, MICRO, RIGHT_MICRO, where=left)])
+    review.save()
+    assert [item.group for item in review.items] == ["detector", "earlier"]
+    assert stage_of(SlideReview(its_slide)) == "not staged, 2 open"
+
+
+def test_a_new_pixel_size_keeps_places_and_sizes_and_asks_for_confirmation():
+    review = review_of((1700, 2700, 1200), RIGHT_MICRO)
+    review.judge(review.items[0], "tumour")
+    examine(review)
+
+    doubled = SlideReview(slide(mpp=16))
+    confirmed, left_open = doubled.items
+
+    assert (confirmed.x_um, confirmed.size_mm) == (2 * review.items[0].x_um, review.items[0].size_mm)
+    assert left_open.x_um == pytest.approx(2 * RIGHT_MICRO[0], abs=32)
+    assert (confirmed.status, stage_of(doubled)) == ("Review again", "at least pN1mi")
+    doubled.judge(confirmed, "tumour")
+    doubled.judge(left_open, "benign")
+    assert (round(doubled.items[0].size_mm, 2), stage_of(doubled)) == (2.4, "pN1")
+
+
+def test_open_findings_follow_their_pixels_from_oblong_to_square():
+    square = slide()
+    oblong = SlideReview(square).info.model_copy(update={"pixel_size": PixelSize(8, 4)})
+    grid = Grid(150, 400, 16.0)
+    slide_map = SlideMap(model(), square.fingerprint, oblong.pixel_size, np.ones(grid.shape, bool))
+    slide_map.put(grid.box, discs((3000, 1000, 200), grid=grid)[None])
+    SlideReview(oblong, [slide_map]).save()
+
+    (item,) = SlideReview(square).items
+    assert (item.x_um, item.y_um) == pytest.approx((3000, 2000), abs=32)
+
+
+def test_an_unscanned_slide_is_not_staged_and_says_why():
+    review = SlideReview(slide())
+    assert stage_of(review) == "not staged, 2 open"
+    assert review.nodes.mark_examined(next(iter(review.nodes))) == ["The detector has not scanned this slide."]
+
+
+CRITERIA = st.builds(Criteria, st.floats(0.05, 0.999), st.floats(0, 1))
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(CRITERIA, st.integers(0, 3), st.booleans()), max_size=4))
+def test_no_sequence_of_sliders_and_models_closes_a_finding_that_was_never_shown(monkeypatch, tmp_path, steps):
+    monkeypatch.setenv("HISTO_ANOMALY_HOME", tempfile.mkdtemp(dir=tmp_path))
+    review = review_of(MICRO, ITC, FAINT, RIGHT_MICRO)
+    examine(review)
+    for number, (criteria, index, swap_model) in enumerate(steps):
+        if swap_model:
+            review.set_map(scanned(review.slide, MICRO, by=model(name=f"model {number}")))
+        review.set_criteria("detector", criteria)
+        if on_the_left := [item for item in review.items if item.x_um < 4000]:
+            review.judge(on_the_left[index % len(on_the_left)], "benign")
+        assert any(item.x_um > 4000 for item in review.open_items)
+        assert Case.of(review).stage().open

@@ -1,0 +1,214 @@
+import numpy as np
+import pytest
+import shapely
+
+from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.findings import Criteria
+from napari_histo_anomaly.review import SlideReview, chosen_models, stored_info, thumbnail
+from tests.findings.maps import GRID, discs
+from tests.review.bench import (
+    ITC,
+    MACRO,
+    MICRO,
+    RIGHT_MICRO,
+    at,
+    disc,
+    examine,
+    finish,
+    model,
+    review_of,
+    scanned,
+    slide,
+    stage_of,
+)
+
+
+def rows(review):
+    return [(item.label, item.call, round(item.size_mm, 2)) for item in review.items]
+
+
+def test_a_verdict_moves_on_and_undo_goes_back():
+    review = review_of(ITC, MACRO, MICRO)
+    assert review.judge(review.step(), "tumour").label == "2"
+    assert review.judge(review.step(), "benign", "Histiocytes").label == "2"  # the skipped one comes round again
+    assert review.judge(review.selected, "immunostain") is None
+    assert rows(review) == [("1", "tumour", 2.1), ("2", "immunostain", 0.4), ("3", "benign", 0.15)]
+    assert review.items[2].reason == "Histiocytes"
+
+    assert [review.undo().label for _ in range(3)] == ["2", "3", "1"]
+    assert [item.call for item in review.items] == [None] * 3
+    assert not review.can_undo
+
+
+def test_stepping_wraps_round_and_survives_an_empty_list():
+    assert review_of().step() is None
+    review = review_of(MACRO, MICRO)
+    assert [review.step(steps).label for steps in (-1, 1, 1)] == ["2", "1", "2"]
+
+
+def test_reopening_under_another_name_restores_verdicts_thresholds_and_models():
+    review = review_of(MACRO, MICRO)
+    review.set_map(scanned(review.slide, by=model("anomaly")))
+    review.set_criteria("detector", Criteria(0.4, 0.1))
+    review.judge(review.items[0], "tumour")
+    review.set_note(review.items[1], "compare with level 2")
+
+    again = review_of(MACRO, MICRO, name="renamed.svs")
+
+    assert again.criteria("detector") == Criteria(0.4, 0.1)
+    assert rows(again) == rows(review)
+    assert (again.items[0].verdict.reviewer, again.items[1].note) == ("Dr Ås", "compare with level 2")
+    assert again.items[1].is_open
+    assert [each.card.name for each in chosen_models(again.info.fingerprint).values()] == [
+        "test detector",
+        "test anomaly",
+    ]
+    assert stored_info(again.info.fingerprint).pixel_size.mpp == 8
+    assert [item.call for item in review_of(MACRO, MICRO, seed=1).items] == [None, None]
+
+
+def test_a_colleagues_note_leaves_the_verdict_in_its_authors_name():
+    finish(review_of(MICRO, name="caf\udce9.svs"))
+    colleague = SlideReview(slide(), reviewer="Dr Bell")
+    colleague.set_note(colleague.items[0], "agreed")
+    assert colleague.items[0].verdict.reviewer == "Dr Ås"
+    colleague.judge(colleague.items[0], "benign")
+    assert colleague.items[0].verdict.reviewer == "Dr Bell"
+
+
+def test_a_scan_in_progress_fills_the_list():
+    its_slide = slide()
+    left = np.zeros(GRID.shape, bool)
+    left[:, :200] = True
+    slide_map = scanned(its_slide, MICRO, RIGHT_MICRO, where=left)
+    review = SlideReview(its_slide, [slide_map])
+    selected = review.step()
+    assert "has not been scanned: 15.36 mm²" in review.caveats[0]
+
+    slide_map.put(GRID.box, discs(MICRO, RIGHT_MICRO)[None])
+    review.refresh()
+
+    assert (len(review.items), review.selected.key, review.caveats) == (2, selected.key, [])
+
+
+def test_another_slides_map_and_impossible_criteria_are_refused():
+    review = review_of(MICRO)
+    with pytest.raises(DataError, match="not of node"):
+        review.set_map(scanned(slide(seed=1), MACRO))
+    with pytest.raises(DataError, match="between 0 and 1"):
+        review.set_criteria("detector", Criteria(float("nan")))
+    assert rows(review) == [("1", None, 0.4)]
+
+
+def test_a_size_near_a_boundary_is_flagged_until_the_user_settles_it():
+    review = review_of((1500, 1250, 180), RIGHT_MICRO)
+    assert [item.near_boundary for item in review.items] == [False, True]
+    assert stage_of(finish(review)) == "pN1mi"
+    review.judge(review.items[0], "benign")
+    assert stage_of(review) == "pN0(i+)"
+    review.override(review.items[1], "micro")
+    assert (stage_of(review), review.items[1].near_boundary) == ("pN1mi", False)
+
+
+def test_the_ruler_sets_a_size():
+    review = finish(review_of(MACRO))
+    review.set_size(review.items[0], 1.9)
+    assert stage_of(review) == "pN1mi"
+    with pytest.raises(DataError, match="cannot be the size"):
+        review.set_size(review.items[0], 1900)
+
+
+def test_a_drawn_lesion_counts_and_can_be_removed():
+    review = finish(review_of())
+    review.draw([(1000, 2000), (1300, 2400), (1300, 2000), (1000, 2400)])  # it crosses itself
+    assert (rows(review), stage_of(review)) == ([("D1", "tumour", 0.5)], "pN1mi")
+    review.withdraw(review.selected)
+    assert (rows(review), stage_of(review)) == ([], "pN0")
+
+
+@pytest.mark.parametrize("outline", [[], [(0, 0), (5, 5)], [(0, 0), (5, 5), (9, 9)], disc(-900, -900, 100)])
+def test_an_outline_that_encloses_nothing_is_refused(outline):
+    with pytest.raises(DataError, match="encloses nothing"):
+        review_of().draw(outline)
+
+
+def test_a_corrected_outline_is_measured_and_its_finding_does_not_come_back():
+    review = finish(review_of(MACRO))
+    review.reshape(review.items[0], disc(1300, 2700, 600))
+    assert (rows(review), stage_of(review)) == ([("1", "tumour", 0.6)], "pN1mi")
+    assert review.items[0].outline.contains(shapely.Point(review.items[0].x_um, review.items[0].y_um))
+
+
+def test_split_parts_are_judged_and_measured_apart():
+    review = review_of((1000, 2400, 1200), (2100, 2400, 1100))
+    with pytest.raises(DataError, match="does not cut"):
+        review.split(review.items[0], [(1000, 2400), (1100, 2400)])
+    review.split(review.items[0], [(1575, 0), (1575, 4000)])
+    assert [item.is_open for item in review.items] == [True, True]
+    assert stage_of(finish(review)) == "pN1mi"
+    review.merge(review.items)
+    assert (rows(review), stage_of(review)) == ([("1", "tumour", 2.25)], "pN1")
+    review.undo()
+    assert stage_of(review) == "pN1mi"
+
+
+def test_merging_never_closes_an_unseen_finding_as_benign():
+    review = review_of(MICRO, ITC)
+    review.judge(review.items[0], "benign")
+    review.merge(review.items)
+    assert [item.is_open for item in review.items] == [True]
+
+
+def test_a_withdrawn_verdict_is_open_again():
+    review = finish(review_of(MICRO), "benign")
+    review.withdraw(review.items[0])
+    assert stage_of(review) == "not staged, 1 open"
+
+
+def test_a_thumbnail_shows_the_outline_and_no_mirrored_tissue():
+    review = review_of((40, 40, 300))
+    picture = thumbnail(review.slide, review.items[0], 100)
+    assert picture.shape == (100, 100, 3)
+    assert (picture[0, 0] == 255).all() and (picture == (255, 255, 0)).all(axis=2).any()
+
+
+class TestUnfamiliarTissue:
+    def review(self, detected, unfamiliar, where=None, **fields):
+        its_slide = slide()
+        anomaly = scanned(its_slide, *unfamiliar, by=model("anomaly", **fields))
+        return SlideReview(its_slide, [anomaly, scanned(its_slide, *detected, where=where)])
+
+    def test_what_the_detector_calls_normal_has_its_own_place(self):
+        left = np.indices(GRID.shape)[1] < 200
+        review = self.review([MACRO], [MACRO, MICRO, RIGHT_MICRO], where=left)
+        groups = [(item.label, item.group) for item in review.items]
+        assert groups == [("1", "detector"), ("A3", "missed"), ("A1", "anomaly"), ("A2", "anomaly")]
+
+    def test_the_limit_keeps_room_for_what_the_detector_may_be_missing(self):
+        review = self.review([MACRO, RIGHT_MICRO], [MACRO, RIGHT_MICRO, ITC], max_findings=2)
+        assert [round(item.size_mm, 2) for item in review.items if item.source == "anomaly"] == [0.15, 2.1]
+
+    def test_it_counts_only_once_confirmed(self):
+        review = self.review([], [MICRO])
+        examine(review)
+        assert stage_of(review) == "pN0"
+        review.judge(review.items[0], "immunostain")
+        assert stage_of(review) == "not staged, 1 open"
+        review.judge(review.items[0], "tumour")
+        assert stage_of(review) == "pN1mi"
+
+    def test_one_verdict_serves_both_models_at_one_place(self):
+        review = self.review([MICRO, RIGHT_MICRO], [MICRO, RIGHT_MICRO])
+        review.judge(review.items[0], "tumour")
+        review.judge(review.items[-1], "benign")
+        assert [item.call for item in review.items] == ["tumour", "benign"]
+
+    def test_a_note_on_it_closes_nothing(self):
+        review = self.review([MICRO], [MICRO])
+        review.set_note(review.items[1], "odd")
+        assert [item.source for item in review.open_items] == ["detector"]
+
+    def test_dismissing_a_wide_region_leaves_the_detectors_speck_in_it_open(self):
+        review = self.review([(*MACRO[:2], 250)], [MACRO])
+        review.judge(review.items[1], "benign")
+        assert at(review, MACRO).is_open
