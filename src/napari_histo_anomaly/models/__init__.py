@@ -1,0 +1,20 @@
+"""Model files, their cards and their scores. Torch loads only when a network does."""
+
+from napari_histo_anomaly.models.card import SOURCES, Card, HealthyScale, Source
+from napari_histo_anomaly.models.files import ModelFile, find_model, list_models, save_model, user_model_path
+from napari_histo_anomaly.models.scores import SCORE_TITLES, derive_score, foreign_cells
+
+__all__ = [
+    "SCORE_TITLES",
+    "SOURCES",
+    "Card",
+    "HealthyScale",
+    "ModelFile",
+    "Source",
+    "derive_score",
+    "find_model",
+    "foreign_cells",
+    "list_models",
+    "save_model",
+    "user_model_path",
+]

@@ -10,9 +10,25 @@ Source = Literal["detector", "anomaly"]
 SOURCES: tuple[Source, ...] = ("detector", "anomaly")
 
 
-class Card(BaseModel):
+class Strict(BaseModel):
+    """Frozen, and intolerant of the misspelt keys and NaNs that would otherwise pass in silence."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+
+class HealthyScale(Strict):
+    """How an anomaly scorer behaves on healthy tissue."""
+
+    log_p_range: tuple[tuple[float, float, float], ...]
+    """For each checkpoint, the 1st, 50th and 99th percentile of held-out healthy log-likelihoods."""
+    typical_log_p: float
+    """The mean log-likelihood of the training patches."""
+    shares: tuple[float, ...] = Field(min_length=2)
+    quantiles: dict[str, tuple[float, ...]]
+    """For each score, the raw value under which each of `shares` of held-out healthy tissue lies."""
+
+
+class Card(Strict):
     format_version: Literal[1] = 1
     name: str
     source: Source
@@ -36,6 +52,7 @@ class Card(BaseModel):
     """How far a thresholded region runs outside the true boundary."""
     size_accuracy_um: float = Field(default=50, ge=0)
     max_findings: int | None = Field(default=None, gt=0)
+    healthy: HealthyScale | None = None
 
     data: str = ""
     recipe: dict[str, Any] = {}
@@ -43,11 +60,22 @@ class Card(BaseModel):
     limits: tuple[str, ...] = ()
     starting_weights: str = "none"
     """Where any pretrained weights or teachers came from, with their licences."""
+    weights_sha256: str = ""
 
     @model_validator(mode="after")
     def _patch_is_centred_on_its_cell(self) -> Self:
         if self.patch_px < self.stride_px or (self.patch_px - self.stride_px) % 2:
             raise ValueError("the patch must exceed the stride by an even number of pixels")
+        return self
+
+    @model_validator(mode="after")
+    def _scores_can_be_derived(self) -> Self:
+        if self.source == "detector":
+            known = set(self.channels[:1]) & {"tumor"}
+        else:
+            known = set(self.healthy.quantiles) if self.healthy else set()
+        if not self.scores or not set(self.scores) <= known:
+            raise ValueError("the scores cannot be derived from this model's channels")
         return self
 
     @property

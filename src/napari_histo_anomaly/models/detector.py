@@ -1,0 +1,53 @@
+"""The compressed detector: a patch classifier whose dense layer becomes a convolution (Kong et al. 2018)."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from napari_histo_anomaly.models.domain import DomainCheck
+from napari_histo_anomaly.models.network import Network
+from napari_histo_anomaly.models.separable import Trunk, TrunkShape, dense_to_conv
+
+
+class DetectorShape(TrunkShape):
+    kind: Literal["detector"] = "detector"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return "tumor", "foreign"
+
+
+class Student(nn.Module):
+    """The classifier as it is trained: one patch in, its features and its tumour logit out."""
+
+    def __init__(self, shape: TrunkShape) -> None:
+        super().__init__()
+        self.trunk = Trunk(shape)
+        self.dense = nn.Linear(shape.width, 1)
+
+    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.trunk(patches).flatten(1)
+        return features, self.dense(features)[:, 0]
+
+
+class Detector(Network):
+    def __init__(self, shape: DetectorShape, student: Student | None = None) -> None:
+        super().__init__()
+        student = student or Student(shape)
+        self.trunk = student.trunk
+        self.head = dense_to_conv(student.dense)
+        self.domain = DomainCheck(shape)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return self.trunk(pixels)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = self.trunk(pixels)
+        with torch.autocast(pixels.device.type, enabled=False):
+            features = features.float()
+            return torch.cat([self.head(features).sigmoid(), self.domain(pixels, features)], dim=1)
+
+    def prepare_for_scanning(self) -> None:
+        self.trunk.fuse()
+        super().prepare_for_scanning()

@@ -1,0 +1,33 @@
+"""What every network offers to a scan."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    """Maps N x 3 x H x W pixels (RGB, 0 to 255) to N x channels x rows x cols, with H = rows * stride + 2 * halo."""
+
+    tolerates_half = True
+    """Whether it may run under autocast."""
+
+    def features(self, pixels: Tensor) -> Tensor:
+        """N x D x rows x cols: the description of each cell from which its channels are computed."""
+        raise NotImplementedError
+
+    def prepare_for_scanning(self) -> None:
+        """Trade the ability to train for speed."""
+        self.eval().requires_grad_(False)
+
+
+def as_pixels(patches: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+    """N x H x W x 3 bytes become a network's input, channels last in memory."""
+    return torch.from_numpy(np.array(patches, order="C")).to(device).permute(0, 3, 1, 2).float()
+
+
+def embed(network: Network, patches: np.ndarray) -> np.ndarray:
+    """The N x D features of N patches of the network's own size."""
+    device = next(iter(network.state_dict().values())).device
+    with torch.no_grad():
+        batches = [network.features(as_pixels(patches[i : i + 64], device)) for i in range(0, len(patches), 64)]
+    return torch.cat(batches).flatten(1).float().cpu().numpy()

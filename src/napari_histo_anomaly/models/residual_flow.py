@@ -1,0 +1,73 @@
+"""The parts of a Residual Flow (Chen et al. 2019): blocks x + g(x), invertible because g is a contraction."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LIPSCHITZ = 0.98
+"""The bound on each linear map's spectral norm."""
+
+
+class LipSwish(nn.Module):
+    """Swish divided by 1.1, which keeps its slope under 1 whatever its sharpness."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sharpness = nn.Parameter(torch.tensor(0.5))
+
+    def forward(self, x: Tensor) -> Tensor:
+        beta = functional.softplus(self.sharpness)
+        return functional.silu(x * beta) / (1.1 * beta)
+
+    def with_slope(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        scaled = x * functional.softplus(self.sharpness)
+        gate = torch.sigmoid(scaled)
+        share = gate / 1.1
+        return x * share, share * (1 + scaled * (1 - gate))
+
+
+class ActNorm(nn.Module):
+    """A scale and a shift for each channel, which start by standardising the first batch."""
+
+    started: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.log_scale = nn.Parameter(torch.zeros(channels))
+        self.shift = nn.Parameter(torch.zeros(channels))
+        self.register_buffer("started", torch.tensor(False))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and the log-determinant that all rows share."""
+        if self.training and not self.started:
+            with torch.no_grad():
+                values = x.transpose(0, 1).flatten(1)
+                self.shift.copy_(-values.mean(dim=1))
+                self.log_scale.copy_(-values.std(dim=1).clamp_min(1e-3).log())
+                self.started.fill_(True)
+        shift, log_scale = (_along_channels(values, x) for values in (self.shift, self.log_scale))
+        return (x + shift) * log_scale.exp(), self.log_scale.sum() * math.prod(x.shape[2:])
+
+    def inverse(self, y: Tensor) -> Tensor:
+        return y * _along_channels(-self.log_scale, y).exp() - _along_channels(self.shift, y)
+
+
+def invert_residual(g: Callable[[Tensor], Tensor], y: Tensor, tolerance: float = 1e-6) -> Tensor:
+    """The x with x + g(x) = y, by Banach's fixed-point iteration."""
+    x = y
+    for _ in range(1000):
+        x, previous = y - g(x), x
+        if (x - previous).abs().max() < tolerance:
+            break
+    return x
+
+
+def normal_log_density(z: Tensor) -> Tensor:
+    return -0.5 * (z.square() + math.log(2 * math.pi)).flatten(1).sum(dim=1)
+
+
+def _along_channels(values: Tensor, like: Tensor) -> Tensor:
+    return values.reshape(-1, *[1] * (like.ndim - 2))

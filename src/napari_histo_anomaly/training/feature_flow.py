@@ -1,0 +1,84 @@
+"""Fitting the default scorer's flow to the descriptions of healthy tissue."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from napari_histo_anomaly.models.feature_flow import Describer, FeatureFlow, FeatureScorer, FeatureScorerShape
+from napari_histo_anomaly.models.network import as_pixels
+from napari_histo_anomaly.training.augment import Augmentation, augment
+from napari_histo_anomaly.training.checkpoints import FlowSchedule, checkpoint_keeper
+from napari_histo_anomaly.training.patches import Patches, centre
+from napari_histo_anomaly.training.progress import FitProgress, Stage
+from napari_histo_anomaly.training.run import Run
+
+
+class FeatureFlowSchedule(FlowSchedule):
+    steps_per_epoch: int = Field(gt=0)
+    """Fixed, so that a fit takes the same time whatever the amount of tissue."""
+    noise: float = Field(default=0, ge=0)
+    """The spread of the noise that smooths the density, on the unit-length embedding."""
+    views: int = Field(default=1, ge=0, le=64)
+    """How many augmented views of each patch are added to the original."""
+
+
+def describe(
+    describer: Describer, patches: Patches, patch_px: int, how: Augmentation | None = None, seed: int = 0
+) -> Stage[Tensor]:
+    """Each patch's embedding, or that of one augmented view of it."""
+    rng = np.random.default_rng(seed)
+    embeddings = []
+    for fraction, batch in patches.batches(64):
+        seen = centre(augment(batch, how, rng) if how else batch, patch_px)
+        with torch.no_grad():
+            embeddings.append(describer(as_pixels(seen, describer.embed.weight.device)).flatten(1).cpu())
+        yield FitProgress(fraction, "Describing healthy tissue")
+    return torch.cat(embeddings)
+
+
+def fit_feature_flow(
+    shape: FeatureScorerShape,
+    schedule: FeatureFlowSchedule,
+    describer: Describer,
+    embeddings: Tensor,
+    seed: int,
+    runs: Path | None,
+) -> Stage[FeatureScorer]:
+    """The flow is so small that it is fitted on the CPU."""
+    torch.manual_seed(seed)
+    scorer, flow = FeatureScorer(shape), FeatureFlow(shape)
+    scorer.describer.load_state_dict(describer.state_dict())
+    directions = functional.normalize(embeddings)
+    _fit_whitening(scorer.whiten, directions, schedule.noise)
+    flow.constrain()
+
+    def loss_at(step: int, rng: np.random.Generator) -> Tensor:
+        batch = directions[rng.integers(len(directions), size=schedule.batch)]
+        return -flow(scorer.whiten(batch + schedule.noise * torch.randn_like(batch)))[1].mean()
+
+    steps = round(schedule.epochs * schedule.steps_per_epoch)
+    keep = checkpoint_keeper(flow, scorer.checkpoints, schedule, steps)
+
+    def after_step(step: int) -> None:
+        flow.constrain()
+        keep(step)
+
+    optimiser = torch.optim.Adam(
+        flow.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    run = Run(runs, seed, shape.model_dump(), schedule.model_dump(), embeddings.shape, float(embeddings.sum()))
+    parts = nn.ModuleList([flow, scorer.checkpoints])
+    yield from run.fit("Fitting the flow", parts, [optimiser], steps, loss_at, schedule.final_rate, after_step)
+    return scorer.eval()
+
+
+def _fit_whitening(whiten: nn.Linear, directions: Tensor, noise: float) -> None:
+    variances, axes = torch.linalg.eigh(directions.T.double().cov())
+    count = whiten.out_features
+    weight = (axes[:, -count:] / (variances[-count:] + noise**2 + 1e-8).sqrt()).T.float()
+    whiten.load_state_dict({"weight": weight, "bias": -weight @ directions.mean(dim=0)})
+    whiten.requires_grad_(False)

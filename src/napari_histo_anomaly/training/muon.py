@@ -1,0 +1,41 @@
+"""Muon (Jordan et al. 2024): momentum, with each update made orthogonal. Small networks train faster with it."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+
+class Muon(torch.optim.Optimizer):
+    """Torch's own takes no convolutions, and works in bfloat16, which most CPUs are slow at."""
+
+    def __init__(self, filters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                momentum.lerp_(weight.grad, 0.1)
+                update = _orthogonalised(weight.grad.lerp(momentum, 0.9).flatten(1))
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(
+                    update.reshape(weight.shape), alpha=group["lr"] * max(1, len(update) / update.shape[1]) ** 0.5
+                )
+
+
+def optimisers_for(module: nn.Module, rate: float, weight_decay: float) -> list[torch.optim.Optimizer]:
+    """Muon for the convolutions that mix channels, and Adam for everything else."""
+    mixing = [part.weight for part in module.modules() if isinstance(part, nn.Conv2d) and part.groups == 1]
+    others = [weight for weight in module.parameters() if not any(weight is mixer for mixer in mixing)]
+    return [Muon(mixing, rate, weight_decay), torch.optim.Adam(others, rate / 3, foreach=True)]
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    for _ in range(4):  # Newton-Schulz steps, which push every singular value towards 1
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.T if tall else x

@@ -1,0 +1,40 @@
+"""Scoring labelled patches, exactly as a scan scores the same pixels."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from napari_histo_anomaly.models import ModelFile, derive_score
+from napari_histo_anomaly.models.network import Network, as_pixels
+from napari_histo_anomaly.review import write_csv
+from napari_histo_anomaly.training.patches import Patches, centre
+from napari_histo_anomaly.training.progress import FitProgress, Stage
+
+
+def patch_channels(network: Network, pixels: np.ndarray, patch_px: int, message: str) -> Stage[np.ndarray]:
+    """Channels x patches, for the centre of each patch."""
+    device = next(network.parameters()).device
+    batches = []
+    for start in range(0, len(pixels), 64):
+        with torch.no_grad():
+            batches.append(network(as_pixels(centre(pixels[start : start + 64], patch_px), device)).flatten(1).cpu())
+        yield FitProgress(start / len(pixels), message)
+    return torch.cat(batches).T.numpy()
+
+
+def score_patches(
+    model: ModelFile, patches: Patches, device: torch.device | str = "cpu"
+) -> Stage[dict[str, np.ndarray]]:
+    """Each of the model's scores, the default first."""
+    card = model.card
+    patches.require(card.patch_px, card.mpp)
+    channels = yield from patch_channels(
+        model.load().to(device), patches.pixels, card.patch_px, f"Scoring with {card.name}"
+    )
+    return {score: derive_score(card, channels, score) for score in card.scores}
+
+
+def write_scores(path: Path, patches: Patches, columns: dict[str, np.ndarray]) -> None:
+    rows = zip(patches.names, patches.labels.tolist(), *(values.tolist() for values in columns.values()), strict=True)
+    write_csv(path, ["path", "label", *columns], rows)

@@ -1,0 +1,168 @@
+"""Labelled patches, from class folders or from PatchCamelyon's HDF5 files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from napari_histo_anomaly.errors import DataError
+
+PCAM_MPP = 0.972
+MAX_PATCH_PX = 2048
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
+_CLASS_FOLDERS = {"normal": 0, "healthy": 0, "0": 0, "tumor": 1, "tumour": 1, "1": 1}
+_SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("valid", "validation", "val"), "test": ("test", "testing")}
+
+
+@dataclass(frozen=True)
+class Patches:
+    pixels: np.ndarray
+    """N x side x side x 3 bytes."""
+    labels: np.ndarray
+    """1 for tumour and 0 for normal."""
+    names: tuple[str, ...] = ()
+    mpp: float | None = None
+    """The resolution, where the data states it."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def side_px(self) -> int:
+        return self.pixels.shape[1]
+
+    @property
+    def digest(self) -> str:
+        """Samples the content, so that a run is never resumed on other data."""
+        sample = self.pixels[:: max(1, len(self) // 500)]
+        return hashlib.sha256(self.labels.tobytes() + sample.tobytes()).hexdigest()
+
+    @property
+    def census(self) -> str:
+        tumour = int(self.labels.sum())
+        return f"{len(self) - tumour:,} normal" + (f" and {tumour:,} tumour patches" if tumour else " patches")
+
+    def batches(self, size: int) -> Iterator[tuple[float, np.ndarray]]:
+        """The pixels in order, each batch with the fraction that came before it."""
+        for start in range(0, len(self), size):
+            yield start / len(self), self.pixels[start : start + size]
+
+    def require(self, patch_px: int, mpp: float | None = None) -> None:
+        """Refuse patches that a model of this size and resolution would misread."""
+        if self.side_px < patch_px:
+            raise DataError(f"The patches are {self.side_px} px wide and the model needs {patch_px}. Cut larger ones.")
+        if mpp and self.mpp and abs(self.mpp / mpp - 1) > 0.05:
+            raise DataError(f"The patches are at {self.mpp} um/px and the model at {mpp}. Cut them at {mpp} um/px.")
+
+
+def centre(pixels: np.ndarray, side_px: int) -> np.ndarray:
+    start = (pixels.shape[1] - side_px) // 2
+    return pixels[:, start : start + side_px, start : start + side_px]
+
+
+def read_patches(data: Path, split: str, healthy_only: bool = False) -> Patches:
+    """One split of a data set. `data` may also be the split itself: class folders, or an `_x.h5` file."""
+    source = find_split(data, split) or data
+    if not source.exists():
+        raise DataError(f"{source} does not exist. Name a folder of patches or a PatchCamelyon HDF5 file.")
+    return _read_hdf5(source, healthy_only) if source.is_file() else _read_folders(source, healthy_only)
+
+
+def find_split(data: Path, split: str) -> Path | None:
+    for path in sorted(data.iterdir()) if data.is_dir() else ():
+        name = path.name.lower()
+        if (path.is_dir() and name in _SPLIT_FOLDERS[split]) or name.endswith(f"_{split}_x.h5"):
+            return path
+    return None
+
+
+def read_training_splits(data: Path, healthy_only: bool = False) -> tuple[Patches, Patches]:
+    if not (find_split(data, "train") and find_split(data, "valid")):
+        raise DataError(
+            f"{data} needs a train and a valid split: folders of those names, each with normal/ and tumor/, "
+            "or PatchCamelyon's unpacked HDF5 files. `histo-anomaly train patches` cuts them from annotated slides."
+        )
+    train, valid = read_patches(data, "train", healthy_only), read_patches(data, "valid", healthy_only)
+    if not healthy_only and any(len(np.unique(split.labels)) < 2 for split in (train, valid)):
+        raise DataError(f"The train and valid splits of {data} each need both normal and tumour patches.")
+    return train, valid
+
+
+def _read_folders(split: Path, healthy_only: bool) -> Patches:
+    found: list[tuple[Path, int]] = []
+    for folder in sorted(path for path in split.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))):
+        label = _CLASS_FOLDERS.get(folder.name.lower())
+        if label is None:
+            raise DataError(f"Is {folder} normal or tumour? Patches belong in folders named normal and tumor.")
+        if not (label and healthy_only):
+            images = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in _IMAGE_SUFFIXES)
+            found += [(path, label) for path in images]
+    if not found:
+        raise DataError(f"{split} holds no patches. It needs folders named normal and tumor, with JPEG or PNG files.")
+    pixels = _spilled((len(found), *_read_image(found[0][0]).shape))
+    for index, (path, _) in enumerate(found):
+        image = _read_image(path)
+        if image.shape != pixels.shape[1:]:
+            raise DataError(f"{path} is {len(image)} px wide, unlike {found[0][0]}. All patches need one size.")
+        pixels[index] = image
+    labels = np.array([label for _, label in found], np.int64)
+    return Patches(pixels, labels, tuple(str(path.absolute()) for path, _ in found), _stated_mpp(split))
+
+
+def _read_image(path: Path) -> np.ndarray:
+    try:
+        with Image.open(path) as image:
+            if image.width != image.height or image.width > MAX_PATCH_PX or image.mode not in ("RGB", "RGBA", "P"):
+                raise DataError(f"{path} is not a patch: a square colour image, at most {MAX_PATCH_PX} px wide.")
+            if image.has_transparency_data:
+                return np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")))[
+                    ..., :3
+                ]
+            return np.asarray(image.convert("RGB"))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise DataError(f"Cannot read the patch {path}: {error}. Replace or remove it.") from error
+
+
+def _stated_mpp(split: Path) -> float | None:
+    for path in (split / "patches.json", split.parent / "patches.json"):
+        if path.is_file():
+            try:
+                return float(json.loads(path.read_bytes())["mpp"])
+            except (ValueError, KeyError, TypeError) as error:
+                raise DataError(f'{path} does not state "mpp" as a number. Correct or remove it.') from error
+    return None
+
+
+def _read_hdf5(path: Path, healthy_only: bool) -> Patches:
+    import h5py
+
+    labels_path = path.with_name(path.name.replace("_x.", "_y.").replace("_X.", "_Y."))
+    try:
+        with h5py.File(path) as images, h5py.File(labels_path) as truth:
+            x, y = images["x"], truth["y"]
+            if x.dtype != np.uint8 or x.shape != (y.size, x.shape[1], x.shape[1], 3) or x.shape[1] > MAX_PATCH_PX:
+                raise ValueError(f"it holds {x.shape} {x.dtype} for {y.size} labels")
+            labels = (y[:].reshape(-1) > 0).astype(np.int64)
+            kept = np.flatnonzero((labels == 0) | (not healthy_only))
+            pixels = _spilled((len(kept), *x.shape[1:]))
+            for start in range(0, len(kept), 256):
+                rows = kept[start : start + 256]
+                pixels[start : start + 256] = x[rows[0] : rows[-1] + 1][rows - rows[0]]
+    except (OSError, KeyError, ValueError, IndexError) as error:
+        raise DataError(
+            f"Cannot read {path} as PatchCamelyon ({error}). Name an unpacked _x.h5 file, with its _y.h5 beside it."
+        ) from error
+    return Patches(pixels, labels[kept], tuple(f"{path.absolute()}#{row}" for row in kept), PCAM_MPP)
+
+
+def _spilled(shape: tuple[int, ...]) -> np.ndarray:
+    """Bytes that the system may page out, since a whole data set need not fit in memory."""
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.uint8, "w+", shape=shape))

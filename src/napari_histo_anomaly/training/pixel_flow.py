@@ -1,0 +1,63 @@
+"""Fitting the paper's flow to the central pixels of healthy patches."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from napari_histo_anomaly.models.network import as_pixels
+from napari_histo_anomaly.models.pixel_flow import PixelFlow, PixelScorer, PixelScorerShape
+from napari_histo_anomaly.training.augment import turned
+from napari_histo_anomaly.training.checkpoints import FlowSchedule, checkpoint_keeper
+from napari_histo_anomaly.training.patches import Patches, centre
+from napari_histo_anomaly.training.progress import Stage
+from napari_histo_anomaly.training.run import Run, Shuffle
+
+_SETTLING_ITERATIONS = 100
+
+
+class PixelFlowSchedule(FlowSchedule):
+    averaging: float = Field(default=0, ge=0, lt=1)
+    """The decay of a moving average of the weights, from which the checkpoints are taken. Zero takes the weights."""
+    max_patches: int | None = Field(default=None, gt=0)
+
+
+def fit_pixel_flow(
+    shape: PixelScorerShape,
+    schedule: PixelFlowSchedule,
+    healthy: Patches,
+    seed: int,
+    runs: Path | None,
+    device: torch.device | str,
+) -> Stage[PixelScorer]:
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(healthy))[: schedule.max_patches])
+    centres = centre(healthy.pixels, shape.patch_px)[chosen]
+    batches = Shuffle(len(centres), schedule.batch, schedule.epochs, seed)
+    torch.manual_seed(seed)
+    scorer, flow = PixelScorer(shape), PixelFlow(shape)
+    average = AveragedModel(flow, multi_avg_fn=get_ema_multi_avg_fn(schedule.averaging))
+    parts = nn.ModuleList([flow, average, scorer]).to(device)
+    flow.constrain(_SETTLING_ITERATIONS)
+
+    def loss_at(step: int, rng: np.random.Generator) -> Tensor:
+        pixels = as_pixels(turned(centres[batches[step]], rng.integers(8)), device)
+        return -flow(pixels + torch.rand_like(pixels), flow.draws(len(pixels)))[1].mean() / pixels[0].numel()
+
+    keep = checkpoint_keeper(average.module, scorer.checkpoints, schedule, batches.steps)
+
+    def after_step(step: int) -> None:
+        flow.constrain(2)
+        average.update_parameters(flow)
+        keep(step)
+
+    optimiser = torch.optim.Adam(
+        flow.parameters(), schedule.learning_rate, (0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
+    )
+    run = Run(runs, seed, shape.model_dump(), schedule.model_dump(), healthy.digest)
+    yield from run.fit("Fitting the flow", parts, [optimiser], batches.steps, loss_at, schedule.final_rate, after_step)
+    for checkpoint in scorer.flows:
+        checkpoint.constrain(_SETTLING_ITERATIONS)
+    return scorer.eval()

@@ -1,0 +1,98 @@
+"""A seeded training run that a kill does not set back by more than a minute."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.storage import replacing
+from napari_histo_anomaly.training.progress import FitProgress, Stage
+
+_SAVE_EVERY_S = 60
+
+
+class Run:
+    """The saved state of one stage. It is keyed by all that decides the result, so other work is never resumed."""
+
+    def __init__(self, folder: Path | None, seed: int, *ingredients: object) -> None:
+        self.seed = seed
+        self.key = hashlib.sha256(repr((seed, ingredients)).encode()).hexdigest()[:16]
+        self._path = folder / f"{self.key}.state" if folder else None
+
+    def fit(
+        self,
+        message: str,
+        module: nn.Module,
+        optimisers: Sequence[torch.optim.Optimizer],
+        steps: int,
+        loss_at: Callable[[int, np.random.Generator], Tensor],
+        final_rate: float = 0.0,
+        after_step: Callable[[int], None] = lambda step: None,
+    ) -> Stage[None]:
+        """Minimise `loss_at(step, rng)`. The rates warm up, then fall in a line to `final_rate` times their own."""
+        groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
+        parts = [module, *optimisers]
+        first, saved_at = self._restore(parts), time.monotonic()
+        module.train()
+        for step in range(first, steps):
+            # Each step has its own seed, so a resumed run ends exactly as an unbroken one does.
+            rng = np.random.default_rng((self.seed, step))
+            torch.manual_seed(int(rng.integers(1 << 62)))
+            pace = min((step + 1) / min(100, 1 + steps / 10), 1 - (1 - final_rate) * step / steps)
+            for group, rate in groups:
+                group["lr"] = rate * pace
+            loss = loss_at(step, rng)
+            if not loss.isfinite():
+                raise DataError(f"Training diverged at step {step}. Lower the learning rate in the recipe.")
+            module.zero_grad()
+            loss.backward()
+            for optimiser in optimisers:
+                optimiser.step()
+            after_step(step)
+            if step + 1 == steps or time.monotonic() - saved_at > _SAVE_EVERY_S:
+                self._save({"step": step + 1, "parts": [part.state_dict() for part in parts]})
+                saved_at = time.monotonic()
+            yield FitProgress((step + 1) / steps, message)
+        module.eval()
+
+    def remembered(self, compute: Callable[[], Stage[list[Tensor]]]) -> Stage[list[Tensor]]:
+        """Tensors that are computed once."""
+        if self._path and self._path.exists():
+            return torch.load(self._path, map_location="cpu", weights_only=True)
+        tensors = yield from compute()
+        self._save(tensors)
+        return tensors
+
+    def _restore(self, parts: Sequence[nn.Module | torch.optim.Optimizer]) -> int:
+        if not (self._path and self._path.exists()):
+            return 0
+        state = torch.load(self._path, map_location="cpu", weights_only=True)
+        for part, saved in zip(parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
+        return state["step"]
+
+    def _save(self, state: object) -> None:
+        if self._path:
+            with replacing(self._path) as scratch, scratch.open("wb") as file:
+                torch.save(state, file)
+
+
+class Shuffle:
+    """The rows of each step's batch: every row once an epoch, in an order that follows from the seed."""
+
+    def __init__(self, rows: int, batch: int, epochs: float, seed: int) -> None:
+        self._rows, self._batch, self._seed = rows, min(batch, rows), seed
+        self.steps_per_epoch = rows // self._batch
+        self.steps = round(epochs * self.steps_per_epoch)
+        self._epoch, self._order = -1, np.empty(0, np.int64)
+
+    def __getitem__(self, step: int) -> np.ndarray:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        if epoch != self._epoch:
+            self._epoch, self._order = epoch, np.random.default_rng((self._seed, 1, epoch)).permutation(self._rows)
+        return self._order[place * self._batch : (place + 1) * self._batch]
