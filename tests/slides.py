@@ -6,6 +6,7 @@ Each writer takes a path, uint8 RGB pixels and their size in micrometres (one nu
 import io
 import math
 
+import imagecodecs
 import numpy as np
 import tifffile
 from PIL import Image, ImageDraw
@@ -33,8 +34,8 @@ def on_glass(rgb, margin, glass=GLASS):
     return canvas
 
 
-def resized(rgb, width, height):
-    return np.array(Image.fromarray(rgb).resize((width, height), Image.Resampling.LANCZOS))
+def resized(rgb, width, height, box=None):
+    return np.array(Image.fromarray(rgb).resize((width, height), Image.Resampling.LANCZOS, box))
 
 
 def shrunk(samples, factor):
@@ -51,7 +52,7 @@ def shrunk(samples, factor):
 def write_tiff(path, rgb, mpp=0.972, downsamples=(1, 4), tile=128, unit="CENTIMETER", omit=None, **options):
     """A generic pyramid, lossless unless `options` say otherwise. `omit(level, tile)` picks tiles to leave out."""
     options = {"compression": "zstd", "photometric": "rgb", "metadata": None, **options}
-    with tifffile.TiffWriter(path) as tiff:
+    with tifffile.TiffWriter(path, byteorder=options.pop("byteorder", "<")) as tiff:
         for index, factor in enumerate(downsamples):
             if mpp is not None:
                 unit_um = {"CENTIMETER": 1e4, "INCH": 25400}[unit]
@@ -144,7 +145,7 @@ def write_dicom(folder, rgb, mpp=0.972, downsamples=(1, 4), tile=128, prefix="le
     series = uid.generate_uid(entropy_srcs=[str(folder), prefix])
     for index, factor in enumerate(downsamples):
         level = shrunk(rgb, factor)
-        frames = [_jpeg(piece) for piece in _tiles(level, tile)]
+        frames = [encode_jpeg(piece) for piece in _tiles(level, tile)]
         measures, shared, file = Dataset(), Dataset(), Dataset()
         measures.PixelSpacing = [f"{side * factor / 1000:.9f}" for side in _xy(mpp)[::-1]]
         shared.PixelMeasuresSequence = [measures]
@@ -165,6 +166,79 @@ def write_dicom(folder, rgb, mpp=0.972, downsamples=(1, 4), tile=128, prefix="le
         })  # fmt: skip
         file.save_as(folder / f"{prefix}-{index}.dcm", enforce_file_format=True)
     return folder
+
+
+def write_mirax(path, rgb, mpp=0.972, tile=128, levels=3):
+    """An MRXS file and its folder. White tiles are left out, which gives the slide a bounds offset."""
+    folder = path.with_suffix("")
+    folder.mkdir()
+    path.write_bytes(encode_jpeg(shrunk(rgb, 8)))
+    span = tile * 2 ** (levels - 1)
+    rgb = np.pad(rgb, [(0, -side % span) for side in rgb.shape[:2]] + [(0, 0)], constant_values=255)
+    across, name = rgb.shape[1] // tile, "0" * 32
+    data, pages, sections = b"", [], ""
+    for level in range(levels):
+        step, entries = 2**level, []
+        for index, piece in enumerate(_tiles(shrunk(rgb, step), tile)):
+            if not is_white(level, piece):
+                row, col = divmod(index, across // step)
+                entries += [(row * across + col) * step, len(data), len(jpeg := encode_jpeg(piece)), 0]
+                data += jpeg
+        pages.append(entries)
+        sections += (
+            f"[LEVEL_{level}]\nOVERLAP_X=0\nOVERLAP_Y=0\nIMAGE_FORMAT=JPEG\nIMAGE_FILL_COLOR_BGR=16777215\n"
+            f"MICROMETER_PER_PIXEL_X={mpp * step}\nMICROMETER_PER_PIXEL_Y={mpp * step}\n"
+            f"DIGITIZER_WIDTH={tile}\nDIGITIZER_HEIGHT={tile}\nIMAGE_CONCAT_FACTOR={int(level > 0)}\n"
+        )
+    # The index is 32-bit words: a table with a pointer for each level, to an empty page that links to the real one.
+    header = b"01.02" + name.encode("ascii")
+    words = [len(header) + 8, 0] + [0] * levels
+    for level, entries in enumerate(pages):
+        words[2 + level] = here = len(header) + 4 * len(words)
+        words += [0, here + 8, len(entries) // 4, 0, *entries]
+    (folder / "Index.dat").write_bytes(header + np.array(words, "<i4").tobytes())
+    (folder / "Data0000.dat").write_bytes(data)
+    (folder / "Slidedat.ini").write_text(
+        f"[GENERAL]\nSLIDE_ID={name}\nSLIDE_VERSION=1.9\nOBJECTIVE_MAGNIFICATION=10\nCameraImageDivisionsPerSide=1\n"
+        f"IMAGENUMBER_X={across}\nIMAGENUMBER_Y={len(rgb) // tile}\n[DATAFILE]\nFILE_COUNT=1\nFILE_0=Data0000.dat\n"
+        "[HIERARCHICAL]\nINDEXFILE=Index.dat\nHIER_COUNT=1\nNONHIER_COUNT=1\nNONHIER_0_NAME=Unused\nNONHIER_0_COUNT=1\n"
+        f"HIER_0_NAME=Slide zoom level\nHIER_0_COUNT={levels}\n"
+        + "".join(f"HIER_0_VAL_{level}_SECTION=LEVEL_{level}\n" for level in range(levels))
+        + sections,
+        encoding="utf-8",
+    )
+    return path
+
+
+def write_leica(path, rgb, mpp=0.972, offset=(0, 0)):
+    """An SCN file: one scanned region, `offset` pixels from the corner of a larger canvas."""
+    levels = [rgb, shrunk(rgb, 4)]
+    width, height, x, y = (round(px * mpp * 1000) for px in (rgb.shape[1], rgb.shape[0], *offset))
+    sizes = "".join(
+        f'<dimension sizeX="{level.shape[1]}" sizeY="{level.shape[0]}" r="{index}" ifd="{index}"/>'
+        for index, level in enumerate(levels)
+    )
+    xml = (
+        '<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">'
+        f'<collection sizeX="{width + x + 64 * round(mpp * 1000)}" sizeY="{height + y}"><barcode>QQ==</barcode><image>'
+        '<creationDate>2020-01-01T00:00:00Z</creationDate><device model="Leica SCN400" version="1.4"/>'
+        f'<pixels>{sizes}</pixels><view sizeX="{width}" sizeY="{height}" offsetX="{x}" offsetY="{y}"/><scanSettings>'
+        "<objectiveSettings><objective>20</objective></objectiveSettings><illuminationSettings>"
+        "<numericalAperture>0.4</numericalAperture><illuminationSource>brightfield</illuminationSource>"
+        "</illuminationSettings></scanSettings></image></collection></scn>"
+    )
+    return write_tiff(path, rgb, mpp, description=xml, **JPEG)
+
+
+def write_ventana(path, rgb, mpp=0.972):
+    """A BIF file without overlapping tiles. The label comes first, so level 0 is page 1."""
+    xmp = f'<iScan Magnification="10" ScanRes="{mpp}"/>'.encode("ascii")
+    with tifffile.TiffWriter(path, bigtiff=True) as tiff:
+        tiff.write(rgb[:16, :16], description="Label Image", metadata=None, extratags=[(700, 1, len(xmp), xmp, True)])
+        for index in range(3):
+            tags = {"description": f"level={index} mag={10 / 2**index} quality=92", "metadata": None}
+            _write_level(tiff, shrunk(rgb, 2**index), 128, **tags, **JPEG)
+    return path
 
 
 def write_snapshot(path, rgb, mpp=None):
@@ -200,16 +274,18 @@ def _tiles(level, side):
     ]
 
 
-def _jpeg(rgb):
+def encode_jpeg(rgb):
     data = io.BytesIO()
-    Image.fromarray(rgb).save(data, "JPEG", quality=92, subsampling="4:2:2")
+    Image.fromarray(rgb).save(data, "JPEG", quality=92, subsampling="4:2:0")
     return data.getvalue()
 
 
 def _write_level(tiff, level, tile, index=0, omit=None, **options):
     tile_size = None if tile is None else (tile, tile)
     if omit is not None:
-        pieces = (None if omit(index, piece) else np.ascontiguousarray(piece) for piece in _tiles(level, tile))
+        # tifffile can only leave out tiles that come encoded.
+        encode = encode_jpeg if options["compression"] == "jpeg" else imagecodecs.zstd_encode
+        pieces = (b"" if omit(index, piece) else encode(piece.copy()) for piece in _tiles(level, tile))
         tiff.write(pieces, shape=level.shape, dtype=level.dtype, tile=tile_size, **options)
     elif options.get("planarconfig") == "separate":
         tiff.write(level.transpose(2, 0, 1), tile=tile_size, **options)

@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.slide import formats
 from napari_histo_anomaly.slide.formats.source import NotColourError
+from napari_histo_anomaly.slide.formats.tiff import is_slide_tiff
 
 MAX_DEPTH = 16
 
@@ -27,8 +28,6 @@ def is_slide(path: str | PathLike[str]) -> bool:
         if suffix == ".svs" or suffix in formats.VENDOR_SUFFIXES:
             return path.is_file()
         if suffix in formats.TIFF_SUFFIXES:
-            from napari_histo_anomaly.slide.formats.tiff import is_slide_tiff
-
             return is_slide_tiff(path)
         if formats.is_dicom(formats.head_of(path)):
             from napari_histo_anomaly.slide.formats.dicom import series_of
@@ -64,7 +63,7 @@ def _slides_directly_in(folder: Path) -> list[Path]:
         from napari_histo_anomaly.slide.formats.dicom import largest_of_each_series
 
         series, strays = largest_of_each_series(files)
-        slides += [file for file in strays if file.suffix.lower() == ".dcm"]
+        slides += strays
         # A folder's name means more to a person than a DICOM file's.
         return [folder] if len(series) == 1 and not slides else slides + series
     return slides

@@ -5,6 +5,7 @@ some, so the other levels are asked before a gap is called glass.
 """
 
 import math
+from itertools import zip_longest
 
 import numpy as np
 
@@ -17,12 +18,12 @@ LOST_SHARE = 0.1
 
 
 class MendedLevel(Level):
-    def __init__(self, stored: Level, finer: "MendedLevel | None", witness: Level | None) -> None:
+    def __init__(self, stored: Level, finer: "MendedLevel | None", coarser: Level | None) -> None:
         super().__init__((stored.box.width, stored.box.height), (stored.tile_width, stored.tile_height), stored.scale)
         self.quick_px = stored.quick_px
         self._stored = stored
         self._finer = finer
-        self._witness = witness
+        self._coarser = coarser
 
     def make_tile(self, col: int, row: int) -> Region:
         box = self.tile_box(col, row)
@@ -43,13 +44,14 @@ class MendedLevel(Level):
         return self._finer is not None and self._finer.stores(self._place_in(self._finer, box))
 
     def _held_tissue(self, box: Box) -> bool:
-        if self._witness is None:
+        if self._coarser is None:
             return False
         # The outermost pixels also show the neighbouring tiles.
-        inside = self._place_in(self._witness, box).grown(-1)
-        if inside.is_empty:
+        inside = self._place_in(self._coarser, box).grown(-1)
+        if inside.is_empty or not self._coarser.stores(inside):
             return False
-        return bool((np.ptp(self._witness.read(inside).rgb, axis=2) > STAIN_CHROMA).mean() > LOST_SHARE)
+        chroma = np.ptp(self._coarser.read(inside).rgb[::4, ::4], axis=2)
+        return bool((chroma > STAIN_CHROMA).mean() > LOST_SHARE)
 
     def _place_in(self, other: Level, box: Box) -> Box:
         step_x, step_y = self.scale[0] / other.scale[0], self.scale[1] / other.scale[1]
@@ -61,8 +63,7 @@ def mended(levels: list[Level]) -> list[Level]:
     """The same levels, finest first, with each gap filled from a finer one or checked against a coarser one."""
     result: list[Level] = []
     finer = None
-    for level in levels:
-        witnesses = [other for other in levels if 1 < other.scale[0] / level.scale[0] <= 32]
-        finer = MendedLevel(level, finer, witnesses[-1] if witnesses else None)
+    for level, coarser in zip_longest(levels, levels[1:]):
+        finer = MendedLevel(level, finer, coarser)
         result.append(finer)
     return result

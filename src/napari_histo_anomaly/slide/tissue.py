@@ -105,7 +105,11 @@ def _fill_holes(mask: np.ndarray, max_cells: float) -> np.ndarray:
 
     labels, count = ndimage.label(~mask)
     bands = [slice(top, top + BAND_ROWS) for top in range(0, len(mask), BAND_ROWS)]
-    is_hole = sum(np.bincount(labels[band].ravel(), minlength=count + 1) for band in bands) <= np.float64(max_cells)
+    # In bands, because counting and indexing make 64-bit copies of the labels.
+    areas = np.zeros(count + 1, np.int64)
+    for band in bands:
+        areas += np.bincount(labels[band].ravel(), minlength=count + 1)
+    is_hole = areas <= max_cells
     is_hole[labels[[0, -1]]] = is_hole[labels[:, [0, -1]]] = False
     return mask | np.concatenate([is_hole[labels[band]] for band in bands])
 

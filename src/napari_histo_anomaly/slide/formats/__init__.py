@@ -1,9 +1,14 @@
-"""Tells formats apart, by content where possible. Each format's library is imported when a file needs it."""
+"""Tells formats apart, by content where possible. zarr and pydicom are slow to import, so they wait for a file."""
 
 from pathlib import Path
 
+from openslide import OpenSlide
+
 from napari_histo_anomaly.errors import SlideError
+from napari_histo_anomaly.slide.formats.snapshot import open_snapshot
 from napari_histo_anomaly.slide.formats.source import Source, incomplete
+from napari_histo_anomaly.slide.formats.tiff import open_tiff
+from napari_histo_anomaly.slide.formats.vendor import open_vendor
 
 VENDOR_SUFFIXES = frozenset({".avs", ".bif", ".czi", ".mrxs", ".ndpi", ".scn", ".svslide", ".vms", ".vmu"})
 TIFF_SUFFIXES = frozenset({".btf", ".ptif", ".ptiff", ".qptiff", ".svs", ".tf2", ".tf8", ".tif", ".tiff"})
@@ -13,8 +18,6 @@ OWN_TIFFS = (None, "aperio", "philips", "generic-tiff")
 
 
 def open_source(path: Path) -> Source:
-    from napari_histo_anomaly.slide.formats.vendor import open_vendor, vendor_of
-
     if is_zarr(path):
         from napari_histo_anomaly.slide.formats.ome_zarr import open_ome_zarr
 
@@ -22,7 +25,7 @@ def open_source(path: Path) -> Source:
     if path.is_dir():
         from napari_histo_anomaly.slide.formats.dicom import only_series
 
-        return open_vendor(only_series(path, dicom_files(path)))
+        return open_source(only_series(path, dicom_files(path)))
     if path.suffix.lower() == ".mrxs":  # the file itself is only a preview, and may be empty
         path.stat()
         return open_vendor(path)
@@ -30,14 +33,14 @@ def open_source(path: Path) -> Source:
     if not head:
         raise incomplete(path, "it is empty")
     if head.startswith((b"\x89PNG", b"\xff\xd8")):
-        from napari_histo_anomaly.slide.formats.snapshot import open_snapshot
-
         return open_snapshot(path, is_png=head.startswith(b"\x89PNG"))
-    if path.suffix.lower() in VENDOR_SUFFIXES or is_dicom(head) or vendor_of(path) not in OWN_TIFFS:
+    if is_dicom(head):
+        from napari_histo_anomaly.slide.formats.dicom import check_series
+
+        check_series(path, dicom_files(path.parent))
+    if path.suffix.lower() in VENDOR_SUFFIXES or is_dicom(head) or OpenSlide.detect_format(path) not in OWN_TIFFS:
         return open_vendor(path)
     if head.startswith((b"II", b"MM")):
-        from napari_histo_anomaly.slide.formats.tiff import open_tiff
-
         return open_tiff(path)
     raise SlideError(
         f"{path} is not a slide in a supported format, or is damaged. Use SVS, NDPI, MRXS, SCN, BIF, DICOM, TIFF, "

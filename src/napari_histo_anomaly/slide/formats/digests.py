@@ -13,7 +13,8 @@ import numpy as np
 from napari_histo_anomaly.slide.levels import Level
 
 WHOLE_PX = 4_000_000
-SPREAD_TILES = 48
+WHOLE_COARSEST_PX = 16_000_000
+SPREAD_TILES = 64
 TISSUE_TILES = 8
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
@@ -37,11 +38,10 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
 def pixel_digest(levels: list[Level], extra: bytes = b"") -> bytes:
     """For files whose stored bytes are out of reach: one small level whole, and level 0 where that shows tissue."""
     base = levels[0]
-    small = next((level for level in levels if level.box.width * level.box.height <= WHOLE_PX), None)
-    if small is None:
-        coarsest = levels[-1]
-        chosen = spread(list(coarsest.each_tile(coarsest.box)), SPREAD_TILES)
-        return digest_of([extra, *(coarsest.make_tile(*tile).rgb for tile in chosen)])
+    small = next((level for level in levels if level.box.width * level.box.height <= WHOLE_PX), levels[-1])
+    if small.box.width * small.box.height > WHOLE_COARSEST_PX:
+        chosen = spread(list(small.each_tile(small.box)), SPREAD_TILES)
+        return digest_of([extra, *(small.tile(*tile).rgb for tile in chosen)])
     overview = small.read(small.box).rgb
     sparse = overview[::8, ::8].astype(np.int16)
     rows, cols = np.nonzero(sparse[..., 0] - sparse[..., 1] > 15)
@@ -49,4 +49,4 @@ def pixel_digest(levels: list[Level], extra: bytes = b"") -> bytes:
         (cols[i] * 8 * small.scale[0], rows[i] * 8 * small.scale[1]) for i in spread(range(len(rows)), TISSUE_TILES)
     ]
     chosen = sorted({(int(x) // base.tile_width, int(y) // base.tile_height) for x, y in places})
-    return digest_of([extra, overview, *(base.make_tile(*tile).rgb for tile in chosen)])
+    return digest_of([extra, overview, *(base.tile(*tile).rgb for tile in chosen)])

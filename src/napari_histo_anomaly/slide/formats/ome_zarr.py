@@ -1,6 +1,7 @@
 """OME-Zarr 0.4 and 0.5, also as bioformats2raw lays it out."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,8 @@ from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 MIN_TILE_PX = 256
 RED_GREEN_BLUE = ["FF0000", "00FF00", "0000FF"]
 SIDE_PICTURES = ("label", "macro", "overview", "thumbnail")
+LISTED_PX = 200_000_000
+DECODING_ERRORS = (ValueError, RuntimeError, EOFError, zlib.error)
 METADATA_ERRORS = (ValueError, KeyError, IndexError, TypeError, AttributeError, ArithmeticError, FileNotFoundError)
 
 
@@ -46,7 +49,7 @@ class ZarrLevel(Level):
         self._file_size = dict(zip(axes, array.shards or array.chunks, strict=True))
 
     def stores(self, box: Box) -> bool:
-        if any(next(self._files(box, channel), None) for channel in self._channels()):
+        if any(self._stored_channels(box)):
             return True
         self._check_present()
         return False
@@ -55,14 +58,21 @@ class ZarrLevel(Level):
         box = self.tile_box(col, row)
         if not self.stores(box):
             return Region.blank(box)
+        # No brightfield image is without one of its colours, so that chunk was lost.
+        if not self._array.fill_value and not all(self._stored_channels(box)):
+            return Region.damaged(box)
         try:
             return Region(to_rgb(self._samples(box), self.bits))
-        except (ValueError, RuntimeError, EOFError):
+        except DECODING_ERRORS:
             return Region.damaged(box)
+
+    def file_sizes(self) -> bytes:
+        """For the fingerprint: almost any change to a compressed chunk alters its length."""
+        return b" ".join(b"%d" % file.stat().st_size for file in self._files(self.box, 0))
 
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
         for tile in spread(list(self.each_tile(self.box)), count):
-            with suppress(ValueError, RuntimeError, EOFError):
+            with suppress(*DECODING_ERRORS):
                 yield self._samples(self.tile_box(*tile))
 
     def _samples(self, box: Box) -> np.ndarray:
@@ -77,8 +87,8 @@ class ZarrLevel(Level):
         kept = [axis for axis in self._axes if axis in where]
         return samples.transpose([kept.index(axis) for axis in "yxc"])
 
-    def _channels(self) -> range:
-        return range(math.ceil(3 / self._file_size["c"]))
+    def _stored_channels(self, box: Box) -> Iterator[bool]:
+        return (any(self._files(box, channel)) for channel in range(math.ceil(3 / self._file_size["c"])))
 
     def _files(self, box: Box, channel: int) -> Iterator[Path]:
         width, height = self._file_size["x"], self._file_size["y"]
@@ -118,8 +128,13 @@ def open_ome_zarr(path: Path) -> Source:
         bits = used_bits(levels[-1].some_samples(16))
         for level in levels:
             level.bits = bits
-    placed = [place(level, base, scale) for level in levels if (scale := level_scale(base, level.box))]
-    return Source(placed, lambda: pixel_digest(placed), pixel_size)
+    levels = [place(level, base, scale) for level in levels if (scale := level_scale(base, level.box))]
+    return Source(list(levels), lambda: _digest(levels), pixel_size)
+
+
+def _digest(levels: list[ZarrLevel]) -> bytes:
+    listed = next((level for level in levels if level.box.width * level.box.height <= LISTED_PX), levels[-1])
+    return pixel_digest(list(levels), listed.file_sizes())
 
 
 def _image(path: Path) -> tuple[Path, dict[str, Any]]:

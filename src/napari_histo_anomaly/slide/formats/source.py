@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box, PixelSize
@@ -14,6 +15,8 @@ MAX_AREA_PX = 200_000_000_000
 MAX_PIECE_PX = 150_000_000
 """The most that is decoded in one piece: a snapshot, or one strip, tile or chunk."""
 CONVERT = "Export it again as a tiled, pyramidal RGB TIFF with JPEG or Deflate compression."
+
+Stored = TypeVar("Stored", bound=Level)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def check_piece(path: Path, width: int, height: int) -> None:
 
 
 def level_scale(base: Box, level: Box, tile_size: tuple[int, int] | None = None) -> Scale | None:
-    """The downsample that made a level, or None if its shape is not the slide's.
+    """The downsample that made a level, or None if its shape does not tell.
 
     The ratio of the sizes is not it: a level is cut or padded to whole pixels, which gives ratios such as 4.0003,
     and some writers pad it to whole tiles.
@@ -87,16 +90,22 @@ def level_scale(base: Box, level: Box, tile_size: tuple[int, int] | None = None)
         if whole >= 1 and all(abs(full / whole - side) <= 1 for full, side in sides):
             return whole, whole
     if tile_size is not None:
-        for whole in (2**power for power in range(1, 12)):
-            padded = [math.ceil(full / whole / tile) * tile for (full, _), tile in zip(sides, tile_size, strict=True)]
-            if padded == [level.width, level.height]:
-                return whole, whole
+        fitting = [2**power for power in range(1, 12) if _padded(base, 2**power, tile_size) == level]
+        if fitting:
+            return (fitting[0], fitting[0]) if len(fitting) == 1 else None
     if all(abs(full / ratio - side) <= 2 for full, side in sides):
         return base.width / level.width, base.height / level.height
     return None
 
 
-def place(level: Level, base: Box, scale: Scale) -> Level:
+def _padded(base: Box, downsample: int, tile_size: tuple[int, int]) -> Box:
+    width, height = tile_size
+    return Box(
+        0, 0, math.ceil(base.width / downsample / width) * width, math.ceil(base.height / downsample / height) * height
+    )
+
+
+def place(level: Stored, base: Box, scale: Scale) -> Stored:
     """Give a stored level its scale, and cut off any padding."""
     level.scale = scale
     used = Box(0, 0, math.ceil(round(base.width / scale[0], 6)), math.ceil(round(base.height / scale[1], 6)))

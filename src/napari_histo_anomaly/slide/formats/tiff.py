@@ -30,14 +30,14 @@ from napari_histo_anomaly.slide.formats.tiff_levels import (
     segment_grid,
     segment_size,
 )
-from napari_histo_anomaly.slide.formats.tiff_scale import philips_spacings, tiff_pixel_size
+from napari_histo_anomaly.slide.formats.tiff_scale import philips_downsamples, tiff_pixel_size
 from napari_histo_anomaly.slide.formats.vendor import open_vendor
 from napari_histo_anomaly.slide.levels import Scale
 
 MAX_PAGES = 1000
 SIDE_PICTURE = re.compile(r"(?:^|\n|<ImageType>)(?:label|macro|overview)\b", re.IGNORECASE)
-SIDE_PICTURE_PX = 4_000_000
-"""An unnamed picture up to this size, beside a larger one, is taken for a label or a photograph of the glass."""
+REGION_SHARE = 0.01
+"""An unnamed picture with less of the main one's area is taken for a label or a photograph of the glass."""
 LARGE_PX = 50_000_000
 MICROSCOPE_MPP = 10
 # What tifffile raises on a header that is cut short or makes no sense.
@@ -92,12 +92,16 @@ def _pages(path: Path, tiff: TiffFile, file: SharedFile) -> list[TiffPage]:
         or any(file.read(link, tiff.tiff.offsetsize))
     ):
         raise incomplete(path, "it ends before its last image")
+    (tag_count,) = struct.unpack(tiff.tiff.tagnoformat, file.read(pages[0].offset, tiff.tiff.tagnosize))
+    if len(pages[0].tags) < tag_count and not pages[0].description:  # OME keeps its metadata at the very end
+        raise incomplete(path, "its description is cut off")
     if nested := (base := _main_page(pages)).subifds:
         if not all(0 < offset < file.size for offset in nested):
             raise incomplete(path, "it ends before its last level")
         pages += [page.aspage() for page in TiffPages(base)]
     for page in pages:
-        if not page.dataoffsets or page.dataoffsets[-1] + page.databytecounts[-1] > file.size:
+        backwards = zip(reversed(page.dataoffsets), reversed(page.databytecounts), strict=False)
+        if not page.dataoffsets or next((offset + count for offset, count in backwards if count), 0) > file.size:
             raise incomplete(path, "it ends before its last tile")
     return pages
 
@@ -120,12 +124,9 @@ def _check_kind(path: Path, page: TiffPage) -> None:
 def _pyramid(path: Path, tiff: TiffFile, base: TiffPage, pages: list[TiffPage]) -> list[tuple[TiffPage, Scale]]:
     """The pages that show the main image, finest first. Labels never get past here."""
     others = [page for page in pages if page is not base and not _is_side_picture(page)]
-    spacings = philips_spacings(base.description)
-    tiled = [page for page in others if page.is_tiled]
-    if len(spacings) == len(tiled) + 1:
-        # Philips pads each level, so only the stated spacings tell its scale; and those are rounded.
-        steps = [round(spacing.x_um / spacings[0].x_um) for spacing in spacings]
-        return [(page, (step, step)) for page, step in zip([base, *tiled], steps, strict=True)]
+    tiled = [base, *(page for page in others if page.is_tiled)]
+    if len(stated := philips_downsamples(base.description)) == len(tiled):
+        return [(page, (downsample, downsample)) for page, downsample in zip(tiled, stated, strict=True)]
     if base.description.startswith("Aperio"):
         # Its second page is the thumbnail. Pages as large as the first are other focal planes.
         others = [page for page in others if page.is_tiled or (page.index == 1 and not page.subfiletype)]
@@ -135,11 +136,12 @@ def _pyramid(path: Path, tiff: TiffFile, base: TiffPage, pages: list[TiffPage]) 
         if page.shape == base.shape:
             raise several_images(path, "several images or focal planes")
         scale = level_scale(_box(base), _box(page), segment_size(page) if page.is_tiled else None)
-        if scale is None or not _is_colour(page) or page.dtype != base.dtype:
-            if _is_colour(page) and _area(page) > min(SIDE_PICTURE_PX, _area(base) / 4) and not _is_named(tiff, page):
-                raise several_images(path, "several scanned regions")
-        elif scale[0] > 1 and not _is_named(tiff, page):
+        if not _is_colour(page) or page.dtype != base.dtype or _is_named(tiff, page):
+            continue
+        if scale is not None and scale[0] > 1:
             placed.append((page, scale))
+        elif page.is_tiled == base.is_tiled and not page.is_reduced and _area(page) > _area(base) * REGION_SHARE:
+            raise several_images(path, "several scanned regions")
     return placed
 
 
@@ -157,7 +159,7 @@ def _source(path: Path, file: SharedFile, placed: list[tuple[TiffPage, Scale]], 
     _check_pixels(path, base, levels)
     return Source(
         list(levels),
-        lambda: digest_of(part for level in levels for part in level.stored_bytes()),
+        lambda: digest_of(part for level in levels for part in level.stored_bytes(level is levels[-1])),
         size,
         icc_profile=base.iccprofile,
         close=file.close,
@@ -180,7 +182,7 @@ def _check_pixels(path: Path, base: TiffPage, levels: list[TiffLevel]) -> None:
     """Refuse a file of which nothing decodes, and learn how many bits its samples use."""
     if not any(base.databytecounts):
         raise incomplete(path, "it holds no pixels")
-    if all(next(level.some_samples(16), None) is None for level in levels):
+    if all(next(level.some_samples(16), None) is None for level in reversed(levels)):
         raise SlideError(
             f"{path} is damaged, or uses a form of its codec ({_codec(base)}) that is not supported. {CONVERT}"
         )

@@ -18,11 +18,12 @@ from napari_histo_anomaly.slide.levels import Level, Region
 
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 RAW_TILE_PX = 512
-DIGEST_BYTES = 4 * 2**20
-DIGEST_PIECE_BYTES = 64 * 2**10
+PIECE_BYTES = 64 * 2**10
+SAMPLED_PIECES = 64
+WHOLE_PIECES = 1024
 
 # Every codec has an error class of its own, and all derive from these.
-DECODING_ERRORS = (ValueError, RuntimeError, IndexError)
+DECODING_ERRORS = (ValueError, RuntimeError, IndexError, ImportError)
 
 
 class SharedFile:
@@ -60,14 +61,15 @@ class TiffLevel(Level):
         self.bits = 8
         self._file = file
         self._decode = page.decode
+        self._is_uncompressed = page.compression == COMPRESSION.NONE
         self._tables = page.jpegtables
         self._offsets = np.array(page.dataoffsets, np.uint64).reshape(segment_grid(page))
         self._counts = np.array(page.databytecounts, np.uint64).reshape(segment_grid(page))
         self._counts[self._offsets == 0] = 0
-        self._stored = self._counts.any(axis=0)
+        self._stored = np.asarray(self._counts.any(axis=0))
         self._has_gaps = not self._stored.all()
         self._premultiplied = page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,)
-        # Some writers label alpha as unspecified, and others pad with a fourth sample that is all zero.
+        # A fourth sample of unstated meaning may be padding that is all zero, which as alpha would erase the slide.
         self._kept = 4 if self._premultiplied or page.extrasamples[:1] == (EXTRASAMPLE.UNASSALPHA,) else 3
 
     def stores(self, box: Box) -> bool:
@@ -93,11 +95,13 @@ class TiffLevel(Level):
 
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
         """Those of `count` tiles from all over the level that can be decoded."""
-        for tile in spread([tile for tile in self.each_tile(self.box) if self.stores(self.tile_box(*tile))], count):
+        grid = self.tiles_under(self.box)
+        stored = np.flatnonzero(self._stored).tolist() if self._has_gaps else range(grid.width * grid.height)
+        for index in spread(stored, count):
             with suppress(*DECODING_ERRORS):
-                yield self.samples(*tile)
+                yield self.samples(index % grid.width, index // grid.width)
 
-    def stored_bytes(self) -> Iterator[bytes | np.ndarray]:
+    def stored_bytes(self, is_coarsest: bool) -> Iterator[bytes | np.ndarray]:
         """For the fingerprint: every tile's length, which almost any change to it alters, and a spread of the bytes."""
         yield self._counts.astype("<u8")
         whole = (
@@ -106,9 +110,11 @@ class TiffLevel(Level):
         offsets, counts = self._offsets[whole].astype(np.int64), self._counts[whole].astype(np.int64)
         ends = np.cumsum(counts)
         # Positions count bytes, so they fall mostly on tissue, whose tiles are much longer than those of glass.
-        pieces = range(0, int(counts.sum()), DIGEST_PIECE_BYTES)
-        for position in spread(pieces, DIGEST_BYTES // DIGEST_PIECE_BYTES):
-            stop, segment = position + DIGEST_PIECE_BYTES, int(np.searchsorted(ends, position, side="right"))
+        pieces = range(0, int(counts.sum()), PIECE_BYTES)
+        # Without compression lengths say nothing, so some level has to be taken whole.
+        is_taken_whole = self._is_uncompressed and (is_coarsest or len(pieces) <= WHOLE_PIECES)
+        for position in pieces if is_taken_whole else spread(pieces, SAMPLED_PIECES):
+            stop, segment = position + PIECE_BYTES, int(np.searchsorted(ends, position, side="right"))
             while position < stop and segment < len(ends):
                 left = int(ends[segment]) - position
                 yield self._file.read(int(offsets[segment] + counts[segment]) - left, min(left, stop - position))

@@ -16,7 +16,6 @@ TAG_UNITS: dict[int, str] = {
 }
 APERIO_MPP = re.compile(r"\|\s*MPP\s*=\s*([^|;\s]+)")
 IMAGEJ_UNIT = re.compile(r"^unit=(\S+)", re.MULTILINE)
-PHILIPS_SPACING = "Attribute[@Name='DICOM_PIXEL_SPACING']"
 
 
 def tiff_pixel_size(tiff: TiffFile, base: TiffPage) -> PixelSize | None:
@@ -24,22 +23,33 @@ def tiff_pixel_size(tiff: TiffFile, base: TiffPage) -> PixelSize | None:
     description = tiff.pages.first.description
     if description.startswith("Aperio") and (match := APERIO_MPP.search(description)):
         return stated_pixel_size(match[1], match[1])
-    if spacings := philips_spacings(description):
-        return spacings[0]
-    return _from_ome(description, base) or _from_tags(base, description)
+    return _from_philips(description) or _from_ome(description, base) or _from_tags(base, description)
 
 
-def philips_spacings(description: str) -> list[PixelSize]:
-    """The pixel size of each level or, failing that, of the scan. DICOM gives rows first, in millimetres."""
+def philips_downsamples(description: str) -> list[int]:
+    """Philips pads each level, so only the stated spacings tell its scale; and those are rounded."""
+    spacings = _philips_spacings(description, "PixelDataRepresentation")
+    return [round(spacing.x_um / spacings[0].x_um) for spacing in spacings]
+
+
+def _from_philips(description: str) -> PixelSize | None:
+    scans, levels = (_philips_spacings(description, kind) for kind in ("DPScannedImage", "PixelDataRepresentation"))
+    # The scan's spacing is the calibrated one, but an export may have left out the finest levels.
+    if levels and (not scans or round(levels[0].x_um / scans[0].x_um) != 1):
+        return levels[0]
+    return scans[0] if scans else None
+
+
+def _philips_spacings(description: str, kind: str) -> list[PixelSize]:
     if "DPUfsImport" not in description or (root := _xml(description)) is None:
         return []
-    found = root.findall(f".//DataObject[@ObjectType='PixelDataRepresentation']/{PHILIPS_SPACING}")
-    for image in root.iterfind(".//DataObject[@ObjectType='DPScannedImage']"):
-        if not found and image.findtext("Attribute[@Name='PIM_DP_IMAGE_TYPE']", "WSI").strip() == "WSI":
-            found = image.findall(PHILIPS_SPACING)
-    pairs = [(spacing.text or "").replace('"', " ").split() for spacing in found]
-    sizes = [stated_pixel_size(pair[-1], pair[0], ("mm", "mm")) for pair in pairs if pair]
-    return [size for size in sizes if size is not None]
+    sizes = []
+    for entry in root.iterfind(f".//DataObject[@ObjectType='{kind}']"):
+        is_tissue = entry.findtext("Attribute[@Name='PIM_DP_IMAGE_TYPE']", "WSI").strip() == "WSI"
+        rows_first = entry.findtext("Attribute[@Name='DICOM_PIXEL_SPACING']", "").replace('"', " ").split()
+        if is_tissue and rows_first and (size := stated_pixel_size(rows_first[-1], rows_first[0], ("mm", "mm"))):
+            sizes.append(size)
+    return sizes
 
 
 def _from_ome(description: str, base: TiffPage) -> PixelSize | None:

@@ -100,10 +100,6 @@ class VendorLevel(Level):
         return Region(np.asarray(image.convert("RGB")) if is_opaque else to_rgb(np.asarray(image)))
 
 
-def vendor_of(path: Path) -> str | None:
-    return OpenSlide.detect_format(path)
-
-
 def open_vendor(path: Path) -> Source:
     with ExitStack() as cleanup:
         alias = _mirax_alias(path, cleanup) if path.suffix.lower() == ".mrxs" else path
@@ -113,24 +109,34 @@ def open_vendor(path: Path) -> Source:
             raise _refusal(path, error) from None
         handle = Handle(path, alias, slide)
         cleanup.callback(handle.close)
-        check_size(path, *slide.dimensions)
-        base = Box(0, 0, *slide.dimensions)
-        levels: list[Level] = []
-        for index, downsample in enumerate(slide.level_downsamples):
-            check_piece(path, *_stored_tile(slide, index))
-            level = VendorLevel(handle, slide, index)
-            levels.append(place(level, base, level_scale(base, level.box) or (downsample, downsample)))
-        _check_last_row(path, levels[0])
         stated = slide.properties
-        quickhash = stated.get("openslide.quickhash-1", "").encode("ascii")
+        is_dicom = stated["openslide.vendor"] == "dicom"
+        levels = _levels(path, handle, slide, is_dicom)
+        _check_last_row(path, levels[0])
+        # Other formats' hashes cover metadata that renaming or anonymising a slide changes.
+        series = stated.get("openslide.quickhash-1", "").encode("ascii") if is_dicom else b""
         return Source(
             levels,
-            lambda: pixel_digest(levels, quickhash),
+            lambda: pixel_digest(levels, series),
             stated_pixel_size(stated.get("openslide.mpp-x"), stated.get("openslide.mpp-y")),
             (int(stated.get("openslide.bounds-x", 0)), int(stated.get("openslide.bounds-y", 0))),
             _icc_profile(slide),
             cleanup.pop_all().close,
         )
+
+
+def _levels(path: Path, handle: Handle, slide: OpenSlide, is_dicom: bool) -> list[Level]:
+    check_size(path, *slide.dimensions)
+    base = Box(0, 0, *slide.dimensions)
+    levels: list[Level] = []
+    for index, downsample in enumerate(slide.level_downsamples):
+        check_piece(path, *_stored_tile(slide, index))
+        level = VendorLevel(handle, slide, index)
+        # Philips pads its DICOM levels, and OpenSlide's downsamples for them are then wrong.
+        scale = level_scale(base, level.box, (level.tile_width, level.tile_height) if is_dicom else None)
+        if scale is not None or not is_dicom:
+            levels.append(place(level, base, scale or (downsample, downsample)))
+    return levels
 
 
 def _mirax_alias(path: Path, cleanup: ExitStack) -> Path:
