@@ -1,6 +1,8 @@
-"""Where the user's data lives, and how a file is written so that it is whole or absent."""
+"""Where the user's data lives, and how a file or folder is written so that it is whole or absent."""
 
 import os
+import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +11,8 @@ from pathlib import Path
 import platformdirs
 
 from napari_histo_anomaly.errors import StorageError
+
+_SWAP_ATTEMPTS = 8
 
 
 def data_folder() -> Path:
@@ -39,3 +43,30 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             with suppress(OSError):
                 scratch.unlink()
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `folder` only once it is fully written."""
+    scratch = folder.with_name(f".{uuid.uuid4().hex[:8]}.{folder.name}")
+    try:
+        with writing(folder):
+            scratch.mkdir(parents=True)
+            yield scratch / "new"
+            _swap(scratch, folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _swap(scratch: Path, folder: Path) -> None:
+    # Another program may be doing the same, and on Windows a virus scanner holds new files for a moment.
+    for attempt in range(1, _SWAP_ATTEMPTS + 1):
+        try:
+            with suppress(FileNotFoundError):
+                folder.rename(scratch / f"old{attempt}")
+            (scratch / "new").rename(folder)
+            return
+        except OSError:
+            if attempt == _SWAP_ATTEMPTS:
+                raise
+            time.sleep(0.03 * attempt)

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.geometry import Box, Grid, PixelSize
 from napari_histo_anomaly.models import Card, ModelFile
-from napari_histo_anomaly.scan.folders import replacing_folder
 from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
+from napari_histo_anomaly.storage import replacing_folder
 
 FORMAT_VERSION = 1
 MAX_MAP_VALUES = 500_000_000

@@ -18,8 +18,8 @@ from napari_histo_anomaly.findings import peaks
 from napari_histo_anomaly.geometry import PLAUSIBLE_MPP, Box, Grid
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.scan import SlideMap
-from napari_histo_anomaly.scan.folders import replacing_folder
 from napari_histo_anomaly.slide import Slide, tissue_mask
+from napari_histo_anomaly.storage import replacing_folder
 from napari_histo_anomaly.training.annotated_slides import AnnotatedSlide
 from napari_histo_anomaly.training.patches import MAX_PATCH_PX, PCAM_MPP
 from napari_histo_anomaly.training.progress import FitProgress, Stage
