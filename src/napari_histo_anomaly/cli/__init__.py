@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_histo_anomaly.cli import export, scan
+from napari_histo_anomaly.cli import evaluate, export, scan, train
 from napari_histo_anomaly.errors import HistoError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 app.command()(scan.scan)
 app.command()(export.export)
 app.command()(scan.maps)
+app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="evaluate")
 
 
 def main(args: list[str] | None = None) -> None:

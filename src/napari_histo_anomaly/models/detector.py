@@ -30,6 +30,11 @@ class Student(nn.Module):
         features = self.trunk(patches).flatten(1)
         return features, self.dense(features)[:, 0]
 
+    def copy_from(self, detector: nn.Module) -> None:
+        weights = detector.state_dict()
+        dense = {"dense.weight": weights["head.weight"].flatten(1), "dense.bias": weights["head.bias"]}
+        self.load_state_dict({name: (weights | dense)[name] for name in self.state_dict()})
+
 
 class Detector(Network):
     def __init__(self, shape: DetectorShape, student: Student | None = None) -> None:

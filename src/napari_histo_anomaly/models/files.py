@@ -55,8 +55,15 @@ class ModelFile:
             raise ModelError(f"{self.path} does not describe its weights: {error}. Copy both files again.") from error
 
 
-def find_model(name_or_path: str | Path) -> ModelFile:
+def find_model(name_or_path: str | Path, source: Source | None = None) -> ModelFile:
     """A bundled model or one of the user's by its name, or any model by the path of either of its files."""
+    model = _find(name_or_path)
+    if source not in (None, model.card.source):
+        raise ModelError(f"{model.path} is no {source} model. Choose another, or give it as the {model.card.source}.")
+    return model
+
+
+def _find(name_or_path: str | Path) -> ModelFile:
     path = Path(name_or_path)
     if path.suffix.lower() in (".json", ".safetensors"):
         return _open(path if path.suffix.lower() == ".json" else path.with_suffix(".json"))

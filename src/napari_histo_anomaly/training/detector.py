@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.models import Card, save_model
+from napari_histo_anomaly.models import Card, ModelFile, save_model
 from napari_histo_anomaly.models.card import Strict
 from napari_histo_anomaly.models.detector import Detector, DetectorShape, Student
 from napari_histo_anomaly.models.network import as_pixels
@@ -89,6 +89,7 @@ def train_detector(
     *,
     teachers: Sequence[Teacher] = (),
     extra: Patches | None = None,
+    start: ModelFile | None = None,
     runs: Path | None = None,
     device: torch.device | str = "cpu",
     about: str = "",
@@ -99,8 +100,10 @@ def train_detector(
         patches.require(shape.patch_px, recipe.mpp)
     if recipe.losses.need_teacher and not teachers:
         raise DataError("The soft and guided losses need a teacher. Give --teacher, or switch both off.")
+    if start and (DetectorShape(**start.card.network), start.card.mpp) != (shape, recipe.mpp):
+        raise DataError(f"{start.path} has other layers or another resolution than the recipe. Use its own recipe.")
     teachers = [teacher.to(device).eval() for teacher in teachers if recipe.losses.need_teacher]
-    student = yield from _distil(recipe, train, extra, teachers, runs, device)
+    student = yield from _distil(recipe, train, extra, teachers, start, runs, device)
 
     logits = yield from calibrate(student, valid, shape.patch_px)
     detector = Detector(shape, student).to(device).eval()
@@ -119,7 +122,7 @@ def train_detector(
         f"calibrated on {valid.census}.".strip(),
         recipe=recipe.model_dump(exclude={"network", "card"}),
         figures={"validation_auroc": round(figure, 4)},
-        starting_weights="; ".join(["none", *(f"taught by {provenance(teacher.net)}" for teacher in teachers)]),
+        starting_weights="; ".join([_origin(start), *(f"taught by {provenance(teacher.net)}" for teacher in teachers)]),
         **recipe.card.model_dump(),
     )
     yield FitProgress(1, f"Saved {out}. Validation AUROC {figure:.3f}.", save_model(card, detector, out))
@@ -130,6 +133,7 @@ def _distil(
     train: Patches,
     extra: Patches | None,
     teachers: Sequence[Teacher],
+    start: ModelFile | None,
     runs: Path | None,
     device: torch.device | str,
 ) -> Stage[Student]:
@@ -142,6 +146,8 @@ def _distil(
 
     torch.manual_seed(recipe.seed)
     student = Student(shape)
+    if start:
+        student.copy_from(start.load_trainable())
     adaptation = nn.Linear(shape.width, sum(teacher.net.get_classifier().in_features for teacher in teachers) or 1)
     batches = Shuffle(len(train), schedule.batch, schedule.epochs, recipe.seed)
     average = AveragedModel(
@@ -176,7 +182,7 @@ def _distil(
         )
 
     optimisers = optimisers_for(parts[:2], schedule.learning_rate, schedule.weight_decay)
-    ingredients = [recipe.model_dump(exclude={"card"}), train.digest, extra and extra.digest]
+    ingredients = [recipe.model_dump(exclude={"card"}), train.digest, extra and extra.digest, start and start.identity]
     yield from Run(runs, recipe.seed, *ingredients, [teacher.digest for teacher in teachers]).fit(
         "Training the detector",
         parts,
@@ -187,6 +193,10 @@ def _distil(
     )
     student.load_state_dict(average.module.state_dict())
     return student.eval()
+
+
+def _origin(start: ModelFile | None) -> str:
+    return f'the detector "{start.card.name}" (its own: {start.card.starting_weights})' if start else "none"
 
 
 def _pooled(answers: Sequence[Sequence[Tensor]]) -> list[Tensor]:

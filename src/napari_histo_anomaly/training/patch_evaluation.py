@@ -8,6 +8,7 @@ import torch
 from napari_histo_anomaly.models import ModelFile, derive_score
 from napari_histo_anomaly.models.network import Network, as_pixels
 from napari_histo_anomaly.review import write_csv
+from napari_histo_anomaly.training.auroc import auroc, auroc_interval
 from napari_histo_anomaly.training.patches import Patches, centre
 from napari_histo_anomaly.training.progress import FitProgress, Stage
 
@@ -33,6 +34,13 @@ def score_patches(
         model.load().to(device), patches.pixels, card.patch_px, f"Scoring with {card.name}"
     )
     return {score: derive_score(card, channels, score) for score in card.scores}
+
+
+def describe_auroc(labels: np.ndarray, scores: np.ndarray) -> str:
+    if len(np.unique(labels)) < 2:
+        return "no AUROC, since the patches are all of one class"
+    low, high = auroc_interval(labels, scores)
+    return f"AUROC {auroc(labels, scores):.3f} ({low:.3f} to {high:.3f})"
 
 
 def write_scores(path: Path, patches: Patches, columns: dict[str, np.ndarray]) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from napari_histo_anomaly.errors import DataError
 
 PCAM_MPP = 0.972
 MAX_PATCH_PX = 2048
+_LARGEST_USUAL_PATCH_PX = 512
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
 _CLASS_FOLDERS = {"normal": 0, "healthy": 0, "0": 0, "tumor": 1, "tumour": 1, "1": 1}
 _SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("valid", "validation", "val"), "test": ("test", "testing")}
@@ -69,10 +71,37 @@ def centre(pixels: np.ndarray, side_px: int) -> np.ndarray:
 
 def read_patches(data: Path, split: str, healthy_only: bool = False) -> Patches:
     """One split of a data set. `data` may also be the split itself: class folders, or an `_x.h5` file."""
+    if split not in _SPLIT_FOLDERS:
+        raise DataError(f'There is no split "{split}". Choose from: {", ".join(_SPLIT_FOLDERS)}.')
     source = find_split(data, split) or data
+    if source == data and any(find_split(data, other) for other in _SPLIT_FOLDERS):
+        raise DataError(f"{data} has no {split} split. Name the folder of the split that you mean.")
     if not source.exists():
         raise DataError(f"{source} does not exist. Name a folder of patches or a PatchCamelyon HDF5 file.")
     return _read_hdf5(source, healthy_only) if source.is_file() else _read_folders(source, healthy_only)
+
+
+def read_extra_patches(folders: Sequence[Path]) -> Patches:
+    """Several sets of class folders as one."""
+    sets = [read_patches(folder, "train") for folder in folders]
+    stated = {each.mpp for each in sets} - {None}
+    if len({each.side_px for each in sets}) > 1 or len(stated) > 1:
+        raise DataError(f"The patches in {', '.join(map(str, folders))} differ in size or resolution. Cut them alike.")
+    pixels, labels = np.concatenate([each.pixels for each in sets]), np.concatenate([each.labels for each in sets])
+    return Patches(pixels, labels, mpp=next(iter(stated), None))
+
+
+def holds_patches(data: Path) -> bool:
+    """Tells patches from slides, which people also sort into folders named normal."""
+    source = find_split(data, "train") or data
+    if source.suffix.lower() == ".h5":
+        return True
+    for path in source.glob("*/[!.]*"):
+        if path.parent.name.lower() in _CLASS_FOLDERS and path.suffix.lower() in _IMAGE_SUFFIXES:
+            with suppress(DataError):
+                return len(_read_image(path)) <= _LARGEST_USUAL_PATCH_PX
+            return False
+    return False
 
 
 def find_split(data: Path, split: str) -> Path | None:

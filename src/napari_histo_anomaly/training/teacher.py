@@ -117,7 +117,7 @@ def provenance(net: Any) -> str:
 
 
 def train_teacher(
-    recipe: TeacherRecipe, train: Patches, valid: Patches, out: Path, runs: Path | None, device: torch.device
+    recipe: TeacherRecipe, train: Patches, valid: Patches, out: Path, runs: Path | None, device: torch.device | str
 ) -> Iterator[FitProgress]:
     """Fine-tune at temperature 2, as the paper does, and write the folder `out`."""
     train.require(1, recipe.mpp)

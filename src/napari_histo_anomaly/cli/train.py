@@ -1,0 +1,175 @@
+"""`histo-anomaly train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from napari_histo_anomaly.cli import annotated
+from napari_histo_anomaly.cli.progress import follow
+from napari_histo_anomaly.errors import DataError
+
+app = typer.Typer(help="Train a teacher, a detector or an anomaly scorer.", no_args_is_help=True)
+
+Data = Annotated[Path, Argument(help="A folder with train/ and valid/, or with PatchCamelyon's HDF5 files.")]
+Recipe = Annotated[str, Option(metavar="NAME_OR_FILE", help="A bundled recipe, or a TOML file.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in --set schedule.epochs=5.")
+]
+Name = Annotated[str | None, Option(help="Save among your models, where the widget and `scan` find it by this name.")]
+Out = Annotated[
+    Path | None, Option(metavar="FILE.json", help="Save the card here instead, with the weights beside it.")
+]
+Runs = Annotated[Path, Option(metavar="DIR", help="Where progress is kept. The same command resumes from it.")]
+About = Annotated[str, Option(metavar="TEXT", help="Where the data came from, for the model's card.")]
+
+
+@app.command()
+def teacher(
+    data: Data,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the teacher.", show_default=False)],
+    model: Annotated[
+        str | None, Option(help="A timm name, which is downloaded, or a folder. Default: Inception V3.")
+    ] = None,
+    recipe: Recipe = "teacher",
+    changes: Changes = None,
+    runs: Runs = Path("runs"),
+    device: annotated.Device = None,
+) -> None:
+    """Fine-tune a large network for the detector to learn from."""
+    from napari_histo_anomaly.training.patches import read_training_splits
+    from napari_histo_anomaly.training.recipes import read_recipe
+    from napari_histo_anomaly.training.teacher import TeacherRecipe, train_teacher
+
+    settings = read_recipe(TeacherRecipe, recipe, _parsed(changes) | ({"model": model} if model else {}))
+    follow(train_teacher(settings, *read_training_splits(data), out, runs, _device(device)), tell_outcome=True)
+
+
+@app.command()
+def detector(
+    data: Annotated[Path, Argument(help="Patches as for `train teacher`; or, with --annotations, a folder of slides.")],
+    name: Name = None,
+    out: Out = None,
+    teachers: Annotated[
+        list[str] | None, Option("--teacher", metavar="DIR", help="A trained classifier. Repeat it for an ensemble.")
+    ] = None,
+    extra: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="More class folders, such as hard negatives or exported verdicts."),
+    ] = None,
+    start_from: Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this detector.")] = None,
+    recipe: Recipe = "detector",
+    changes: Changes = None,
+    runs: Runs = Path("runs"),
+    about: About = "",
+    device: annotated.Device = None,
+    annotations: annotated.AnnotationsFolder = None,
+    labels: annotated.Labels = None,
+    unannotated_normal: annotated.UnannotatedNormal = False,
+    groups: annotated.Groups = None,
+    mpp: annotated.SlideMpp = None,
+) -> None:
+    """Train a detector. Without --teacher it learns from the labels alone."""
+    from napari_histo_anomaly.models import find_model
+    from napari_histo_anomaly.training.detector import DetectorRecipe, train_detector
+    from napari_histo_anomaly.training.patches import read_extra_patches, read_training_splits
+    from napari_histo_anomaly.training.recipes import read_recipe
+    from napari_histo_anomaly.training.slide_patches import PatchSettings, cut_patches
+    from napari_histo_anomaly.training.teacher import Teacher
+
+    untaught = {} if teachers else {"losses.soft": 0, "losses.guide": 0}
+    settings = read_recipe(DetectorRecipe, recipe, untaught | _parsed(changes))
+    card_path = _card_path(name, out)
+    start = find_model(start_from, "detector") if start_from else None
+    taught_by = [Teacher(each) for each in teachers or ()]
+    if annotations:
+        slides = annotated.find_annotated([data], annotations, labels, unannotated_normal, groups, mpp)
+        data = runs / f"{card_path.stem}-patches"
+        cutting = PatchSettings(mpp=settings.mpp, patch_px=settings.network.patch_px, seed=settings.seed)
+        follow(cut_patches(slides, data, cutting, start or find_model("detector"), device))
+    training = train_detector(
+        settings,
+        *read_training_splits(data),
+        card_path,
+        teachers=taught_by,
+        extra=read_extra_patches(extra) if extra else None,
+        start=start,
+        runs=runs,
+        device=_device(device),
+        about=about,
+    )
+    follow(training, tell_outcome=True)
+
+
+@app.command()
+def anomaly(
+    healthy: Annotated[list[Path], Argument(help="Normal slides, a folder of them, or a folder of patches.")],
+    name: Name = None,
+    out: Out = None,
+    outlines: Annotated[
+        Path | None, Option(metavar="FILE", help="GeoJSON or ASAP XML that outlines the normal tissue of one slide.")
+    ] = None,
+    mpp: Annotated[str | None, Option(metavar="UM", help="The slides' pixel size, in place of the files'.")] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME_OR_FILE", help="Train every weight anew from patches, by this recipe.")
+    ] = None,
+    changes: Changes = None,
+    runs: Runs = Path("runs"),
+    about: About = "",
+    device: annotated.Device = None,
+) -> None:
+    """Fit an anomaly scorer to healthy tissue. Without --recipe it takes about a minute and needs no network."""
+    from napari_histo_anomaly.slide import parse_mpp
+    from napari_histo_anomaly.training.anomaly import read_scorer_recipe, train_scorer
+    from napari_histo_anomaly.training.own_slides import fit_scorer_to_files
+    from napari_histo_anomaly.training.own_tissue import fit_scorer_to_patches
+    from napari_histo_anomaly.training.patches import holds_patches, read_patches, read_training_splits
+
+    card_path = _card_path(name, out)
+    if recipe and len(healthy) > 1:
+        raise typer.BadParameter("a recipe trains on one folder of patches")
+    if changes and not recipe:
+        raise typer.BadParameter("--set needs --recipe")
+    if recipe:
+        settings, splits = read_scorer_recipe(recipe, _parsed(changes)), read_training_splits(healthy[0], True)
+        training = train_scorer(settings, *splits, card_path, runs=runs, device=_device(device), about=about)
+    elif len(healthy) == 1 and holds_patches(healthy[0]):
+        training = fit_scorer_to_patches(card_path.stem, read_patches(healthy[0], "train", True), card_path)
+    else:
+        training = fit_scorer_to_files(card_path, healthy, outlines, parse_mpp(mpp) if mpp else None)
+    follow(training, tell_outcome=True)
+
+
+app.command("patches")(annotated.train_patches)
+
+
+def _card_path(name: str | None, out: Path | None) -> Path:
+    from napari_histo_anomaly.models import user_model_path
+
+    if out and not name:
+        return out.with_suffix(".json") if out.suffix.lower() in (".json", ".safetensors") else Path(f"{out}.json")
+    if name and not out:
+        return user_model_path(name)
+    raise typer.BadParameter("give either --name, to save among your models, or --out")
+
+
+def _parsed(changes: list[str] | None) -> dict[str, Any]:
+    import tomllib
+
+    values = {}
+    for change in changes or ():
+        key, equals, text = (part.strip() for part in change.partition("="))
+        if not (key and equals):
+            raise DataError(f'--set "{change}" needs the form KEY=VALUE, as in --set schedule.epochs=5.')
+        try:
+            values[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = text
+    return values
+
+
+def _device(name: str | None) -> str:
+    from napari_histo_anomaly.scan import choose_device
+
+    return choose_device(name).name
