@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.slide import open_slide, tissue_mask
+from napari_histo_anomaly.slide import array_slide, open_slide, tissue_mask
 from tests import slides
 
 RGB = slides.tissue(520, 392)
@@ -42,8 +42,9 @@ def test_fast_reads_agree_with_openslide_on_real_files(shared, name):
 def test_shrinking_while_decoding_agrees_with_openslide(shared, factor):
     path = shared / "formats/aperio-jpeg.svs"
     box = Box(120, 200, 60, 50).scaled(8 // factor)
+    expected = array_slide(by_openslide(path, box.scaled(factor)), 1).read(box.relative_to(box), factor)
     with open_slide(path, mpp=1) as slide:
-        assert gap(slide.read(box, factor).rgb, slides.shrunk(by_openslide(path, box.scaled(factor)), factor)) < 1
+        assert gap(slide.read(box, factor).rgb, expected.rgb) < 1
 
 
 @pytest.mark.parametrize("write", [slides.write_svs, slides.write_philips, slides.write_tiff])

@@ -52,7 +52,7 @@ def test_resizing_the_source_by_its_taps_gives_the_same_pixels(box, mpp):
         source, expected = slide.read_source(box, mpp), slide.read(box, mpp).rgb
     pixels = source.rgb
     for taps in source.taps or ():
-        pixels = np.einsum("ikxc,ik->xic", pixels[taps.index], taps.weight)
+        pixels = np.einsum("ikxc,ik->xic", pixels[taps.pixels], taps.weights)
     assert np.abs(pixels.clip(0, 255) - expected).max() < 1.5
 
 
@@ -61,6 +61,13 @@ def test_shrinking_averages_fine_stripes_away(mpp):
     stripes = np.zeros((64, 1200, 3), np.uint8)
     stripes[:, ::2] = 200
     assert np.abs(array_slide(stripes, 1).read(Box(3, 0, 50, 3), mpp).rgb - 100.0).max() < 8
+
+
+@pytest.mark.parametrize("mpp", [2, 3, 4, 8])
+def test_shrinking_keeps_the_contrast_of_detail_that_still_fits(mpp):
+    wave = 128 + 100 * np.sin(np.arange(1000) * 2 * np.pi / (4 * mpp))
+    rgb = np.broadcast_to(np.rint(wave).astype(np.uint8)[:, None], (32, 1000, 3))
+    assert array_slide(rgb, 1).read(Box(8, 0, 100, 1), mpp).rgb.std() == pytest.approx(wave.std(), rel=0.06)
 
 
 @pytest.mark.parametrize("slide_mpp", [0.243094, 0.2527, 0.499, 0.97238, 0.9705, 1.011, 1.9])

@@ -36,6 +36,8 @@ class MendedLevel(Level):
     def make_shrunk(self, box: Box, factor: int) -> Region:
         if all(self._stored.stores(self.tile_box(*tile)) for tile in self.each_tile(box)):
             return self._stored.make_shrunk(box, factor)
+        if not self.stores(box) and not self._held_tissue(box):
+            return Region.blank(Box(0, 0, box.width // factor, box.height // factor))
         return super().make_shrunk(box, factor)
 
     def stores(self, box: Box) -> bool:

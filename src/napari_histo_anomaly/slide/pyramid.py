@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 
 from napari_histo_anomaly.slide.gaps import mended
 from napari_histo_anomaly.slide.levels import Level, Scale, tiles
-from napari_histo_anomaly.slide.resample import ResampledLevel, ShrunkLevel
+from napari_histo_anomaly.slide.resample import ResampledLevel, SharpenedLevel, ShrunkLevel
 
 COARSER_ALLOWED = 1.08
 """Scanners' 10x levels run from 0.9 to 1.05 um/px. One that is slightly too coarse beats decoding 16 times as much."""
@@ -66,7 +66,10 @@ class Pyramid:
         if most < 2:
             return level
         factor = 2 ** int(math.log2(most))
-        return self._once((level.owner, factor), lambda: ShrunkLevel(level, factor))
+        shrunk = self._once((level.owner, factor), lambda: ShrunkLevel(level, factor))
+        if _headroom(shrunk, scale) >= 2:  # the detail is about to be discarded anyway
+            return shrunk
+        return self._once((shrunk.owner, "sharp"), lambda: SharpenedLevel(shrunk, factor))
 
     def _quartered(self, level: Level) -> Level:
         size = _count(level.box.width, 4), _count(level.box.height, 4)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels import Level, Region, Scale, mirrored, spanning
+from napari_histo_anomaly.slide.levels import WHITE, Level, Region, Scale, mirrored, spanning
 
 TILE_PX = 256
 HAIR = 0.002
@@ -30,6 +30,26 @@ class ShrunkLevel(Level):
 
     def make_tile(self, col: int, row: int) -> Region:
         return self._source.make_shrunk(self.tile_box(col, row).scaled(self._factor), self._factor)
+
+
+class SharpenedLevel(Level):
+    """Gives back the contrast that taking means costs fine detail, which the models would otherwise see as blur.
+
+    A mean over `n` pixels damps a frequency `f` by (1 - 1/n^2) (pi f)^2 / 6, and this much Laplacian cancels that.
+    """
+
+    def __init__(self, source: Level, factor: int) -> None:
+        super().__init__((source.box.width, source.box.height), (TILE_PX, TILE_PX), source.scale)
+        self._source = source
+        self._gain_in_128ths = round(128 * (1 - 1 / factor**2) / 24)
+
+    def make_tile(self, col: int, row: int) -> Region:
+        region = self._source.read(self.tile_box(col, row).grown(1))
+        rgb = region.rgb.astype(np.int16)
+        centre = rgb[1:-1, 1:-1]
+        detail = 4 * centre - rgb[:-2, 1:-1] - rgb[2:, 1:-1] - rgb[1:-1, :-2] - rgb[1:-1, 2:]
+        sharp = (centre + ((detail * self._gain_in_128ths + 64) >> 7)).clip(0, WHITE).astype(np.uint8)
+        return Region(sharp, None if region.unreadable is None else region.unreadable[1:-1, 1:-1])
 
 
 class ResampledLevel(Level):
@@ -59,10 +79,10 @@ def resample(source: Level, box: Box, scale: Scale) -> Region:
 
 
 class Taps(NamedTuple):
-    """A resize along one axis: output pixel `i` is the sum over `k` of `source[index[i, k]] * weight[i, k]`."""
+    """A resize along one axis: output pixel `i` is the sum over `k` of `source[pixels[i, k]] * weights[i, k]`."""
 
-    index: np.ndarray
-    weight: np.ndarray
+    pixels: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -83,17 +103,17 @@ def before_resampling(level: Level, box: Box) -> SourceRegion:
     step_x, step_y = _steps(level.source, level.scale)
     cols = _cubic_taps(mirrored(np.arange(box.x, box.right), level.box.width), step_x)
     rows = _cubic_taps(mirrored(np.arange(box.y, box.bottom), level.box.height), step_y)
-    span = spanning(cols.index, rows.index)
+    span = spanning(cols.pixels, rows.pixels)
     region = level.source.read(span)
     unreadable = None if region.unreadable is None else level.read(box).unreadable
-    taps = Taps(rows.index - span.y, rows.weight), Taps(cols.index - span.x, cols.weight)
+    taps = Taps(rows.pixels - span.y, rows.weights), Taps(cols.pixels - span.x, cols.weights)
     return SourceRegion(region.rgb, unreadable, taps)
 
 
-def _cubic_taps(pixels: np.ndarray, step: float) -> Taps:
+def _cubic_taps(outputs: np.ndarray, step: float) -> Taps:
     """Pillow's bicubic filter: Keys' kernel with a = -0.5, widened when it shrinks."""
     width = max(1.0, step)
-    centres = (pixels[:, None] + 0.5) * step
+    centres = (outputs[:, None] + 0.5) * step
     first = np.floor(centres - CUBIC_REACH * width + 0.5).astype(np.int64)
     index = first + np.arange(math.ceil(2 * CUBIC_REACH * width))
     d = np.abs(index + 0.5 - centres) / width

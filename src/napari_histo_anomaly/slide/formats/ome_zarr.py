@@ -122,13 +122,15 @@ def open_ome_zarr(path: Path) -> Source:
     for level in levels:
         check_size(path, level.box.width, level.box.height)
         check_piece(path, level.tile_width, level.tile_height)
+        if (scale := level_scale(base, level.box)) is None:
+            raise incomplete(path, f"it claims a size of {base.width:,} x {base.height:,} pixels but its levels differ")
+        place(level, base, scale)
     if not any(entry.name[0] in "c0123456789" for entry in folders[0].iterdir()):
         raise incomplete(path, "it holds no pixels")
     if arrays[0].dtype != np.uint8:
         bits = used_bits(levels[-1].some_samples(16))
         for level in levels:
             level.bits = bits
-    levels = [place(level, base, scale) for level in levels if (scale := level_scale(base, level.box))]
     return Source(list(levels), lambda: _digest(levels), pixel_size)
 
 

@@ -11,7 +11,7 @@ from napari_histo_anomaly.geometry import Box, PixelSize
 from napari_histo_anomaly.slide.levels import Level, Scale
 
 MAX_SIDE_PX = 1_000_000
-MAX_AREA_PX = 200_000_000_000
+MAX_AREA_PX = 100_000_000_000
 MAX_PIECE_PX = 150_000_000
 """The most that is decoded in one piece: a snapshot, or one strip, tile or chunk."""
 CONVERT = "Export it again as a tiled, pyramidal RGB TIFF with JPEG or Deflate compression."

@@ -17,7 +17,8 @@ from napari_histo_anomaly.slide.formats.source import closed, vanished
 from napari_histo_anomaly.slide.levels import Level, Region
 
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-RAW_TILE_PX = 512
+RAW_TILE_SIZE = (2048, 128)
+"""Wide, because each row is a read of its own."""
 PIECE_BYTES = 64 * 2**10
 SAMPLED_PIECES = 64
 WHOLE_PIECES = 1024
@@ -162,12 +163,12 @@ class JpegLevel(TiffLevel):
 
 
 class RawLevel(TiffLevel):
-    """Uncompressed strips, cut into squares, because one strip may be the whole image."""
+    """Uncompressed strips, cut into tiles, because one strip may be the whole image."""
 
     def __init__(self, file: SharedFile, page: TiffPage) -> None:
         super().__init__(file, page)
         self._strip_rows = self.tile_height
-        self.tile_width = self.tile_height = RAW_TILE_PX
+        self.tile_width, self.tile_height = RAW_TILE_SIZE
         self._dtype = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
         self._pixel_bytes = page.samplesperpixel // len(self._counts) * self._dtype.itemsize
         self._row_bytes = page.imagewidth * self._pixel_bytes
