@@ -18,7 +18,9 @@ MACRO, MICRO, ITC, RIGHT_MICRO = (1700, 2700, 2100), (1500, 1250, 400), (2200, 1
 def pixels(seed=0):
     rng = np.random.default_rng(seed)
     in_node = (discs(LEFT_NODE, RIGHT_NODE) > 0.5).repeat(2, axis=0).repeat(2, axis=1)[..., None]
-    return np.where(in_node, (130, 80, 160) + rng.integers(-30, 30, (*in_node.shape[:2], 1)), 243).astype(np.uint8)
+    return np.where(in_node, np.array([130, 80, 160]) + rng.integers(-30, 30, (*in_node.shape[:2], 1)), 243).astype(
+        np.uint8
+    )
 
 
 def slide(seed=0, mpp=MPP, name="node.svs"):

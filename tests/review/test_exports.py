@@ -16,6 +16,7 @@ from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.review import EXPORT_FORMATS, Case, SlideReview, export, export_patches, write_csv
 from napari_histo_anomaly.slide import open_slide
 from napari_histo_anomaly.slide.annotations import UnknownGroupsError, read_annotations
+from napari_histo_anomaly.training.patches import read_patches
 from tests.findings.maps import GRID, discs
 from tests.review.bench import (
     ITC,
@@ -207,6 +208,10 @@ def test_patches_follow_the_verdicts(review, tmp_path):
 
     review.judge(at(review, MICRO), "tumour")
     export_patches(review, tmp_path)
-    assert not centres_um("normal").size
+    patches = read_patches(tmp_path, "train")
+    assert (patches.mpp, patches.side_px, patches.labels.all()) == (MPP, 12, True)
+    (tmp_path / "patches.json").write_text('{"mpp": 0.5}', encoding="ascii")
+    with pytest.raises(DataError, match="cut another way"):
+        export_patches(review, tmp_path)
     with pytest.raises(DataError, match="no tumour or benign verdict"):
         export_patches(review_of(MICRO, seed=1), tmp_path)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.geometry import Grid, PixelSize
 from napari_histo_anomaly.review import Case, SlideReview
@@ -40,6 +41,20 @@ def test_a_finding_that_the_criteria_hide_stays_open(criteria):
     assert at(review, FAINT) is None
     assert stage_of(review) == "not staged, 1 open"
     assert "1 open finding off the list" in review.notices[0]
+
+
+@given(st.integers(0, 1000), st.sampled_from([-15, 0, 20]))
+@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_in_a_crowd_a_verdict_closes_one_finding_and_renumbers_none(monkeypatch, tmp_path, seed, offset_um):
+    monkeypatch.setenv("HISTO_ANOMALY_HOME", tempfile.mkdtemp(dir=tmp_path))
+    its_slide, values = slide(), discs()
+    values[100:112, 100:112] = np.random.default_rng(seed).random((12, 12)) ** 3
+    review = SlideReview(its_slide, [scanned(its_slide, values=values, by=model(outline_offset_um=offset_um))])
+    before = [(item.label, item.x_um, item.y_um) for item in review.items]
+    for judged, item in enumerate(review.items[::-1], 1):
+        review.judge(item, "benign")
+        assert len(review.open_items) == len(before) - judged
+        assert [(item.label, item.x_um, item.y_um) for item in review.items] == before
 
 
 def test_a_lower_threshold_opens_more():
@@ -122,6 +137,8 @@ def test_clearing_the_maps_leaves_findings_open_until_the_rescan_reaches_them():
     review = SlideReview(its_slide, [scanned(its_slide, MICRO, RIGHT_MICRO, where=left)])
     review.save()
     assert [item.group for item in review.items] == ["detector", "earlier"]
+    with pytest.raises(DataError, match="Finish this model's scan"):
+        review.dismiss_earlier()
     assert stage_of(SlideReview(its_slide)) == "not staged, 2 open"
 
 

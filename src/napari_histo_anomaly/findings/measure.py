@@ -44,8 +44,18 @@ def measure(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.nda
     return size_um, np.clip(area_um2, np.pi / 4 * size_um * level.least_width_um, np.pi / 4 * size_um**2)
 
 
+def _on_rim(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop the cells that are enclosed on all four sides, which is most of a large deposit."""
+    width = level.values.shape[1]
+    enclosed = (cells >= width) & (cells < level.values.size - width) & ((cells + 1) % width > 1)
+    for step in (-width, width, -1, 1):
+        enclosed &= level.values.take(cells + step, mode="clip") > level.threshold
+    return cells[~enclosed], labels[~enclosed]
+
+
 def _crossings(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vertices of every region's contour as (rows, cols), sorted by region, and each one's region."""
+    cells, labels = _on_rim(level, cells, labels)
     rows, cols = np.divmod(cells, level.values.shape[1])
     inside = level.values.take(cells)
     points, owners = [], []

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import outlines
@@ -69,12 +70,11 @@ def find_in(values: np.ndarray, grid: Grid, card: Card, criteria: Criteria) -> l
     """The findings in a bare array of scores, which must not change while their outlines may be asked for."""
     values = np.ascontiguousarray(values, np.float32)
     level = Level(values, float(np.float32(criteria.threshold)), grid.cell_um, card.outline_offset_um)
-    above = values > level.threshold
-    cells = np.flatnonzero(above)
+    cells = np.flatnonzero(values > level.threshold)
     if not cells.size:
         return []
 
-    labels = ndimage.label(above, np.ones((3, 3)))[0].ravel()[cells] - 1
+    labels = _label(cells, grid.cols)
     by_region = np.argsort(labels, kind="stable")
     cells, labels = cells[by_region], labels[by_region]
     ends = np.cumsum(np.bincount(labels))
@@ -100,6 +100,19 @@ def cells_of(findings: Sequence[Finding]) -> tuple[np.ndarray, np.ndarray]:
     cells = [finding.cells for finding in findings]
     owners = np.repeat(np.arange(len(cells)), np.fromiter(map(len, cells), np.intp, len(cells)))
     return np.concatenate([np.empty(0, np.intp), *cells]), owners
+
+
+def _label(cells: np.ndarray, cols: int) -> np.ndarray:
+    """Number the 8-connected regions. Joining runs of cells, unlike labelling the image, costs nothing for glass."""
+    spaced = cells + cells // cols  # a spare column keeps one row's end from touching the next row's start
+    is_first = np.diff(spaced, prepend=-2) > 1
+    firsts, lasts = spaced[is_first], spaced[np.roll(is_first, -1)]
+    # Each run touches a stretch of consecutive runs in the row below.
+    begin, end = np.searchsorted(lasts, firsts + cols), np.searchsorted(firsts, lasts + cols + 2, "right")
+    upper = np.repeat(np.arange(len(firsts)), end - begin)
+    lower = np.arange(len(upper)) + (end - np.cumsum(end - begin))[upper]
+    touching = coo_array((np.ones(len(upper)), (upper, lower)), (len(firsts),) * 2)
+    return connected_components(touching, directed=False)[1][np.cumsum(is_first) - 1]
 
 
 def _evidence(scores: np.ndarray, threshold: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from napari_histo_anomaly.review.colours import (
     CALL_COLOURS,
     HEAT_COLOURS,
     NODE_COLOUR,
+    RGB,
     UNREADABLE_COLOUR,
     WAITING_COLOUR,
     colour_of,
@@ -22,7 +23,7 @@ from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.spreadsheet import write_csv
 from napari_histo_anomaly.review.staging import SIZE_TITLES, Procedure, SizeClass, Stage, size_class, size_text, stage
 from napari_histo_anomaly.review.stored import chosen_models, open_review, stored_info
-from napari_histo_anomaly.review.wording import BENIGN_REASONS, CALL_TITLES, threshold_text
+from napari_histo_anomaly.review.wording import BENIGN_REASONS, CALL_TITLES, area_text, count, threshold_text
 
 __all__ = [
     "BENIGN_REASONS",
@@ -32,6 +33,7 @@ __all__ = [
     "GROUP_TITLES",
     "HEAT_COLOURS",
     "NODE_COLOUR",
+    "RGB",
     "SIZE_TITLES",
     "UNREADABLE_COLOUR",
     "WAITING_COLOUR",
@@ -48,8 +50,10 @@ __all__ = [
     "SlideReview",
     "Stage",
     "Verdict",
+    "area_text",
     "chosen_models",
     "colour_of",
+    "count",
     "export",
     "export_format",
     "export_patches",

@@ -13,7 +13,7 @@ from napari_histo_anomaly.review.items import Item
 from napari_histo_anomaly.slide import Slide
 
 _BAR_LENGTHS_UM = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
-_ROOM_FOR_BAR_PX = 300
+_LARGE_PICTURE_PX = 300
 _SURROUNDINGS_UM = 80
 
 
@@ -47,7 +47,7 @@ def close_up(
         rgb = slide.for_display(slide.read(on_slide, mpp))
         picture.paste(Image.fromarray(rgb), (on_slide.x - box.x, on_slide.y - box.y))
     draw_outline(ImageDraw.Draw(picture), outline_um, (box.x, box.y), mpp, colour)
-    if side_px >= _ROOM_FOR_BAR_PX:
+    if side_px >= _LARGE_PICTURE_PX:
         draw_scale_bar(picture, mpp)
     return picture
 
@@ -55,8 +55,12 @@ def close_up(
 def draw_outline(
     draw: ImageDraw.ImageDraw, outline_um: BaseGeometry, corner_px: tuple[int, int], mpp: float, colour: RGB
 ) -> None:
+    """A casing keeps the line visible on any stain, and in grey print."""
+    width_px = 2 if draw.im.size[0] >= _LARGE_PICTURE_PX else 1
     for ring in shapely.get_rings(shapely.get_parts(outline_um)):
-        draw.line((shapely.get_coordinates(ring) / mpp - corner_px).ravel().tolist(), colour, width=2, joint="curve")
+        points = (shapely.get_coordinates(ring) / mpp - corner_px).ravel().tolist()
+        draw.line(points, _against(colour), width=width_px + 2)
+        draw.line(points, colour, width=width_px)
 
 
 def draw_tag(
@@ -67,7 +71,7 @@ def draw_tag(
     x = max(half_width, min(centre[0], size[0] - half_width))
     y = max(half_height, min(centre[1], size[1] - half_height))
     draw.rounded_rectangle((x - half_width, y - half_height, x + half_width, y + half_height), 6, colour, "black")
-    draw.text((x, y), text, "black" if sum(colour) > 400 else "white", font(), anchor="mm")
+    draw.text((x, y), text, _against(colour), font(), anchor="mm")
 
 
 def draw_scale_bar(picture: Image.Image, mpp: float) -> None:
@@ -77,3 +81,7 @@ def draw_scale_bar(picture: Image.Image, mpp: float) -> None:
     draw.rectangle((12, bottom - 6, 12 + length_um / mpp, bottom), "black", "white")
     text = f"{length_um / 1000:g} mm"
     draw.text((12, bottom - 10), text, "black", font(), anchor="lb", stroke_width=2, stroke_fill="white")
+
+
+def _against(colour: RGB) -> str:
+    return "black" if sum(colour) > 400 else "white"

@@ -45,6 +45,8 @@ class Item:
     model: str
     returned: str = ""
     """Why it has come back for review, if it has."""
+    verdict: Verdict | None = None
+    call: Call | None = None
     number: int = 0
 
     @classmethod
@@ -58,14 +60,12 @@ class Item:
     def of_verdict(cls, verdict: Verdict, group: Group, rank: float) -> Item:
         x_um, y_um = verdict.point.bounds[:2]
         measures = verdict.score, x_um, y_um, verdict.size_mm, verdict.area_mm2, verdict.accuracy_um
-        item = cls(verdict.id, group, rank, verdict, verdict.source, *measures, verdict.model)
+        item = cls(
+            verdict.id, group, rank, verdict, verdict.source, *measures, verdict.model, "", verdict, verdict.call
+        )
         if verdict.call == "tumour" and abs(verdict.rescale - 1) > _SAME_SCALE:
             item.returned = f"It was measured at {verdict.measured_mpp:.4g} µm/px. Confirm it to measure it again."
         return item
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.subject if isinstance(self.subject, Verdict) else None
 
     @property
     def label(self) -> str:
@@ -75,10 +75,6 @@ class Item:
     def outline(self) -> BaseGeometry:
         """In micrometres. A finding's is traced on first use."""
         return self.subject.outline
-
-    @property
-    def call(self) -> Call | None:
-        return self.subject.call if isinstance(self.subject, Verdict) else None
 
     @property
     def reason(self) -> str:
@@ -105,8 +101,9 @@ class Item:
     @property
     def is_open(self) -> bool:
         """Whether it holds up the stage. Unfamiliar tissue does not, until the user has doubts about it."""
-        call = self.call
-        return self.source != "anomaly" if call is None else call == "immunostain" or bool(self.returned)
+        if self.call is None:
+            return self.source != "anomaly"
+        return self.call == "immunostain" or bool(self.returned)
 
     @property
     def status(self) -> str:

@@ -97,4 +97,4 @@ class Ledger:
 
 
 def _bodies(changes: Changes) -> Bodies:
-    return {(kind.kind, key): record and record.model_dump_json() for (kind, key), record in changes.items()}
+    return {(kind.kind, key): record.model_dump_json() if record else None for (kind, key), record in changes.items()}

@@ -115,15 +115,13 @@ def _anomaly_items(
     missed = np.zeros(len(findings), bool)
     if detector:
         missed = called_normal(findings, detector[0].values, detector[0].grid, duty_threshold(*detector))
-    groups: dict[int, Group] = {
-        each.rank: "missed" if is_missed else "anomaly"
-        for each, is_missed in zip(findings, missed.tolist(), strict=True)
-    }
     if criteria.limit is not None:
         # Half the places are kept for what the detector may be missing, or its own deposits would take them all.
         reserved = np.zeros(len(findings), bool)
         reserved[np.flatnonzero(missed)[: criteria.limit // 2]] = True
-        findings = [findings[i] for i in np.sort(np.argsort(~reserved, kind="stable")[: criteria.limit])]
+        chosen = np.sort(np.argsort(~reserved, kind="stable")[: criteria.limit])
+        findings, missed = [findings[i] for i in chosen], missed[chosen]
+    groups: dict[int, Group] = {each.rank: "missed" if missed[i] else "anomaly" for i, each in enumerate(findings)}
     match = reading.match(findings, verdicts)
     items = _unanswered(reading, findings, match, "anomaly")
     for item in items:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ MAX_DESCRIBED = 300
 # An exact lookalike outranks a finding whose rank is e**_PULL times better.
 _PULL = 3.0
 
+Point = tuple[float, float]
+
 
 class Lookalikes:
     """The detector's features at each item's point."""
@@ -26,35 +29,50 @@ class Lookalikes:
     def __init__(self, model: ModelFile) -> None:
         self.model = model
         self._network: Network | None = None
-        self._features: dict[tuple[float, float], np.ndarray] = {}
+        self._features: dict[Point, np.ndarray] = {}
+        self._directions: dict[Point, np.ndarray] = {}
+        self._busy = threading.Lock()
 
     def describe(self, slide: Slide, items: Sequence[Item]) -> None:
         """Compute the features that are missing for the judged items and the first unjudged ones."""
-        from napari_histo_anomaly.models.network import embed
-
         judged = [item for item in items if item.call in ("tumour", "benign")]
         wanted = judged + [item for item in items if item.call is None][:MAX_DESCRIBED]
-        if points := list({(item.x_um, item.y_um) for item in wanted} - self._features.keys()):
-            card = self.model.card
-            self._network = self._network or self.model.load()
-            patches = [slide.read(Box.around(*point, card.patch_px, card.mpp), card.mpp).rgb for point in points]
-            self._features = self._features | dict(zip(points, embed(self._network, np.stack(patches)), strict=True))
+        with self._busy:
+            if points := sorted({(item.x_um, item.y_um) for item in wanted} - self._features.keys()):
+                self._features.update(zip(points, self._embed(slide, points), strict=True))
+                directions = _as_directions(np.array(list(self._features.values())))
+                self._directions = dict(zip(self._features, directions, strict=True))
 
     def knows(self, item: Item) -> bool:
-        return (item.x_um, item.y_um) in self._features
+        return (item.x_um, item.y_um) in self._directions
 
     def ordered(self, unjudged: Sequence[Item], judged: Sequence[Item]) -> list[Item]:
         """Described items in the order that the verdicts suggest."""
-        # What all the slide's findings share says nothing of which are alike.
-        shared = np.mean(list(self._features.values()), axis=0)
-
-        def directions(some: Sequence[Item]) -> np.ndarray:
-            features = np.array([self._features[item.x_um, item.y_um] for item in some]) - shared
-            return features / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-9)
-
-        priority = -np.log([min(item.rank, 1e6) for item in unjudged])
-        own = directions(unjudged)
+        known = self._directions
+        own = np.array([known[item.x_um, item.y_um] for item in unjudged])
+        priority = -np.log([min(item.rank, MAX_DESCRIBED) for item in unjudged])
         for call, sign in (("tumour", 1), ("benign", -1)):
-            if examples := [item for item in judged if item.call == call and self.knows(item)]:
-                priority += sign * _PULL * (own @ directions(examples).T).max(axis=1, initial=0)
+            points = [(item.x_um, item.y_um) for item in judged if item.call == call]
+            if examples := [known[point] for point in points if point in known]:
+                priority += sign * _PULL * (own @ np.transpose(examples)).max(axis=1, initial=0)
         return [unjudged[index] for index in np.argsort(-priority, kind="stable")]
+
+    def _embed(self, slide: Slide, points: Sequence[Point]) -> np.ndarray:
+        from napari_histo_anomaly.models.network import embed
+
+        card = self.model.card
+        network = self._network = self._network or self.model.load()
+        patches = np.stack([slide.read(Box.around(*point, card.patch_px, card.mpp), card.mpp).rgb for point in points])
+        # Tissue has no upright, so the mean over four turns keeps what it is and drops how it lies.
+        return np.mean([embed(network, np.rot90(patches, turns, (1, 2))) for turns in range(4)], axis=0)
+
+
+def _as_directions(features: np.ndarray) -> np.ndarray:
+    """Unit vectors whose dot product says how alike two findings are.
+
+    What they all share is removed. Half whitening keeps the detector's own score, which the rank has already
+    used, from drowning out the rest.
+    """
+    places, spreads, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+    directions = places * np.sqrt(spreads)
+    return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-9)

@@ -26,6 +26,8 @@ SIDE_PX = 1400
 MAX_NUMBERED = 60
 _HEAT_OPACITY = 0.7
 _LEGEND_ROW_PX = 30
+_TAG_SIZE_PX = (38, 25)
+_TAG_OFFSETS_PX = np.array([(x * reach, y * reach) for reach in (24, 50) for y in (-1, 1) for x in (1, -1)])
 
 
 class Marker(NamedTuple):
@@ -109,14 +111,17 @@ def _draw_gaps(picture: Image.Image, um_per_px: float, slide_map: SlideMap) -> l
 def _draw_markers(
     draw: ImageDraw.ImageDraw, um_per_px: float, markers: Sequence[Marker], size: tuple[int, int]
 ) -> None:
-    for index, marker in reversed(list(enumerate(markers))):
-        x, y = marker.x_um / um_per_px, marker.y_um / um_per_px
-        if index < MAX_NUMBERED:
-            # Unfamiliar regions often lie on the detector's, so their tags go to the other side.
-            tag = (x - 26, y + 24) if marker.text.startswith("A") else (x + 24, y - 24)
-            draw.line([(x, y), tag], fill="black", width=2)
-            draw_tag(draw, tag, marker.text, marker.colour, size)
+    points = np.array([(marker.x_um, marker.y_um) for marker in markers]).reshape(-1, 2) / um_per_px
+    tags: list[np.ndarray] = []
+    for point in points[:MAX_NUMBERED]:
+        places = point + _TAG_OFFSETS_PX
+        clashes = (np.abs(places[:, None] - np.reshape(tags, (-1, 2))) < _TAG_SIZE_PX).all(axis=2).sum(axis=1)
+        tags.append(places[clashes.argmin()])
+        draw.line([*point, *tags[-1]], fill="black", width=2)
+    for marker, (x, y) in zip(markers, points, strict=True):
         draw.circle((x, y), 3, fill=marker.colour, outline="black")
+    for marker, (x, y) in reversed(list(zip(markers, tags, strict=False))):
+        draw_tag(draw, (x, y), marker.text, marker.colour, size)
 
 
 def _with_legend(picture: Image.Image, legend: Sequence[tuple[RGB, str]]) -> Image.Image:

@@ -32,13 +32,22 @@ class Match:
     """For each verdict's id, the rank of the best finding that it touches."""
 
 
+@dataclass(frozen=True)
+class _Footprint:
+    covers: BaseGeometry
+    cells: np.ndarray
+    """The cells under a verdict and its margin."""
+    is_core: np.ndarray
+    """Which of them lie under the verdict itself."""
+
+
 class Reading:
     def __init__(self, values: np.ndarray, grid: Grid, card: Card, name: str) -> None:
         self.values, self.grid, self.card = values, grid, card
         self.name = name
         """Tells its findings' keys from those of other readings."""
         self.find = lru_cache(3)(lambda threshold: find_in(values, grid, card, Criteria(threshold)))
-        self._covered: dict[str, tuple[BaseGeometry, np.ndarray]] = {}
+        self._footprints: dict[str, _Footprint] = {}
 
     def at(self, findings: Sequence[Finding]) -> np.ndarray:
         """The scores at the peaks of any map's findings."""
@@ -47,31 +56,18 @@ class Reading:
         return self.values[np.minimum(rows, self.grid.rows - 1), np.minimum(cols, self.grid.cols - 1)]
 
     def match(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> Match:
-        """Compare on the map's grid, which serves as a spatial index and needs no outlines."""
+        """A finding is answered if it touches a verdict, and little of it lies beyond the verdicts' margins."""
         count = len(findings)
         if not count or not verdicts:
             return Match(np.zeros(count, bool), np.zeros(count, bool), {})
-        cells, owners = cells_of(findings)
-        owner_at = np.zeros(self.values.size, np.int32)
-        owner_at[cells] = owners + 1
-
-        # One row for each cell that lies in both a finding and a verdict.
-        covered = [self._cells_covered_by(verdict) for verdict in verdicts]
-        cell = np.concatenate(covered)
-        verdict = np.repeat(np.arange(len(verdicts)), [len(each) for each in covered])
-        finding = owner_at[cell] - 1
         size_mm = np.array([each.size_mm for each in findings])
-        smallest_mm = np.array([self._smallest_answered_mm(each) for each in verdicts])
-        counts = (finding >= 0) & (size_mm[finding] >= smallest_mm[verdict])
-        cell, verdict, finding = cell[counts], verdict[counts], finding[counts]
+        verdict, finding, cells, outside = self._overlaps(findings, size_mm, verdicts)
 
-        owner_at[cell] = 0
-        outside = np.bincount(owners, owner_at[cells] > 0)
-        answered = outside <= np.bincount(owners) / 2
+        answered = (np.bincount(finding, minlength=count) > 0) & (outside <= cells / 2)
         if self.card.source == "detector":
             answered &= outside * self.grid.cell_mm2 <= _NEW_GROUND_MM2
             ceiling_mm = np.zeros(count)
-            np.maximum.at(ceiling_mm, finding, np.array([_class_ceiling_mm(each) for each in verdicts])[verdict])
+            np.maximum.at(ceiling_mm, finding, np.array([_class_ceiling_mm(each) for each in verdicts], float)[verdict])
             answered &= (ceiling_mm == 0) | (size_mm.round(3) <= ceiling_mm)
 
         own = np.array([each.source == self.card.source for each in verdicts])[verdict]
@@ -79,6 +75,30 @@ class Reading:
         np.minimum.at(best, verdict[own], finding[own])
         ranks = {each.id: findings[i].rank for each, i in zip(verdicts, best.tolist(), strict=True) if i < count}
         return Match(answered, ~answered & (np.bincount(finding[own], minlength=count) > 0), ranks)
+
+    def _overlaps(
+        self, findings: Sequence[Finding], size_mm: np.ndarray, verdicts: Sequence[Verdict]
+    ) -> tuple[np.ndarray, ...]:
+        """The indices of verdicts and findings that touch, then each finding's cells in all and beyond every margin.
+
+        The map's grid serves as the spatial index, so no finding needs its outline.
+        """
+        cells, owners = cells_of(findings)
+        owner_at = np.zeros(self.values.size, np.int32)
+        owner_at[cells] = owners + 1
+
+        footprints = [self._footprint(each) for each in verdicts]
+        cell = np.concatenate([each.cells for each in footprints])
+        verdict = np.repeat(np.arange(len(verdicts)), [len(each.cells) for each in footprints])
+        finding = owner_at[cell] - 1
+        smallest_mm = np.array([self._smallest_answered_mm(each) for each in verdicts])
+        counts = (finding >= 0) & (size_mm[finding] >= smallest_mm[verdict])
+        owner_at[cell[counts]] = 0
+
+        touches = counts & np.concatenate([each.is_core for each in footprints])
+        pairs = verdict[touches] * len(findings) + finding[touches]
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        return *np.divmod(pairs, len(findings)), np.bincount(owners), np.bincount(owners, owner_at[cells] > 0)
 
     def _smallest_answered_mm(self, verdict: Verdict) -> float:
         """To dismiss a wide unfamiliar region is not to have looked at each of the detector's specks inside it."""
@@ -88,16 +108,19 @@ class Reading:
             return np.inf  # a mere note on unfamiliar tissue is not open, so it cannot stand in for what is
         return verdict.size_mm * verdict.rescale / 2 if verdict.call == "benign" else 0
 
-    def _cells_covered_by(self, verdict: Verdict) -> np.ndarray:
-        known = self._covered.get(verdict.id)
-        if known is None or (known[0] is not verdict.covers and known[0] != verdict.covers):
-            ground = verdict.covers.buffer(max(_MARGIN_UM, 0.75 * self.grid.cell_um), quad_segs=2)
-            box = self.grid.cells_over(*ground.bounds)
-            rows, cols = np.mgrid[box.slices].reshape(2, -1)
-            inside = shapely.contains_xy(ground, (cols + 0.5) * self.grid.cell_um, (rows + 0.5) * self.grid.cell_um)
-            known = verdict.covers, (rows * self.grid.cols + cols)[inside]
-        self._covered[verdict.id] = verdict.covers, known[1]
-        return known[1]
+    def _footprint(self, verdict: Verdict) -> _Footprint:
+        known, grid = self._footprints.get(verdict.id), self.grid
+        if known and (known.covers is verdict.covers or known.covers == verdict.covers):
+            return known
+        # Most of a cell catches the same speck on another grid, and stops short of the next finding on this one.
+        core = verdict.covers.buffer(0.7 * grid.cell_um, quad_segs=2)
+        ground = verdict.covers.buffer(max(_MARGIN_UM, grid.cell_um), quad_segs=2)
+        rows, cols = np.mgrid[grid.cells_over(*ground.bounds).slices].reshape(2, -1)
+        centres = (np.stack([cols, rows], axis=1) + 0.5) * grid.cell_um
+        inside = shapely.contains_xy(ground, centres)
+        cells = (rows * grid.cols + cols)[inside]
+        self._footprints[verdict.id] = _Footprint(verdict.covers, cells, shapely.contains_xy(core, centres[inside]))
+        return self._footprints[verdict.id]
 
 
 def _class_ceiling_mm(verdict: Verdict) -> float:

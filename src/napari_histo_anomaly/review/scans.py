@@ -1,5 +1,6 @@
 """The maps behind a review: the user's criteria for them, and what they have not covered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,8 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.models import Source
-from napari_histo_anomaly.review.ledger import Ledger
+from napari_histo_anomaly.review.items import Item
+from napari_histo_anomaly.review.ledger import Changes, Ledger
 from napari_histo_anomaly.review.listing import Earlier, duty_threshold
 from napari_histo_anomaly.review.reading import Reading
 from napari_histo_anomaly.review.records import Settings
@@ -102,6 +104,18 @@ class Scans:
                 self._earlier[key] = sightings, Reading(values, grid, sightings.card, key)
             runs.append(Earlier(self._earlier[key][1], sightings.threshold, is_same_run))
         return runs
+
+    def dismissals(self, left_open: Sequence[Item]) -> Changes:
+        """The records that set aside every scan but the present one."""
+        runs = [run.reading for run in self.earlier() if not run.is_same_run]
+        if not runs:
+            raise DataError("No other model has left findings open. Finish this model's scan, or review them.")
+        return {
+            (Dismissal, run.name): Dismissal(
+                model=run.card.name, findings=sum(item.key.startswith(f"{run.name} ") for item in left_open)
+            )
+            for run in runs
+        }
 
     def caveats(self, node: BaseGeometry | None = None) -> list[str]:
         """Why the absence of findings may mean nothing, on this slide or in one of its nodes."""

@@ -1,5 +1,7 @@
 """What the user draws becomes a valid shape, or a message."""
 
+from typing import TypeAlias
+
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
@@ -7,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
 
-Drawn = BaseGeometry | ArrayLike
+Drawn: TypeAlias = BaseGeometry | ArrayLike
 """A shape, or its (x, y) vertices, in micrometres."""
 
 # A cut leaves a gap, because parts that touched would count as one deposit again.

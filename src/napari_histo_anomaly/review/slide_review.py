@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -221,12 +220,7 @@ class SlideReview:
     def dismiss_earlier(self) -> None:
         """Set aside what other models or pixel sizes left open. The report says so."""
         with self._ledger.lock:
-            left_open = Counter(item.key.rsplit(" ", 2)[0] for item in self.items if item.group == "earlier")
-            runs = self._ledger.all(Sightings)
-            others = [run.reading.name for run in self._scans.earlier() if not run.is_same_run]
-            self._commit(
-                {(Dismissal, key): Dismissal(model=runs[key].card.name, findings=left_open[key]) for key in others}
-            )
+            self._commit(self._scans.dismissals([item for item in self.items if item.group == "earlier"]))
 
     @property
     def can_undo(self) -> bool:

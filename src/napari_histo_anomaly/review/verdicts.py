@@ -28,7 +28,7 @@ def frozen(item: Item, pixel_size: PixelSize) -> Verdict:
         pixel_size=pixel_size,
         point=shapely.Point(finding.x_um, finding.y_um),
         outline=finding.outline,
-        covers=finding.contour.union(finding.outline).simplify(2),
+        covers=finding.contour.simplify(0.5),
         size_mm=finding.size_mm,
         area_mm2=finding.area_mm2,
         measured_mpp=pixel_size.mpp,

@@ -1,5 +1,6 @@
 """Verdicts as training patches, in the class folders that `train detector` reads."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from os import PathLike
@@ -31,11 +32,21 @@ def export_patches(subject: SlideReview | Case, folder: str | PathLike[str]) -> 
         raise DataError("There is no tumour or benign verdict to make patches from. Review some findings first.")
     first = reviews[0]
     card = (first.maps.get("detector") or chosen_models(first.info.fingerprint)["detector"]).card
+    _state_resolution(Path(folder), card.mpp)
     written: Counter[str] = Counter()
     for each in reviews:
         with with_pixels(each) as review:
             written.update(_write_slide(review, card, Path(folder)))
     return written
+
+
+def _state_resolution(folder: Path, mpp: float) -> None:
+    """Training reads this file, and one folder must not mix resolutions."""
+    path, statement = folder / "patches.json", json.dumps({"mpp": mpp})
+    with replacing(path) as scratch:
+        if path.exists() and path.read_bytes() != statement.encode():
+            raise DataError(f"{folder} holds patches that were cut another way. Choose another folder.")
+        scratch.write_text(statement, encoding="ascii")
 
 
 def _write_slide(review: SlideReview, card: Card, folder: Path) -> Iterator[str]:

@@ -26,7 +26,7 @@ from napari_histo_anomaly.review.staging import SIZE_TITLES, size_text
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.storage import replacing
 
-MAX_UNREVIEWED_ROWS = 30
+MAX_UNREVIEWED_ROWS = 12
 _PICTURE_PX = 480
 _DETAIL_UM = 240
 
