@@ -65,7 +65,7 @@ def run_each(
             if waiting and worker not in running:
                 path = waiting.popleft()
                 running[worker] = path, client.submit(job, path, seat, workers=[worker], pure=False)
-        with suppress(TimeoutError):
+        with client.as_current(), suppress(TimeoutError):
             wait([future for _, future in running.values()], _POLL_S, "FIRST_COMPLETED")
         for worker, (path, future) in list(running.items()):
             if worker in seats and not future.done():

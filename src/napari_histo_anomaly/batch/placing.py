@@ -1,7 +1,9 @@
 """Which folder a slide's result goes to, and putting it there so that a half-written one never looks whole."""
 
 import itertools
+import os
 import shutil
+import time
 import unicodedata
 import uuid
 from collections.abc import Iterator
@@ -16,6 +18,8 @@ from napari_histo_anomaly.review import SlideInfo
 from napari_histo_anomaly.storage import writing
 
 _LOCK_TIMEOUT_S = 120
+_STAGED = ".unfinished-result"
+_ABANDONED_AFTER_S = 3600
 
 
 @contextmanager
@@ -41,9 +45,13 @@ def folder_for(slide: SlideInfo, out: Path) -> Path:
 
 
 @contextmanager
-def staging(slide: SlideInfo, out: Path) -> Iterator[Path]:
+def staging(out: Path) -> Iterator[Path]:
     """A hidden folder in `out` to write a result into."""
-    scratch = out / f".{slide.fingerprint[:8]}-{uuid.uuid4().hex[:8]}.partial"
+    for abandoned in out.glob(f".*{_STAGED}"):
+        with suppress(OSError):
+            if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(abandoned)
+    scratch = out / f".{uuid.uuid4().hex[:8]}{_STAGED}"
     try:
         with writing(out):
             scratch.mkdir(parents=True)
@@ -88,7 +96,7 @@ def _may_replace(folder: Path, slide: SlideInfo) -> bool:
         return False
     except StorageError:
         return folder.is_dir() and all(entry.name in ALL_FILES for entry in folder.glob("[!.]*"))
-    if summary.path.exists():
+    if os.access(summary.path, os.R_OK):
         return summary.path.samefile(slide.path)
     return summary.fingerprint == slide.fingerprint
 

@@ -1,10 +1,11 @@
 """A result folder, and reading it back. docs/scanning.md describes its files."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.geometry import PixelSize
@@ -98,7 +99,8 @@ class Result:
         recorded = self.summary.path
         parts = PureWindowsPath(recorded).parts[1:]  # this kind knows both separators
         nearby = (base.joinpath(*parts[-depth:]) for depth in (3, 2, 1) for base in self.folder.parents[:2])
-        return next((path for path in (recorded, *nearby) if path != self.folder and path.exists()), recorded)
+        readable = (path for path in (recorded, *nearby) if path != self.folder and os.access(path, os.R_OK))
+        return next(readable, recorded)
 
 
 def channels_folder(folder: Path, source: Source) -> Path:
@@ -123,5 +125,5 @@ def read_result(folder: str | Path) -> Result:
         raise StorageError(
             f"Cannot read {path}: {error.strerror}. The scan did not finish, or the folder was not copied whole."
         ) from error
-    except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StorageError(f"{path} is damaged. Copy the folder again, or scan the slide again.") from error

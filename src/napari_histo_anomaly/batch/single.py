@@ -68,33 +68,34 @@ def scan_slide(
 ) -> Result:
     models = options.models()
     device = choose_device(options.device, fp32=options.fp32)
-    device_title = warm_up(models, device)
+    warm_up(models, device)
     started = time.monotonic()
     with open_slide(path, options.mpp) as slide:
         info = SlideInfo.of(slide)
-        earlier = None if options.fresh else _earlier_result(info, out)
-        kept = _intact_maps(earlier) if earlier else {}
-        missing = [model for model in models if not _is_map_of(kept.get(model.card.source), model)]
-        if earlier and not missing and len(kept) == len(earlier.summary.models) and _is_current(earlier, info):
+        earlier = _earlier_result(info, out, options.fresh)
+        maps = _intact_maps(earlier) if earlier else {}
+        missing = [model for model in models if not _is_map_of(maps.get(model.card.source), model)]
+        if earlier and not missing and _is_current(earlier, info, maps):
             return earlier
 
-        scanned = [(empty_map if options.fresh else open_map)(slide, model) for model in missing]
-        with staging(info, out) as scratch, closing(scan_blocks(slide, scanned, device)) as scan:
+        unfinished = [(empty_map if options.fresh else open_map)(slide, model) for model in missing]
+        with closing(scan_blocks(slide, unfinished, device)) as scan:
             for progress in scan:
                 if on_progress:
                     on_progress(progress)
-            maps = kept | {slide_map.card.source: slide_map for slide_map in scanned}
+        maps |= {slide_map.card.source: slide_map for slide_map in unfinished}
+        with staging(out) as scratch:
             in_order = [maps[source] for source in SOURCES if source in maps]
-            summary = write_files(scratch, slide, in_order, device_title, started)
+            summary = write_files(scratch, slide, in_order, str(device), started)
             return Result(publish(scratch, info, out), summary)
 
 
-def _earlier_result(slide: SlideInfo, out: Path) -> Result | None:
-    """What `out` holds of this content at this pixel size."""
+def _earlier_result(slide: SlideInfo, out: Path, fresh: bool) -> Result | None:
+    """What `out` holds of this content at this pixel size. An `out` that cannot be written fails here, early."""
     with locked(out), suppress(StorageError):
         result = read_result(folder_for(slide, out))
-        if (result.summary.fingerprint, result.summary.pixel_size) == (slide.fingerprint, slide.pixel_size):
-            return result
+        is_same = (result.summary.fingerprint, result.summary.pixel_size) == (slide.fingerprint, slide.pixel_size)
+        return result if is_same and not fresh else None
     return None
 
 
@@ -111,5 +112,5 @@ def _is_map_of(slide_map: SlideMap | None, model: ModelFile) -> bool:
     return slide_map is not None and slide_map.model.identity == model.identity
 
 
-def _is_current(result: Result, slide: SlideInfo) -> bool:
-    return result.has_all_files and result.summary.path == slide.path
+def _is_current(result: Result, slide: SlideInfo, intact: dict[Source, SlideMap]) -> bool:
+    return intact.keys() == result.summary.models.keys() and result.has_all_files and result.summary.path == slide.path

@@ -1,5 +1,6 @@
 """The cohort table: one row a slide, the most suspicious first."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
@@ -72,16 +73,16 @@ def update_table(out: Path, rows: Iterable[CohortRow], *, keep_existing: bool = 
     """Put rows into the folder's table. Other slides' rows stay, as do the columns that the user has added."""
     table = out / COHORT_TABLE
     with locked(out):
-        merged = {row.path: row for row in (read_cohort(table) if table.exists() else ())}
-        for row in rows:
-            if (old := merged.get(row.path)) is None:
-                merged[row.path] = row
-            elif not keep_existing:
-                merged[row.path] = replace(row, own_columns=old.own_columns)
+        existing = read_cohort(table) if table.exists() else []
+        merged: dict[Path, CohortRow] = {}
+        own_cells: dict[Path, dict[str, str]] = defaultdict(dict)
+        for row in [*rows, *existing] if keep_existing else [*existing, *rows]:
+            slide = row.path.resolve()
+            merged[slide] = row
+            own_cells[slide].update((name, cell) for name, cell in row.own_columns.items() if cell)
         ordered = most_suspicious_first(merged.values())
-        own = list(dict.fromkeys(name for row in ordered for name in row.own_columns))
-        records = (_record(rank, row) | row.own_columns for rank, row in enumerate(ordered, 1))
-        header = [*_COLUMNS, *own]
+        records = (_record(rank, row) | own_cells[row.path.resolve()] for rank, row in enumerate(ordered, 1))
+        header = [*_COLUMNS, *(existing[0].own_columns if existing else ())]
         write_csv(table, header, ([record.get(name) for name in header] for record in records))
 
 
@@ -128,7 +129,8 @@ def _record(rank: int, row: CohortRow) -> dict[str, object]:
 
 def _read_row(table: Path, record: dict[str, str]) -> CohortRow:
     own_columns = {name: cell for name, cell in record.items() if name and name not in _COLUMNS}
-    row = CohortRow(Path(record["path"]), None, record.get("problem", ""), own_columns)
+    path = Path(record["path"].replace(";'", ";"))  # write_csv's guard against formulas
+    row = CohortRow(path, None, record.get("problem", ""), own_columns)
     if not record["result"]:
         return row
     try:

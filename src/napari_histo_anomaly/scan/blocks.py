@@ -13,7 +13,7 @@ from napari_histo_anomaly.geometry import Box, Grid
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
 
-BLOCK_PX = 1024
+BLOCK_PX = 768
 _SLOW_BLOCK_PX = 96  # a slow model must still report progress, and stop, within about a second
 _MAX_BLOCK_UM = 1100  # bounds the memory for reading a coarse model's block from a fine level
 
@@ -143,7 +143,7 @@ def _cells_under(region: shapely.Geometry, grid: Grid) -> np.ndarray:
     if region.is_empty:
         return under
     box = grid.cells_over(*region.bounds)
-    reach = region.buffer(grid.cell_um / np.sqrt(2))
+    reach = shapely.make_valid(region).buffer(grid.cell_um / np.sqrt(2))
     shapely.prepare(reach)
     xs_um = (np.arange(box.x, box.right) + 0.5) * grid.cell_um
     for row in range(box.y, box.bottom):

@@ -1,5 +1,6 @@
 """The scan: a generator of finished blocks, which the command line, the window and a cluster all consume."""
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -147,6 +148,8 @@ class _Keeper:
             self._store()
 
     def close(self) -> None:
+        if sys.is_finalizing():
+            return  # a scan that was never closed; Zarr's thread is gone by now, and writing would hang
         self._store()
         trim_stored_maps(keep=self._stored)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from napari_histo_anomaly.geometry import Box, Grid, PixelSize
-from napari_histo_anomaly.models import Card, ModelFile, derive_score, foreign_cells
+from napari_histo_anomaly.models import Card, ModelFile, derive_score, foreign_share
 
 _SMOOTHING_REACH_SIGMAS = 3
 _SCORE_TILE_CELLS = 256
@@ -60,9 +60,7 @@ class SlideMap:
     @property
     def out_of_domain(self) -> bool:
         """Whether most of the scored tissue is unlike everything that the model was trained on."""
-        scored = self.state == CellState.SCORED.value
-        foreign = foreign_cells(self.card, self.channels)
-        return foreign is not None and bool(2 * np.count_nonzero(foreign & scored) > np.count_nonzero(scored))
+        return bool(foreign_share(self.card, self.channels) > 0.5)
 
     def channels_at(self, x_um: float, y_um: float) -> np.ndarray | None:
         """The model's raw outputs at a point, or None where it is not scored."""

@@ -1,0 +1,107 @@
+import csv
+import io
+import shutil
+
+import numpy as np
+import pytest
+
+from napari_histo_anomaly.batch import is_cohort_table, read_cohort, scan_to_folder
+from napari_histo_anomaly.errors import DataError
+from tests.scanning import node_file
+from tests.slides import GLASS, damage_tile, write_tiff
+
+NAMES = ["007.tif", "=Müller; 3,5.tif", "damaged.tif", "blank.tif"]
+
+
+@pytest.fixture(scope="module")
+def scanned_cohort(tmp_path_factory, green):
+    root = tmp_path_factory.mktemp("cohort")
+    paths = [
+        node_file(root / NAMES[0], (300, 240, 150)),
+        node_file(root / NAMES[1], (300, 240, 60)),
+        damage_tile(node_file(root / NAMES[2]), col=1, row=1),
+        write_tiff(root / NAMES[3], np.full((400, 400, 3), GLASS, np.uint8)),
+    ]
+    (root / "out").mkdir()
+    (root / "out" / "cohort.csv").write_text("result,path\n", encoding="utf-8")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HISTO_ANOMALY_HOME", str(root / "home"))
+        for path in reversed(paths):
+            scan_to_folder(path, root / "out", **green)
+    return root
+
+
+@pytest.fixture
+def table(scanned_cohort, out):
+    return shutil.copytree(scanned_cohort / "out", out) / "cohort.csv"
+
+
+def cells(table):
+    return list(csv.reader(io.StringIO(table.read_text(encoding="utf-8-sig"))))
+
+
+def save(table, rows, encoding="utf-8", **dialect):
+    with table.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows(rows)
+
+
+def test_the_most_suspicious_slide_leads_and_no_unscored_one_looks_negative(table):
+    header, *rows = cells(table)
+    column = dict(zip(header, zip(*rows, strict=True), strict=True))
+    assert column["slide"] == (NAMES[0], f"'{NAMES[1]}", *NAMES[2:])
+    assert column["status"] == ("complete", "complete", "incomplete", "no tissue")
+    assert column["rank"] == ("1", "2", "3", "")
+    assert column["findings"] == ("1", "1", "0", "")
+    assert column["result"][0] == "./007"
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (lambda rows: rows, {"delimiter": "\t", "lineterminator": "\r"}),
+        (lambda rows: [["Batch 12"], [], *rows, [""] * 14], {"encoding": "utf-8-sig"}),
+        (lambda rows: [[name.upper() for name in rows[0]][::-1], *(row[::-1] for row in rows[1:])], {}),
+        (lambda rows: [[cell.replace("0.", "0,") for cell in row[:-2]] + row[-2:] for row in rows], {"delimiter": ";"}),
+    ],
+)
+def test_a_table_saved_by_a_spreadsheet_reads_the_same(table, change, options):
+    expected = read_cohort(table)
+    assert [row.name for row in expected] == NAMES
+    save(table, change(cells(table)), **options)
+    assert is_cohort_table(table)
+    assert read_cohort(table) == expected
+
+
+def test_a_table_in_another_encoding_says_how_to_save_it(table):
+    save(table, cells(table), encoding="cp1252")
+    assert is_cohort_table(table)
+    with pytest.raises(DataError, match="CSV UTF-8"):
+        read_cohort(table)
+
+
+def test_other_tables_are_not_claimed(table):
+    assert not is_cohort_table(table.parent / "007" / "findings.csv")
+
+
+def test_a_missing_result_costs_only_its_own_row(table):
+    shutil.rmtree(table.parent / "007")
+    first, second, *_ = read_cohort(table)
+    assert (first.name, first.status, second.status) == (NAMES[0], "not scanned", "complete")
+    assert "not copied whole" in first.problem
+
+
+def test_a_rerun_keeps_the_user_s_own_columns(table, scanned_cohort, green):
+    save(table, [[*row, note] for row, note in zip(cells(table), ["Seen by", "AB", "", "CD", ""], strict=True)])
+    scan_to_folder(scanned_cohort / NAMES[0], table.parent, **green, mpp=0.9)
+    assert [row[-1] for row in cells(table)] == ["seen_by", "AB", "", "CD", ""]
+
+
+def test_a_slide_that_has_moved_keeps_its_one_row(table, scanned_cohort, green, tmp_path):
+    save(table, [[*row, note] for row, note in zip(cells(table), ["note", "AB", "", "", ""], strict=True)])
+    moved = (scanned_cohort / NAMES[0]).rename(tmp_path / NAMES[0])
+    try:
+        scan_to_folder(moved, table.parent, **green)
+    finally:
+        moved.rename(scanned_cohort / NAMES[0])
+    first, *others = read_cohort(table)
+    assert (first.path, first.own_columns, len(others)) == (moved, {"note": "AB"}, 3)

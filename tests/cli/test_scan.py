@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import pytest
+
+from napari_histo_anomaly.batch import read_cohort, read_result
+from napari_histo_anomaly.cli import main
+from tests.scanning import green_detector, node, node_file
+from tests.slides import damage_tile, write_tiff
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder, and return its exit status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in args])
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def scan(run, tmp_path):
+    return lambda *args: run("scan", "--only", "detector", "--detector", green_detector(tmp_path).path, *args)
+
+
+def test_a_complete_scan_exits_0_and_says_where_its_results_are(scan, tmp_path):
+    status, text = scan(node_file(tmp_path / "[red]node.tif", (300, 240, 100)))
+    assert status == 0
+    assert "[red]node.tif: 1 detector finding, up to 0.20 mm" in text
+    assert str(tmp_path / "results" / "[red]node") in text
+
+
+def test_a_damaged_slide_exits_1(scan, tmp_path):
+    status, text = scan(damage_tile(node_file(tmp_path / "node.tif"), col=1, row=1), "--out", "there")
+    assert status == 1
+    assert "could not be read" in text
+    assert not read_result("there/node").summary.complete
+
+
+def test_a_missing_pixel_size_is_asked_for_and_may_have_a_comma(scan, tmp_path):
+    path = write_tiff(tmp_path / "node.tif", node(), mpp=None)
+    status, text = scan(path)
+    assert status == 1
+    assert "--mpp" in text
+    assert not (tmp_path / "results").exists()
+    assert scan(path, "--mpp", "0,5")[0] == 0
+    assert read_result("results/node").summary.mpp == 0.5
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["gone.svs"], "gone.svs"),
+        (["node.tif", "--device", "tpu"], 'no device "tpu"'),
+        (["node.tif", "--mpp", "fine"], "not a pixel size"),
+        (["node.tif", "--workers", "2", "--scheduler", "x"], "--workers"),
+    ],
+)
+def test_mistakes_get_a_message(scan, tmp_path, args, message):
+    node_file(tmp_path / "node.tif")
+    status, text = scan(*args)
+    assert status != 0
+    assert message in text
+
+
+def test_a_folder_gives_a_table_and_exits_1_if_any_slide_failed(scan, tmp_path):
+    node_file(tmp_path / "slides" / "good.tif")
+    (tmp_path / "slides" / "[bold]bad.svs").write_bytes(b"half")
+    status, text = scan("slides")
+    assert status == 1
+    assert "[bold]bad.svs: not scanned" in text
+    assert "1 of 2" in text
+    assert [row.status for row in read_cohort("results/cohort.csv")] == ["complete", "not scanned"]
+
+
+def test_stored_maps_can_be_shown_limited_and_cleared(run, scan, tmp_path):
+    scan(node_file(tmp_path / "node.tif"))
+    assert "Stored maps: 1, 0.000 GB of 2 GB" in run("maps", "--limit-gb", "2")[1]
+    assert "Stored maps: 0, 0.000 GB of 2 GB" in run("maps", "--clear")[1]
+    assert run("maps", "--limit-gb", "0")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [("cli", {"numpy", "torch", "napari", "pydantic"}), ("batch", {"torch", "napari", "distributed"})],
+)
+def test_imports_stay_light(module, unwanted):
+    code = f"import sys, napari_histo_anomaly.{module}; print(*sys.modules)"
+    assert not unwanted & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
