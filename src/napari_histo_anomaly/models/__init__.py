@@ -2,7 +2,7 @@
 
 from napari_histo_anomaly.models.card import SOURCES, Card, HealthyScale, Source
 from napari_histo_anomaly.models.files import ModelFile, find_model, list_models, save_model, user_model_path
-from napari_histo_anomaly.models.scores import SCORE_TITLES, derive_score, foreign_cells
+from napari_histo_anomaly.models.scores import SCORE_TITLES, derive_score, foreign_share
 
 __all__ = [
     "SCORE_TITLES",
@@ -13,7 +13,7 @@ __all__ = [
     "Source",
     "derive_score",
     "find_model",
-    "foreign_cells",
+    "foreign_share",
     "list_models",
     "save_model",
     "user_model_path",

@@ -1,11 +1,12 @@
 """The compressed detector: a patch classifier whose dense layer becomes a convolution (Kong et al. 2018)."""
 
+import math
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from napari_histo_anomaly.models.domain import DomainCheck
+from napari_histo_anomaly.models.domain import DomainCheck, patch_means
 from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.models.separable import Trunk, TrunkShape, dense_to_conv
 
@@ -42,16 +43,26 @@ class Detector(Network):
         student = student or Student(shape)
         self.trunk = student.trunk
         self.head = dense_to_conv(student.dense)
-        self.domain = DomainCheck(shape)
+        self.domain = DomainCheck(shape.layers[shape.early_layers - 1].width)
+        self._stride_px = shape.stride_px
+        self._early_step = math.prod(layer.stride for layer in shape.layers[shape.early_layers :])
 
     def features(self, pixels: Tensor) -> Tensor:
         return self.trunk(pixels)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features = self.trunk(pixels)
+        features, textures, colours = self.look(pixels)
         with torch.autocast(pixels.device.type, enabled=False):
-            features = features.float()
-            return torch.cat([self.head(features).sigmoid(), self.domain(pixels, features)], dim=1)
+            return torch.cat([self.head(features.float()).sigmoid(), self.domain(textures, colours)[:, None]], dim=1)
+
+    def look(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each cell's last features, and the means of its early features and of its colours."""
+        early = self.trunk.early(pixels)
+        features = self.trunk.late(early)
+        rows, cols = features.shape[2:]
+        skip = math.gcd(self._stride_px, 4)
+        colours = patch_means(pixels[:, :, ::skip, ::skip], self._stride_px // skip, rows, cols)
+        return features, patch_means(early, self._early_step, rows, cols), colours
 
     def prepare_for_scanning(self) -> None:
         self.trunk.fuse()

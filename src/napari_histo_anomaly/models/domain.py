@@ -2,25 +2,65 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from napari_histo_anomaly.models.separable import TrunkShape
+_GLASS = 245.0
+_BLANK_ABOVE = 205.0
+# A cell is foreign beyond these shares of the training patches. Texture is the stricter, since other organs in H&E
+# differ only a little, and a slide counts as foreign only when most of its cells do.
+_FAMILIAR_TEXTURE, _FAMILIAR_HUE = 0.8, 0.95
 
 
 class DomainCheck(nn.Module):
-    """Gives each cell a distance from the training tissue; above 1 it is foreign."""
+    """Gives each cell a distance from the training tissue. Above 1 it is foreign; -1 means too blank to tell.
 
-    def __init__(self, shape: TrunkShape) -> None:
+    It looks at early features and at hue, since the detector's last layers have learnt to ignore both.
+    """
+
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.whiten = nn.Conv2d(shape.width, min(32, shape.width), 1)
+        self.texture = nn.Linear(width, width)
+        self.hue = nn.Linear(2, 2)
 
-    def forward(self, pixels: Tensor, features: Tensor) -> Tensor:
-        return self.whiten(features).square().sum(dim=1, keepdim=True)
+    def forward(self, textures: Tensor, colours: Tensor) -> Tensor:
+        """Both arguments have their channels on the last axis."""
+        distance = torch.maximum(self._texture_distance(textures), self._hue_distance(colours))
+        return distance.masked_fill(_is_blank(colours), -1)
 
     @torch.no_grad()
-    def fit(self, pixels: Tensor, features: Tensor) -> None:
-        rows = features.flatten(1)
-        variances, axes = torch.linalg.eigh(rows.T.cov())
-        count = self.whiten.out_channels
-        weight = (axes[:, -count:] / variances[-count:].clamp_min(1e-6).sqrt()).T
-        weight /= ((rows - rows.mean(0)) @ weight.T).square().sum(1).quantile(0.99).sqrt()
-        self.whiten.load_state_dict({"weight": weight[:, :, None, None], "bias": -weight @ rows.mean(0)})
+    def fit(self, textures: Tensor, colours: Tensor) -> None:
+        if (stained := ~_is_blank(colours)).sum() > 2:
+            textures, colours = textures[stained], colours[stained]
+        for layer, values, distance, share in (
+            (self.texture, textures, lambda: self._texture_distance(textures), _FAMILIAR_TEXTURE),
+            (self.hue, _hues(colours), lambda: self._hue_distance(colours), _FAMILIAR_HUE),
+        ):
+            variances, axes = torch.linalg.eigh(torch.atleast_2d(values.T.cov()))
+            weight = (axes / (variances + 0.02 * variances.mean() + 1e-12).sqrt()).T
+            layer.load_state_dict({"weight": weight, "bias": -weight @ values.mean(dim=0)})
+            edge = distance().quantile(share).clamp_min(1e-12).sqrt()
+            layer.weight.div_(edge), layer.bias.div_(edge)
+
+    def _texture_distance(self, textures: Tensor) -> Tensor:
+        # Relative to the features' strength, so that crisp, dense tissue is not foreign for that alone.
+        return self.texture(textures).square().sum(dim=-1) / (textures.square().sum(dim=-1) + 1e-6)
+
+    def _hue_distance(self, colours: Tensor) -> Tensor:
+        return self.hue(_hues(colours)).square().sum(dim=-1)
+
+
+def patch_means(values: Tensor, step: int, rows: int, cols: int) -> Tensor:
+    """N x rows x cols x C: the mean of a map over each cell's patch, where cells are `step` apart."""
+    coarse = functional.avg_pool2d(values, step)
+    window = (coarse.shape[2] - rows + 1, coarse.shape[3] - cols + 1)
+    return functional.avg_pool2d(coarse, window, stride=1).permute(0, 2, 3, 1).float()
+
+
+def _is_blank(colours: Tensor) -> Tensor:
+    return colours.amin(dim=-1) > _BLANK_ABOVE
+
+
+def _hues(colours: Tensor) -> Tensor:
+    """The shares of red and of green in the light that the tissue absorbs."""
+    density = -(colours.clamp(1, _GLASS - 1) / _GLASS).log()
+    return (density / density.sum(dim=-1, keepdim=True))[..., :2]

@@ -40,9 +40,15 @@ def derive_score(card: Card, channels: np.ndarray, score: str | None = None) -> 
     return _share_below(raw, card.healthy.quantiles[score], card.healthy.shares)
 
 
-def foreign_cells(card: Card, channels: np.ndarray) -> np.ndarray | None:
-    """The cells that are unlike both the healthy and the tumour training tissue, if the model can tell."""
-    return channels[card.channels.index("foreign")] > 1 if "foreign" in card.channels else None
+def foreign_share(card: Card, channels: np.ndarray) -> float:
+    """How much of the stained tissue is unlike both the healthy and the tumour training tissue.
+
+    Fat and glass look alike on every slide, so they have no say. It is 0 for a model that cannot tell.
+    """
+    if "foreign" not in card.channels:
+        return 0
+    distance = channels[card.channels.index("foreign")]
+    return np.count_nonzero(distance > 1) / max(1, np.count_nonzero(distance >= 0))
 
 
 def measure_healthy_scale(training_log_p: np.ndarray, held_out_log_p: np.ndarray) -> HealthyScale:

@@ -1,6 +1,7 @@
 """The stack of depthwise separable convolutions that both the detector and the anomaly scorer look through."""
 
 import math
+from itertools import chain, pairwise
 from typing import Annotated, Literal, NamedTuple, Self
 
 import torch
@@ -40,6 +41,11 @@ class TrunkShape(Strict):
         return self.layers[-1].width
 
     @property
+    def early_layers(self) -> int:
+        """The first third of the layers, which see texture rather than structure."""
+        return math.ceil(len(self.layers) / 3)
+
+    @property
     def stride_px(self) -> int:
         return math.prod(layer.stride for layer in self.layers)
 
@@ -56,34 +62,38 @@ class TrunkShape(Strict):
 class Trunk(nn.Module):
     def __init__(self, shape: TrunkShape) -> None:
         super().__init__()
-        stack: list[nn.Module] = []
-        width = 3
-        for layer in shape.layers:
-            padding = (layer.kernel - 1) // 2 if shape.padded else 0
-            if layer.kind == "average":
-                stack.append(nn.AvgPool2d(layer.kernel, layer.stride))
-                continue
-            if layer.kind == "full":
-                stack.append(nn.Conv2d(width, layer.width, layer.kernel, layer.stride, padding, bias=False))
-            else:
-                stack.append(nn.Conv2d(width, width, layer.kernel, layer.stride, padding, groups=width, bias=False))
-                stack.append(nn.Conv2d(width, layer.width, 1, bias=False))
-            stack += [nn.BatchNorm2d(layer.width), nn.ReLU(inplace=True)]
-            width = layer.width
-        self.stack = nn.Sequential(*stack)
+        widths = [3, *(layer.width for layer in shape.layers)]
+        layers = [_modules(layer, width, shape.padded) for layer, width in zip(shape.layers, widths, strict=False)]
+        self.stack = nn.Sequential(*chain(*layers))
+        self._early_modules = sum(map(len, layers[: shape.early_layers]))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.stack((pixels - _TISSUE_MEAN).mul_(1 / _TISSUE_SPREAD))
+        return self.late(self.early(pixels))
+
+    def early(self, pixels: Tensor) -> Tensor:
+        return self.stack[: self._early_modules]((pixels - _TISSUE_MEAN).mul_(1 / _TISSUE_SPREAD))
+
+    def late(self, early: Tensor) -> Tensor:
+        return self.stack[self._early_modules :](early)
 
     def fuse(self) -> None:
         """Fold each batch normalisation into the convolution before it."""
-        fused: list[nn.Module] = []
-        for module in self.stack.eval():
-            if isinstance(module, nn.BatchNorm2d) and isinstance(convolution := fused[-1], nn.Conv2d):
-                fused[-1] = fuse_conv_bn_eval(convolution, module)
-            else:
-                fused.append(module)
-        self.stack = nn.Sequential(*fused).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for index, (before, module) in enumerate(pairwise(list(self.stack.eval()))):
+            if isinstance(before, nn.Conv2d) and isinstance(module, nn.BatchNorm2d):
+                self.stack[index], self.stack[index + 1] = fuse_conv_bn_eval(before, module), nn.Identity()
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _modules(layer: Layer, inputs: int, padded: bool) -> list[nn.Module]:
+    if layer.kind == "average":
+        return [nn.AvgPool2d(layer.kernel, layer.stride)]
+    window = (layer.kernel, layer.stride, (layer.kernel - 1) // 2 if padded else 0)
+    if layer.kind == "full":
+        convolutions = [nn.Conv2d(inputs, layer.width, *window, bias=False)]
+    else:
+        depthwise = nn.Conv2d(inputs, inputs, *window, groups=inputs, bias=False)
+        convolutions = [depthwise, nn.Conv2d(inputs, layer.width, 1, bias=False)]
+    return [*convolutions, nn.BatchNorm2d(layer.width), nn.ReLU(inplace=True)]
 
 
 def dense_to_conv(dense: nn.Linear) -> nn.Conv2d:

@@ -40,12 +40,12 @@ def fit_domain_check(detector: Detector, train: Patches, patch_px: int, seed: in
     """Both classes count as familiar, and so do other laboratories' stains."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(train))[:_DOMAIN_SAMPLE]
-    seen, features = [], []
+    textures, colours = [], []
     for start in range(0, len(rows), 64):
-        views = centre(augment(train.pixels[rows[start : start + 64]], Augmentation(), rng), patch_px)
-        pixels = as_pixels(views, detector.head.weight.device)
+        views = centre(augment(train.pixels[rows[start : start + 64]], Augmentation(stain=0.7), rng), patch_px)
         with torch.no_grad():
-            features.append(detector.features(pixels))
-        seen.append(pixels[:, :, :1, :1])
+            _, texture, colour = detector.look(as_pixels(views, detector.head.weight.device))
+        textures.append(texture.flatten(1))
+        colours.append(colour.flatten(1))
         yield FitProgress(start / len(rows), "Describing the training tissue")
-    detector.domain.fit(torch.cat(seen), torch.cat(features))
+    detector.domain.cpu().fit(torch.cat(textures).cpu(), torch.cat(colours).cpu())
