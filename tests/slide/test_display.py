@@ -1,4 +1,5 @@
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -60,3 +61,17 @@ def test_a_large_slide_without_a_pyramid_is_shown_and_masked_from_its_thumbnail(
         assert slide.pyramid()[-1][:, :][:200].min() > 235
         assert tissue_mask(slide).mask.mean() == pytest.approx(0.27, abs=0.03)
         assert slide.read(Box(500, 500, 8, 8), 2).unreadable.all()
+
+
+def test_a_large_untiled_file_is_shown_without_being_loaded(tmp_path):
+    pixels = tifffile.memmap(tmp_path / "a.tif", shape=(6000, 9000, 3), dtype=np.uint8, photometric="rgb")
+    pixels[3000:3300, 4500:4900] = RGB
+    pixels.flush()
+    tracemalloc.start()
+    with open_slide(tmp_path / "a.tif") as slide:
+        levels = slide.pyramid()
+        assert np.array_equal(levels[0][3000:3300, 4500:4900], RGB)
+        assert levels[-1][:, :][190:200, 285:300].mean() == pytest.approx(RGB.mean(), abs=5)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < pixels.nbytes / 10

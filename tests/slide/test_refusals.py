@@ -102,11 +102,11 @@ def test_grey_and_multichannel_images(tmp_path):
         assert not is_slide(path)
 
 
-@pytest.mark.parametrize("second", [RGB, RGB[:200]], ids=["focal planes", "regions"])
+@pytest.mark.parametrize("second", [RGB, RGB[:200], RGB[:150, :200]], ids=["focal plane", "region", "like a level"])
 def test_a_second_image_is_not_passed_over_in_silence(tmp_path, second):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
-        tiff.write(RGB, tile=(128, 128))
-        tiff.write(second, tile=(128, 128))
+        for image in RGB, second:
+            tiff.write(image, tile=(128, 128), metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
     assert "several" in refusal(tmp_path / "a.ome.tif", mpp=1)
 
 

@@ -34,7 +34,7 @@ MIN_GLASS_SHARE = 0.005
 GAP_UM = 80
 """Half the width of a large fat cell."""
 MARGIN_UM = 32
-HOLE_MM2 = 0.1
+HOLE_MM2 = 0.5
 
 
 @dataclass(frozen=True, eq=False)

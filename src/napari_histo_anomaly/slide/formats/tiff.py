@@ -1,5 +1,6 @@
 """Aperio, Philips, OME and plain TIFF. tifffile parses the header; the tiles are read in `tiff_levels`."""
 
+import logging
 import re
 import struct
 from contextlib import ExitStack
@@ -43,6 +44,9 @@ MICROSCOPE_MPP = 10
 # What tifffile raises on a header that is cut short or makes no sense.
 HEADER_ERRORS = (ValueError, KeyError, IndexError, TypeError, ArithmeticError, RuntimeError, struct.error)
 JPEG_FAMILY = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
+
+# Its remarks on a broken header would otherwise be printed ahead of our own message.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def open_tiff(path: Path) -> Source:
@@ -138,7 +142,7 @@ def _pyramid(path: Path, tiff: TiffFile, base: TiffPage, pages: list[TiffPage]) 
         scale = level_scale(_box(base), _box(page), segment_size(page) if page.is_tiled else None)
         if not _is_colour(page) or page.dtype != base.dtype or _is_named(tiff, page):
             continue
-        if scale is not None and scale[0] > 1:
+        if scale is not None and scale[0] > 1 and not _is_another_region(tiff, base, page):
             placed.append((page, scale))
         elif page.is_tiled == base.is_tiled and not page.is_reduced and _area(page) > _area(base) * REGION_SHARE:
             raise several_images(path, "several scanned regions")
@@ -204,6 +208,14 @@ def _is_plain_ycbcr(page: TiffPage) -> bool:
 
 def _is_side_picture(page: TiffPage) -> bool:
     return not page.is_tiled and SIDE_PICTURE.search(page.description) is not None
+
+
+def _is_another_region(tiff: TiffFile, base: TiffPage, page: TiffPage) -> bool:
+    """A second piece of tissue may happen to have the shape of a level, but it has the same pixel size."""
+    if not tiff.is_ome or page.is_subifd or page.is_reduced:
+        return False
+    size = tiff_pixel_size(tiff, page)
+    return bool(base.subifds) or (size is not None and size.is_plausible and size == tiff_pixel_size(tiff, base))
 
 
 def _is_named(tiff: TiffFile, page: TiffPage) -> bool:

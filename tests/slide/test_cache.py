@@ -1,0 +1,18 @@
+import numpy as np
+
+from napari_histo_anomaly.slide.cache import TileCache
+
+
+def made_tiles(sizes, order):
+    cache, made = TileCache(budget_bytes=35_000), []
+    for col in order:
+        cache.get((0, col, 0), lambda col=col: made.append(col) or np.zeros(sizes[col], np.uint8))
+    return made
+
+
+def test_the_tile_unused_for_longest_makes_room():
+    assert made_tiles([10_000] * 4, order=[0, 1, 2, 0, 3, 0, 2, 1]) == [0, 1, 2, 3, 1]
+
+
+def test_a_tile_larger_than_the_budget_is_still_kept():
+    assert made_tiles([100_000, 1000], order=[0, 1, 0, 1]) == [0, 1]
