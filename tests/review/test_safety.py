@@ -142,6 +142,16 @@ def test_clearing_the_maps_leaves_findings_open_until_the_rescan_reaches_them():
     assert stage_of(SlideReview(its_slide)) == "not staged, 2 open"
 
 
+def test_lowering_the_threshold_on_a_half_scanned_slide_invents_nothing():
+    its_slide = slide()
+    review = SlideReview(its_slide, [scanned(its_slide, MICRO, where=np.indices(GRID.shape)[1] < 200)])
+    review.save()
+    review.set_criteria("detector", Criteria(0.1))
+    review.refresh()
+    assert len(review.items) == len(SlideReview(its_slide).items) == 1
+    assert SlideReview(its_slide).items[0].size_mm == pytest.approx(0.56, abs=0.02)
+
+
 def test_a_new_pixel_size_keeps_places_and_sizes_and_asks_for_confirmation():
     review = review_of((1700, 2700, 1200), RIGHT_MICRO)
     review.judge(review.items[0], "tumour")

@@ -38,7 +38,7 @@ class Sightings(Record):
 
     @classmethod
     def of(cls, slide_map: SlideMap, values: np.ndarray, threshold: float, before: Sightings | None) -> Sightings:
-        if before and before.grid == slide_map.grid and not slide_map.complete:
+        if before and before.grid == slide_map.grid:
             values = np.where(np.isnan(values), before.under(slide_map.pixel_size)[0], values)
         steps = np.fmax(np.ceil((values - np.float32(threshold)) * _STEPS), _FLOOR_STEPS).astype("<i2")
         return cls(
@@ -52,7 +52,7 @@ class Sightings(Record):
     def under(self, pixel_size: PixelSize) -> tuple[np.ndarray, Grid]:
         """The scores on the same pixels of the slide, under today's pixel size."""
         steps = np.frombuffer(zlib.decompress(self.steps), "<i2").reshape(self.grid.shape)
-        values = np.clip(np.float32(self.threshold) + steps / np.float32(_STEPS), 0, 1)
+        values = np.clip(np.float32(self.threshold) + steps / np.float32(_STEPS), 0, 1) * (steps > _FLOOR_STEPS)
         factors = (pixel_size.y_um / self.pixel_size.y_um, pixel_size.x_um / self.pixel_size.x_um)
         for axis, factor in enumerate(factors):
             # Cells stay square by repeating some along the axis that has stretched more.
