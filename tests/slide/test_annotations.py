@@ -98,6 +98,11 @@ def test_an_unknown_group_is_a_question_that_roles_answer(read, suffix, write):
     with pytest.raises(UnknownGroupsError, match=r'nœud.*"Necrosis", "Läsion"') as question:
         annotations.tumour()
     assert pickle.loads(pickle.dumps(question.value)).groups == ("Necrosis", "Läsion")
+    assert annotations.roles({"necrosis": "hole", "LÄSION": "other"}) == {
+        "Tumor": "tumour",
+        "Necrosis": "hole",
+        "Läsion": "other",
+    }
     assert annotations.tumour({"necrosis": "hole", "LÄSION": "tumour"}).area == 79
     assert annotations.tumour({"Necrosis": "other", "Läsion": "other", "Tumor": "other"}).is_empty
 

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.training.annotated_slides import annotated_slides
 from napari_histo_anomaly.training.froc_report import describe, save_evaluation
 from napari_histo_anomaly.training.slide_evaluation import evaluate_slides
+from tests.scanning import green_detector
 from tests.training.cohort import MODEL, damage, run, store_peaks, write_slide
 
 
@@ -56,8 +56,10 @@ def test_the_saved_files_hold_the_figures_and_nothing_of_an_earlier_run(slides, 
 
 
 def test_slides_that_are_not_scanned_completely_are_all_named_and_give_no_figure(tmp_path):
-    damage(write_slide(tmp_path / "torn.tif"), tile=7)
-    write_slide(tmp_path / "bare.tif", blank=True)
+    torn, bare = write_slide(tmp_path / "torn.tif"), write_slide(tmp_path / "bare.tif", blank=True)
+    damage(torn, tile=7)
 
     with pytest.raises(DataError, match=r"bare\.tif shows no tissue.*torn\.tif has .* cannot be read"):
-        run(evaluate_slides(annotated_slides([tmp_path], unannotated_normal=True), find_model("detector")))
+        run(
+            evaluate_slides(annotated_slides([bare, torn], unannotated_normal=True), green_detector(tmp_path / "model"))
+        )

@@ -47,7 +47,7 @@ def describe(evaluation: SlideEvaluation) -> str:
             f"  sensitivity at {mark['false_positives_per_slide']:>4} false positives a slide: {_with_interval(mark)}"
             for mark in figures["sensitivities"]
         ),
-        f"Slide-level AUROC: {_with_interval(figures['auroc']) if figures['auroc'] else 'none, with one kind of slide'}",
+        f"Slide-level AUROC: {_with_interval(figures['auroc']) if figures['auroc'] else 'none, with one class'}",
         f"At the model's threshold of {default['threshold']:.3g}: {default['lesions_found']} of {figures['lesions']} "
         f"lesions found, with {default['false_positives_per_slide']:.2f} false positives a slide",
     ]

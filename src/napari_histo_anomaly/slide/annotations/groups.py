@@ -44,14 +44,19 @@ class Annotations:
         """The groups that hold a shape, in the file's order."""
         return tuple(dict.fromkeys(shape.group for shape in self.shapes))
 
-    def tumour(self, roles: Mapping[str, Role] | None = None) -> shapely.Geometry:
-        """The tumour less its holes, in level-0 pixels. `roles` answers `UnknownGroupsError`, or overrides."""
+    def roles(self, answers: Mapping[str, Role] | None = None) -> dict[str, Role]:
+        """What each of `groups` is. `answers` settle `UnknownGroupsError`, and override the known names."""
         known = {group: role for role, groups in _KNOWN_GROUPS.items() for group in groups}
-        known |= {_plain(group): role for group, role in (roles or {}).items()}
+        known |= {_plain(group): role for group, role in (answers or {}).items()}
         if unknown := [group for group in self.groups if _plain(group) not in known]:
             raise UnknownGroupsError(self.path, unknown)
+        return {group: known[_plain(group)] for group in self.groups}
+
+    def tumour(self, answers: Mapping[str, Role] | None = None) -> shapely.Geometry:
+        """The tumour less its holes, in level-0 pixels."""
+        roles = self.roles(answers)
         deposits, holes = (
-            [area for shape in self.shapes if known[_plain(shape.group)] == role for area in self._areas(shape)]
+            [area for shape in self.shapes if roles[shape.group] == role for area in self._areas(shape)]
             for role in ("tumour", "hole")
         )
         tree = shapely.STRtree(holes)

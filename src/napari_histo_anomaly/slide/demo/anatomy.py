@@ -61,7 +61,10 @@ def grow_anatomy(size_px: tuple[int, int], nests_mm: tuple[float, ...], rng: np.
     tumour = shapely.union_all([nest.outline for nest in nests])
     follicles = _follicles(node, tumour.union(notch.buffer(rounding_um)), rng)
     fat = section.difference(node)
-    large = _vessels(fat.buffer(-70), per_mm2=5, radius_um=(14, 55), wall=0.55, rng=rng)
+    large = _vessels(fat.buffer(-55), per_mm2=7, radius_um=(8, 30), wall=0.55, rng=rng)
+    for side, radius, wall in ((-1, 0.009, 0.8), (1, 0.016, 0.12)):  # the artery and the vein of the hilum
+        place = hilum + size_um * (0.02 * side, -0.045 + 0.022 * side)
+        large.append(_vessel(place, radius * size_um[1], 1.3, wall, rng))
     lymphoid = node.buffer(-150).difference(shapely.union_all([tumour, *follicles]).buffer(40))
     vessels = large + _vessels(lymphoid, per_mm2=14, radius_um=(3.5, 15), wall=0.3, rng=rng)
     walls, lumens = [wall for wall, _ in vessels], [lumen for _, lumen in vessels]
@@ -136,12 +139,17 @@ def _vessels(
     region: Polygon, per_mm2: float, radius_um: tuple[float, float], wall: float, rng: np.random.Generator
 ) -> list[tuple[Polygon, Polygon]]:
     """The outer wall and the lumen of vessels cut at every angle. Small ones are the commonest."""
-    vessels = []
-    for centre in _scatter(region, per_mm2, rng):
-        radius = np.interp(rng.random() ** 2, (0, 1), radius_um)
-        lumen = _blob(centre, radius * np.array([rng.uniform(1, 2.8), 0.75]), rng.uniform(0, np.pi), 0.09, rng)
-        vessels.append((lumen.buffer(5 + wall * radius), lumen))
-    return vessels
+    return [
+        _vessel(centre, float(np.interp(rng.random() ** 2, (0, 1), radius_um)), rng.uniform(1, 2.8), wall, rng)
+        for centre in _scatter(region, per_mm2, rng)
+    ]
+
+
+def _vessel(
+    centre: NDArray, radius_um: float, stretch: float, wall: float, rng: np.random.Generator
+) -> tuple[Polygon, Polygon]:
+    lumen = _blob(centre, radius_um * np.array([stretch, 0.75]), rng.uniform(0, np.pi), 0.09, rng)
+    return lumen.buffer(5 + wall * radius_um), lumen
 
 
 def _pack(region: Polygon, size_um: float, gap_um: tuple[float, float], rng: np.random.Generator) -> list[Polygon]:

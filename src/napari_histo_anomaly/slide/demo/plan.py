@@ -75,7 +75,7 @@ def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
     medulla = ramp(from_hilum + 0.025 * broad, 0.52, 0.25)
     open_to_lymph = ramp(follicle_um, 0, -70) * ramp(nest_um, -30, -140)
     sinus_um = sketch.channels(170)
-    sinus_width_um = (36 * medulla + 6 * medium + 4 * broad - 2) * open_to_lymph - 4
+    sinus_width_um = (32 * medulla + 6 * medium + 4 * broad - 2) * open_to_lymph - 4
     sinus = np.maximum(
         ramp(np.abs(sinus_um) - sinus_width_um + 3 * fine, 7, -7),
         ramp(under_capsule_um - 7 * medium + 3 * fine, 30, 16),
@@ -96,10 +96,10 @@ def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
         (capsule, node_um),
         (vessel_um > -2, vessel_um),
     ]
-    lymphocytes = (0.85 + 0.03 * medium + 0.03 * fine + 0.2 * mantle) * (1 - 0.85 * sinus) * (1 - 0.8 * germinal)
+    lymphocytes = (0.85 + 0.03 * medium + 0.03 * fine + 0.2 * mantle) * (1 - 0.72 * sinus) * (1 - 0.8 * germinal)
     lymphocytes = lymphoid * np.where(trabecula, 0.05, lymphocytes) * outside_tumour
     infiltrate = (nest_um > 0) * (0.2 + 0.2 * sketch.noise(130))
-    histiocytes = 0.8 * sinus + 0.3 * (1 - mantle)
+    histiocytes = 0.5 * sinus + 0.25 * (1 - mantle)
     cells = {
         "histiocyte": sketch.sprinkle(lymphoid * ~trabecula * outside_tumour * histiocytes),
         "centrocyte": sketch.sprinkle(0.95 * germinal),
@@ -108,7 +108,7 @@ def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
         "carcinoma": tumour,
         "red cell": sketch.mask(anatomy.vessel_lumens) & sketch.sprinkle(0.75 + 0.3 * medium),
     }
-    ground = (1 - 0.4 * sinus * lymphoid * outside_tumour) * (1 + 0.08 * fine)
+    ground = (1 - 0.6 * sinus * lymphoid * outside_tumour) * (1 + 0.08 * fine)
     haematoxylin = (0.93 + 0.035 * broad + 0.02 * medium + 0.2 * mantle - 0.32 * germinal) * (
         0.7 + 0.3 * ramp(node_um, 0, CAPSULE_UM)
     )

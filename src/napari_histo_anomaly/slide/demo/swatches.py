@@ -34,7 +34,7 @@ class CellKind:
 
 
 CELL_KINDS = {  # from the bottom layer to the top
-    "histiocyte": CellKind(14, 17, (0.14, 0.36), 6, 0.95, 0.14, elongation=1.6, vesicular=0.5, clearing=0.5),
+    "histiocyte": CellKind(14, 14, (0.09, 0.32), 5.2, 1.0, 0.14, elongation=1.7, vesicular=0.4, clearing=0.55),
     "centrocyte": CellKind(7.6, 10, (0.28, 0.22), 5.9, 1.4, 0.16, elongation=1.3, vesicular=0.55, clearing=0.5),
     "lymphocyte": CellKind(6.3, 7.2, (0.22, 0.22), 5.1, 1.9, 0.12, vesicular=0.18, clearing=0.7, sheet_px=2 * TILE_PX),
     "macrophage": CellKind(20, 17, (0.06, 0.13), 4.5, 1.1, 0.2, elongation=1.4, vesicular=0.4, clearing=0.6),
@@ -53,7 +53,7 @@ CELL_KINDS = {  # from the bottom layer to the top
     ),
     "red cell": CellKind(5.4, 5.4, (0.05, 1.15), 0, 0, clearing=0.15),
 }
-_FIBROBLAST = CellKind(21, 0, (0, 0), 4.4, 1.5, 0.2, elongation=4)
+_FIBROBLAST = CellKind(22, 0, (0, 0), 3.9, 1.6, 0.2, elongation=4)
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,10 @@ class Weaver:
         sway = [np.round(2.2 * self._noise(3.5)).astype(int) for _ in range(2)]
         straight = 0.8 * self._streaks(5, 0.5, angle) + 0.6 * self._streaks(14, 1.6, angle)
         bundles = straight[(rows + sway[0]) % TILE_PX, (cols + sway[1]) % TILE_PX]
-        density = ramp(bundles, -1.7, 0.2) + 0.35 * ramp(bundles, 0.3, 2) + 0.1 * self._noise(0.5)
+        density = ramp(bundles, -1.4, 0.4) + 0.35 * ramp(bundles, 0.3, 2) + 0.14 * self._noise(0.5)
         owner, offset_px = self._pack(_FIBROBLAST)
         nucleus, chromatin = self._nuclei(_FIBROBLAST, owner, offset_px, angle)
-        stain = np.stack([_mix(0.03 + 0.16 * density, chromatin, nucleus), 0.06 + 0.48 * density])
+        stain = np.stack([_mix(0.02 + 0.12 * density, chromatin, nucleus), 0.06 + 0.48 * density])
         cover = np.ones_like(nucleus)
         return Swatch(_blur(stain), cover, _anchors(np.where(_blur(nucleus) > 0.05, offset_px, 1.5 * np.stack(sway))))
 
