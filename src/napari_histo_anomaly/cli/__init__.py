@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_histo_anomaly.cli import evaluate, export, scan, train
+from napari_histo_anomaly.cli import evaluate, export, scan, train, view
 from napari_histo_anomaly.errors import HistoError
 
 app = typer.Typer(
@@ -13,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(view.demo)
+app.command()(view.view)
 app.command()(scan.scan)
 app.command()(export.export)
 app.command()(scan.maps)

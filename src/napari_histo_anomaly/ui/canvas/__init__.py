@@ -1,0 +1,1 @@
+"""What is drawn over the slide, and what the mouse does there."""

@@ -1,0 +1,107 @@
+"""Outlines and labels, painted for the current view.
+
+A Shapes layer triangulates every polygon on the window's thread, which takes seconds for a large deposit.
+Painting takes milliseconds on any thread, and keeps lines equally thin at every zoom.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF
+from superqt.utils import qimage_to_array
+
+from napari_histo_anomaly.review.colours import RGB
+from napari_histo_anomaly.ui.canvas.camera import View
+
+_MARGIN_PX = 48  # a short pan shows painted outlines at once
+_LABEL_OFFSET_PX = 9
+
+
+@dataclass(frozen=True)
+class Mark:
+    shape: shapely.Geometry
+    """In micrometres. A point gets its label and nothing else."""
+    colour: RGB
+    label: str = ""
+    label_at_um: tuple[float, float] = (0, 0)
+    width_px: float = 1.5
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Painting:
+    rgba: np.ndarray
+    left_um: float = 0
+    top_um: float = 0
+    um_per_px: float = 1
+
+
+BLANK = Painting(np.zeros((2, 2, 4), np.uint8))
+
+
+def paint(marks: Iterable[Mark], view: View, slide_size_um: tuple[float, float]) -> Painting:
+    """Earlier marks win the room for their labels."""
+    # Staying on the slide keeps napari's "reset view" from counting the margin as content.
+    wanted = np.add(view.bounds_um, np.multiply((-1, -1, 1, 1), _MARGIN_PX * view.um_per_px))
+    left, top, right, bottom = np.clip(wanted, 0, slide_size_um * 2)
+    width, height = math.floor((right - left) / view.um_per_px), math.floor((bottom - top) / view.um_per_px)
+    if min(width, height) < 2 or not (marks := list(marks)):
+        return BLANK
+
+    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(0)
+    painter = QPainter(image)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def to_px(points_um: np.ndarray) -> np.ndarray:
+        return (points_um - (left, top)) / view.um_per_px
+
+    try:
+        for mark in reversed(marks):
+            _stroke(painter, shapely.transform(mark.shape, to_px), mark, (-8, -8, width + 8, height + 8))
+        taken: list[QRectF] = []
+        for mark in marks:
+            if mark.label:
+                _label(painter, QPointF(*to_px(np.array(mark.label_at_um))), mark, taken)
+    finally:
+        painter.end()
+    return Painting(qimage_to_array(image), left, top, view.um_per_px)
+
+
+def ink_on(colour: RGB) -> QColor:
+    """Black or white, whichever stands out against a colour."""
+    return QColor("black" if np.dot(colour, (0.3, 0.59, 0.11)) > 140 else "white")
+
+
+def _stroke(painter: QPainter, shape_px: shapely.Geometry, mark: Mark, clip: tuple[int, int, int, int]) -> None:
+    edges = [part.boundary if part.area else part for part in shapely.get_parts(shape_px)]
+    visible = shapely.get_parts(shapely.clip_by_rect(edges, *clip))
+    lines = [QPolygonF([QPointF(x, y) for x, y in line.simplify(0.5).coords]) for line in visible if line.length]
+    # A casing of the opposite lightness keeps a line visible on any tissue and to any eye.
+    casing, pen = QPen(ink_on(mark.colour), mark.width_px + 2), QPen(QColor(*mark.colour), mark.width_px)
+    if mark.dashed:
+        pen.setStyle(Qt.PenStyle.DashLine)
+    for each in (casing, pen):
+        painter.setPen(each)
+        for line in lines:
+            painter.drawPolyline(line)
+
+
+def _label(painter: QPainter, at: QPointF, mark: Mark, taken: list[QRectF]) -> None:
+    font = QFont()
+    font.setPixelSize(12)
+    font.setBold(True)
+    painter.setFont(font)
+    box = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(mark.label) + 8, 17)
+    box.moveBottomLeft(at + QPointF(_LABEL_OFFSET_PX, -_LABEL_OFFSET_PX / 2))
+    if any(box.intersects(other) for other in taken):
+        return
+    taken.append(box)
+    painter.setPen(ink_on(mark.colour))
+    painter.setBrush(QColor(*mark.colour))
+    painter.drawRoundedRect(box, 3, 3)
+    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, mark.label)

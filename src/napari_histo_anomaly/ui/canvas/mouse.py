@@ -1,0 +1,91 @@
+"""Clicks and freehand strokes on the slide, whichever layer is selected."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import shapely
+from napari import Viewer
+from qtpy.QtCore import QObject, Signal
+
+_CLICK_SLACK_PX = 4
+
+
+@dataclass(frozen=True)
+class Tool:
+    instruction: str
+    on_drawn: Callable[[shapely.Geometry], object]
+    """Gets an area or, from a tool that does not enclose, a line. Both are in micrometres."""
+    encloses: bool = True
+    straight: bool = False
+    repeats: bool = False
+
+
+class Mouse(QObject):
+    """While a tool is in hand, dragging draws in place of panning."""
+
+    clicked = Signal(float, float)
+    tool_changed = Signal()
+    stroke_changed = Signal()
+
+    def __init__(self, viewer: Viewer, parent: QObject) -> None:
+        super().__init__(parent)
+        self._viewer = viewer
+        self.tool: Tool | None = None
+        self.stroke: shapely.LineString | None = None
+        viewer.mouse_drag_callbacks.append(self._on_press)
+
+    def take(self, tool: Tool | None) -> None:
+        if tool is self.tool:
+            return
+        self.tool = tool
+        self._viewer.scene.camera.mouse_pan = tool is None
+        self._viewer.cursor.style = "standard" if tool is None else "cross"
+        self._show(None)
+        self.tool_changed.emit()
+
+    def close(self) -> None:
+        self.take(None)
+        self._viewer.mouse_drag_callbacks.remove(self._on_press)
+
+    def _on_press(self, viewer: Viewer, event: Any) -> Iterator[None]:
+        if event.button != 1 or getattr(viewer.layers.selection.active, "mode", "pan_zoom") != "pan_zoom":
+            return
+        tool, start_px, points_um = self.tool, event.pos, [_place_um(event)]
+        if tool is not None:
+            viewer.scene.camera.mouse_pan = False  # selecting a layer turns panning back on
+        moved = False
+        yield
+        while event.type == "mouse_move":
+            moved |= math.dist(event.pos, start_px) > _CLICK_SLACK_PX
+            if tool is not None and tool is self.tool:
+                points_um = [*(points_um[:1] if tool.straight else points_um), _place_um(event)]
+                self._show(shapely.LineString(points_um))
+            yield
+        if not (moved and tool is not None and tool.straight and tool.repeats):  # a ruler stays to be read
+            self._show(None)
+        if tool is None and not moved:
+            self.clicked.emit(*points_um[0])
+        elif tool is not None and tool is self.tool and moved:
+            self._finish(tool, points_um)
+
+    def _finish(self, tool: Tool, points_um: list[tuple[float, float]]) -> None:
+        shape = shapely.LineString(points_um)
+        if tool.encloses:
+            ring = shapely.Polygon([*points_um, points_um[0], points_um[0]])
+            shape = shapely.make_valid(ring, method="structure", keep_collapsed=False)
+        if shape.is_empty:
+            return
+        if not tool.repeats:
+            self.take(None)
+        tool.on_drawn(shape)
+
+    def _show(self, stroke: shapely.LineString | None) -> None:
+        if stroke is not self.stroke:
+            self.stroke = stroke
+            self.stroke_changed.emit()
+
+
+def _place_um(event: Any) -> tuple[float, float]:
+    return float(event.position[-1]), float(event.position[-2])

@@ -1,0 +1,101 @@
+"""A slide's maps as arrays for napari, which the scanning thread keeps up to date block by block."""
+
+import math
+import threading
+from enum import IntEnum
+
+import numpy as np
+
+from napari_histo_anomaly.geometry import Box, Grid
+from napari_histo_anomaly.models import SOURCES
+from napari_histo_anomaly.review import SlideReview
+from napari_histo_anomaly.scan import CellState, SlideMap
+
+_COARSEST_CELLS = 512
+
+
+class MaxPyramid:
+    """Levels that keep the highest of each four cells, so that the smallest focus shows at any zoom."""
+
+    def __init__(self, grid: Grid, blank: np.generic) -> None:
+        self.grid = grid
+        halvings = max(1, math.ceil(math.log2(max(grid.shape) / _COARSEST_CELLS)))
+        # napari takes a level's scale from its shape, so every level has to halve exactly.
+        rows, cols = (max(2, math.ceil(side / 2**halvings)) for side in grid.shape)
+        self.levels = [np.full((rows << step, cols << step), blank) for step in range(halvings, -1, -1)]
+
+    def put(self, box: Box, values: np.ndarray) -> None:
+        self.levels[0][box.slices] = values
+        for finer, coarser in zip(self.levels, self.levels[1:], strict=False):
+            x, y = box.x // 2, box.y // 2
+            box = Box(x, y, (box.right + 1) // 2 - x, (box.bottom + 1) // 2 - y)
+            cells = finer[box.scaled(2).slices]
+            pairs = np.fmax(cells[::2], cells[1::2])
+            coarser[box.slices] = np.fmax(pairs[:, ::2], pairs[:, 1::2])
+
+
+class Heat(MaxPyramid):
+    """One score of one map."""
+
+    def __init__(self, slide_map: SlideMap, score: str | None) -> None:
+        super().__init__(slide_map.grid, np.float32("nan"))
+        self._map = slide_map
+        self._score = score
+        self._lock = threading.Lock()
+        self.put(self.grid.box, slide_map.score(score))
+
+    def use_score(self, score: str | None) -> None:
+        with self._lock:
+            if score != self._score:
+                self._score = score
+                self.put(self.grid.box, self._map.score(score))
+
+    def update(self, box: Box) -> None:
+        with self._lock:
+            self.put(box, self._map.score(self._score, box))
+
+
+class Cover(IntEnum):
+    """What has happened to a cell, with the most pressing last."""
+
+    SCORED = 0
+    SKIPPED = 1
+    DETECTOR_ONLY = 2
+    WAITING = 3
+    UNREADABLE = 4
+
+
+_COVER_OF_STATE = np.array([Cover[state.name] for state in sorted(CellState)], np.uint8)
+
+
+class Coverage(MaxPyramid):
+    """What the models have scored, on the first one's grid."""
+
+    def __init__(self, first: SlideMap, *others: SlideMap) -> None:
+        super().__init__(first.grid, np.uint8(Cover.SCORED))
+        self._first, self._others = first, others
+        self.update(first.grid, first.grid.box)
+
+    def update(self, grid: Grid, changed: Box) -> None:
+        edges_um = np.multiply((changed.x, changed.y, changed.right, changed.bottom), grid.cell_um)
+        box = self.grid.cells_over(*edges_um)
+        cover = _COVER_OF_STATE[self._first.state[box.slices]]
+        for other in self._others:
+            centres = ((np.arange(span.start, span.stop) + 0.5) * self.grid.cell_um for span in box.slices)
+            rows, cols = ((each / other.grid.cell_um).astype(int) for each in centres)
+            state = other.state.take(rows, 0, mode="clip").take(cols, 1, mode="clip")
+            cover[(cover == Cover.SCORED.value) & (state == CellState.WAITING.value)] = Cover.DETECTOR_ONLY
+            cover[state == CellState.UNREADABLE.value] = Cover.UNREADABLE
+        self.put(box, cover)
+
+
+class Pictures:
+    def __init__(self, review: SlideReview) -> None:
+        maps = {source: review.maps[source] for source in SOURCES if source in review.maps}
+        self.heat = {source: Heat(each, review.criteria(source).score) for source, each in maps.items()}
+        self.coverage = Coverage(*maps.values()) if maps else None
+
+    def update(self, slide_map: SlideMap, box: Box) -> None:
+        self.heat[slide_map.card.source].update(box)
+        if self.coverage:
+            self.coverage.update(slide_map.grid, box)

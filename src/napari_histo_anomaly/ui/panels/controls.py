@@ -1,0 +1,175 @@
+"""Small widgets in the dock's one style. Text is always plain, so a file's name or a note is never taken for markup."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QBoxLayout,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+STYLE = """
+QLabel[kind="heading"] { font-weight: bold; }
+QLabel[kind="stage"] { font-size: 17pt; font-weight: bold; }
+QLabel[kind="hint"] { color: #868e96; font-size: 9pt; }
+QLabel[kind="notice"], QLabel[kind="warning"], QLabel[kind="error"] { padding: 4px; font-size: 9pt; }
+QLabel[kind="notice"] { background: rgba(70, 130, 230, 70); }
+QLabel[kind="warning"] { background: rgba(240, 180, 0, 80); }
+QLabel[kind="error"] { background: rgba(230, 50, 50, 90); }
+QPushButton[kind="main"] { background: #3d5cc4; color: white; font-weight: bold; padding: 7px; }
+QPushButton[kind="main"]:hover { background: #5270d6; }
+QPushButton[kind="main"]:disabled { background: rgba(128, 128, 128, 60); color: #868e96; }
+QPushButton[kind="fold"], QPushButton[kind="fold"]:checked { background: none; font-weight: bold; text-align: left; }
+QPushButton::menu-indicator { width: 0; }
+QTabWidget::pane { border: none; }
+QTabBar::tab { padding: 5px 14px; }
+"""
+
+
+def label(text: str = "", kind: str = "", wrap: bool = True) -> QLabel:
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setProperty("kind", kind)
+    widget.setWordWrap(wrap)
+    if wrap:
+        widget.setMinimumWidth(1)  # or one long path would widen the dock
+    return widget
+
+
+def show_text(widget: QLabel, text: str) -> None:
+    """A label that takes no room while it has nothing to say."""
+    widget.setText(text)
+    widget.setVisible(bool(text))
+
+
+def tip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so users' text is made markup that reads as it was typed."""
+    return f"<p style='white-space: pre-wrap'>{escape(text)}</p>" if text else ""
+
+
+def button(text: str, on_click: Callable[[], object], tooltip: str = "", kind: str = "") -> QPushButton:
+    widget = QPushButton(text)
+    widget.setProperty("kind", kind)
+    widget.setToolTip(tooltip)
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def menu_button(text: str, tooltip: str = "") -> tuple[QPushButton, QMenu]:
+    widget = QPushButton(f"{text} ▾".strip())
+    widget.setToolTip(tooltip)
+    menu = QMenu(widget)
+    widget.setMenu(menu)
+    return widget, menu
+
+
+def add_action(menu: QMenu, text: str, on_trigger: Callable[[], object]) -> Any:
+    action = menu.addAction(text)
+    action.triggered.connect(lambda: on_trigger())
+    return action
+
+
+class Choice(QComboBox):
+    """Reports only what the user picks, and never widens the dock or changes under a passing scroll."""
+
+    def __init__(self, on_pick: Callable[[Any], object], tooltip: str = "") -> None:
+        super().__init__()
+        self.setToolTip(tooltip)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self._options: Sequence[tuple[str, Any]] = ()
+        self.activated.connect(lambda index: on_pick(self._options[index][1]))
+
+    def offer(self, options: Sequence[tuple[str, Any]], current: object) -> None:
+        if [title for title, _ in options] != [title for title, _ in self._options]:
+            self.clear()
+            self.addItems([title for title, _ in options])
+        self._options = options
+        self.setCurrentIndex(next((index for index, (_, value) in enumerate(options) if value == current), -1))
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()
+
+
+class Fold(QWidget):
+    """Rarely used controls under a heading that opens."""
+
+    def __init__(self, title: str, content: QWidget) -> None:
+        super().__init__()
+        self._title, self._content = title, content
+        self._heading = button("", lambda: self.set_open(content.isHidden()), kind="fold")
+        column(self._heading, content, on=self)
+        self.set_open(False)
+
+    def set_open(self, is_open: bool) -> None:
+        self._heading.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        self._content.setVisible(is_open)
+
+
+def plain_rows(table: QTableView) -> None:
+    """A table that reads as a list."""
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+    table.setShowGrid(False)
+    table.setWordWrap(False)
+    table.setTabKeyNavigation(False)
+    table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 6)
+    table.horizontalHeader().setHighlightSections(False)
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+    table.horizontalHeader().setStretchLastSection(True)
+
+
+def dot(colour: Sequence[int]) -> QIcon:
+    picture = QPixmap(24, 24)
+    picture.fill(Qt.GlobalColor.transparent)
+    painter = QPainter(picture)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QColor(150, 150, 150))
+    painter.setBrush(QColor(*colour))
+    painter.drawEllipse(4, 4, 16, 16)
+    painter.end()
+    return untinted_icon(picture)
+
+
+def untinted_icon(picture: QPixmap) -> QIcon:
+    """Qt would otherwise tint the icon of a selected row."""
+    icon = QIcon(picture)
+    icon.addPixmap(picture, QIcon.Mode.Selected)
+    return icon
+
+
+def row(*parts: QWidget | QLayout | None, on: QWidget | None = None) -> QBoxLayout:
+    return _filled(QHBoxLayout(on), parts)
+
+
+def column(*parts: QWidget | QLayout | None, on: QWidget | None = None) -> QBoxLayout:
+    return _filled(QVBoxLayout(on), parts)
+
+
+def _filled(layout: QBoxLayout, parts: Sequence[QWidget | QLayout | None]) -> QBoxLayout:
+    """None stands for room that stretches."""
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout

@@ -1,0 +1,29 @@
+"""Scores and times as the screen says them."""
+
+import math
+
+from napari_histo_anomaly.review import Item
+
+RESEARCH_ONLY = "Research use only"
+
+
+def probability_text(probability: float) -> str:
+    return "> 0.99" if probability >= 0.995 else f"{probability:.2f}"
+
+
+def share_text(share: float) -> str:
+    """Rounded down, so that it never claims 100%, and with more digits where they tell scores apart."""
+    digits = 0 if share < 0.99 else 1 if share < 0.999 else 2
+    return f"{math.floor(min(share, 0.9999) * 10 ** (digits + 2) + 1e-6) / 10**digits:.{digits}f}%"
+
+
+def score_text(item: Item) -> str:
+    if item.score is None:
+        return ""
+    return share_text(item.score) if item.source == "anomaly" else probability_text(item.score)
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 90:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} hours"

@@ -1,0 +1,150 @@
+"""A user at a real napari window: keys, clicks and drags arrive as Qt events, and dialogs really open."""
+
+import time
+
+from qtpy.QtCore import QEvent, QPointF, Qt, QTimer
+from qtpy.QtGui import QKeySequence, QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
+
+from napari_histo_anomaly.ui.canvas.camera import View
+from napari_histo_anomaly.ui.launch import open_window
+
+LEFT, NO_BUTTON, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+
+
+def wait(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the window never got there"
+        pause(10)
+    return value
+
+
+def pause(milliseconds):
+    """Unlike `QTest.qWait`, this lets Python's other threads run under every Qt binding."""
+    deadline = time.monotonic() + milliseconds / 1000
+    while time.monotonic() < deadline:
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        time.sleep(0.003)
+
+
+class User:
+    def __init__(self, size=(1100, 720)):
+        self.viewer, self.dock = open_window()
+        self.window = self.dock.window()
+        self.window.resize(*size)
+        self.canvas = self.window.findChild(QOpenGLWidget)
+        self.focus_canvas()
+
+    @property
+    def workspace(self):
+        return self.dock.workspace
+
+    @property
+    def session(self):
+        return self.workspace.active
+
+    @property
+    def review(self):
+        return self.workspace.review
+
+    @property
+    def error(self):
+        return self.dock.status.error.text()
+
+    @property
+    def stage(self):
+        self.settle()
+        return self.dock.report_tab.stage.text()
+
+    def layer(self, name):
+        return self.viewer.layers[name]
+
+    def focus_canvas(self):
+        self.window.activateWindow()
+        wait(self.window.isActiveWindow)
+        self.canvas.setFocus()
+
+    def settle(self):
+        """Wait until nothing that shows on screen is still being worked on."""
+        pause(5)
+        wait(lambda: self.workspace.is_idle)
+
+    def drop(self, path):
+        layers = self.viewer.open(path, plugin="napari-histo-anomaly")
+        self.settle()
+        return layers
+
+    def press(self, *keys):
+        for key in keys:
+            if QApplication.activePopupWidget() is None and not self.window.isActiveWindow():
+                self.focus_canvas()  # without a window manager, nothing gives the focus back after a dialog
+            QTest.keySequence(self._focus, QKeySequence(key))
+            self.settle()
+
+    def type(self, text):
+        QTest.keyClicks(self._focus, text)
+
+    def push(self, button):
+        assert button.isEnabled()
+        QTest.mouseClick(button, LEFT)
+        self.settle()
+
+    def pick(self, choice, text):
+        index = choice.findText(text, Qt.MatchFlag.MatchStartsWith)
+        assert index >= 0
+        choice.setCurrentIndex(index)
+        choice.activated.emit(index)
+        self.settle()
+
+    def choose(self, menu, text):
+        menu.aboutToShow.emit()
+        action = next(action for action in menu.actions() if action.text().startswith(text))
+        assert action.isEnabled()
+        action.trigger()
+        self.settle()
+
+    def click(self, x_um, y_um):
+        self.drag((x_um, y_um))
+
+    def drag(self, *points_um):
+        view = View.of(self.viewer)
+        first, *rest = (
+            QPointF((x - view.bounds_um[0]) / view.um_per_px, (y - view.bounds_um[1]) / view.um_per_px)
+            for x, y in points_um
+        )
+        self._mouse(QEvent.Type.MouseButtonPress, first, LEFT, LEFT)
+        for point in rest:
+            self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
+            pause(25)  # napari drops moves that follow each other closely
+        self._mouse(QEvent.Type.MouseButtonRelease, [first, *rest][-1], LEFT, NO_BUTTON)
+        self.settle()
+
+    def answer(self, respond):
+        """Have `respond(dialog)` deal with the next modal dialog."""
+
+        def look():
+            if (dialog := QApplication.activeModalWidget()) is None:
+                QTimer.singleShot(10, look)
+            else:
+                respond(dialog)
+
+        look()
+
+    def answer_with_path(self, path):
+        def type_path(dialog):
+            field = dialog.focusWidget()
+            field.setText(str(path))
+            QTest.keyClick(field, Qt.Key.Key_Return)
+
+        self.answer(type_path)
+
+    @property
+    def _focus(self):
+        return QApplication.activePopupWidget() or QApplication.focusWidget() or self.window
+
+    def _mouse(self, kind, point, button, buttons):
+        event = QMouseEvent(kind, point, self.canvas.mapToGlobal(point), button, buttons, NO_MODIFIER)
+        QApplication.sendEvent(self.canvas, event)
