@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,27 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home") / "Données"
     monkeypatch.setenv("HISTO_ANOMALY_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def pcam(shared, tmp_path_factory):
+    """PatchCamelyon's validation and test patches, unzipped."""
+    folder = tmp_path_factory.mktemp("pcam")
+    for split in ("valid", "test"):
+        shutil.unpack_archive(shared / "pcam" / f"{split}.zip", folder)
+    return folder
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a `histo-anomaly` command that must succeed, and give back what it printed."""
+    from napari_histo_anomaly.cli import main
+
+    def run(*args):
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in args])
+        printed = "".join(capsys.readouterr())
+        assert stop.value.code == 0, printed
+        return printed
+
+    return run

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from napari_histo_anomaly.training.patch_evaluation import patch_channels
 from napari_histo_anomaly.training.patches import Patches
 from napari_histo_anomaly.training.pixel_flow import PixelFlowSchedule, fit_pixel_flow
 from napari_histo_anomaly.training.progress import FitProgress, Stage
-from napari_histo_anomaly.training.recipes import CardSettings, Recipe, read_recipe, recipe_settings
+from napari_histo_anomaly.training.recipes import SCANNABLE, CardSettings, Recipe, read_recipe, recipe_settings
 
 _TYPICALITY_SAMPLE = 512
 
@@ -36,7 +36,7 @@ class ScorerCardSettings(CardSettings):
 
 
 class FeatureScorerRecipe(Recipe):
-    network: FeatureScorerShape
+    network: Annotated[FeatureScorerShape, SCANNABLE]
     describer: DescriberRecipe
     schedule: FeatureFlowSchedule
     card: ScorerCardSettings

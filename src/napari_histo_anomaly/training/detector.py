@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ from napari_histo_anomaly.training.calibration import calibrate, fit_domain_chec
 from napari_histo_anomaly.training.muon import optimisers_for
 from napari_histo_anomaly.training.patches import Patches, centre
 from napari_histo_anomaly.training.progress import FitProgress, Stage
-from napari_histo_anomaly.training.recipes import CardSettings, Recipe, Schedule
+from napari_histo_anomaly.training.recipes import SCANNABLE, CardSettings, Recipe, Schedule
 from napari_histo_anomaly.training.run import Run, Shuffle
 from napari_histo_anomaly.training.teacher import TEMPERATURE, Teacher, provenance
 
@@ -48,7 +48,7 @@ class Losses(Strict):
 
 
 class DetectorRecipe(Recipe):
-    network: DetectorShape
+    network: Annotated[DetectorShape, SCANNABLE]
     schedule: Schedule
     losses: Losses
     teacher_sees: Literal["original", "augmented"] = "original"

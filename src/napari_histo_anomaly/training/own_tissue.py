@@ -114,7 +114,7 @@ def _require_enough(tissue_mm2: float) -> None:
     if tissue_mm2 < MIN_TISSUE_MM2:
         raise DataError(
             f"{tissue_mm2:.2f} mm² of readable tissue is too little to fit a scorer. "
-            f"Outline at least {MIN_TISSUE_MM2} mm² of normal tissue, and include every kind that should count as normal."
+            f"Outline at least {MIN_TISSUE_MM2} mm² of normal tissue, of every kind that should count as normal."
         )
 
 

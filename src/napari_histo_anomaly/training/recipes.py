@@ -4,11 +4,12 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.geometry import PLAUSIBLE_MPP
 from napari_histo_anomaly.models.card import Strict
+from napari_histo_anomaly.models.separable import TrunkShape
 from napari_histo_anomaly.training.augment import Augmentation
 
 # A wheel carries the recipes inside the package; a checkout keeps them in resources/.
@@ -39,6 +40,17 @@ class Recipe(Strict):
     mpp: float = Field(ge=PLAUSIBLE_MPP[0], le=PLAUSIBLE_MPP[1])
     augmentation: Augmentation = Augmentation()
 
+
+def _centred_on_its_cell(shape: TrunkShape) -> TrunkShape:
+    if shape.patch_px < shape.stride_px or (shape.patch_px - shape.stride_px) % 2:
+        raise ValueError(
+            f"the patch ({shape.patch_px} px) must exceed the stride ({shape.stride_px}) by an even number"
+        )
+    return shape
+
+
+SCANNABLE = AfterValidator(_centred_on_its_cell)
+"""Refuses, before any training, layers that could not be laid over a slide's cells."""
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 

@@ -35,7 +35,6 @@ class Run:
         after_step: Callable[[int], None] = lambda step: None,
     ) -> Stage[None]:
         """Minimise `loss_at(step, rng)`. The rates warm up, then fall in a line to `final_rate` times their own."""
-        groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
         parts = [module, *optimisers]
         first, saved_at = self._restore(parts), time.monotonic()
         module.train()
@@ -44,8 +43,8 @@ class Run:
             rng = np.random.default_rng((self.seed, step))
             torch.manual_seed(int(rng.integers(1 << 62)))
             pace = min((step + 1) / min(100, 1 + steps / 10), 1 - (1 - final_rate) * step / steps)
-            for group, rate in groups:
-                group["lr"] = rate * pace
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * pace
             loss = loss_at(step, rng)
             if not loss.isfinite():
                 raise DataError(f"Training diverged at step {step}. Lower the learning rate in the recipe.")

@@ -99,7 +99,7 @@ def open_timm(name_or_folder: str | Path, input_px: int | None, **options: Any) 
         return timm.create_model(name, pretrained=True, **options).eval()
     except Exception as error:  # timm, the hub client and safetensors each raise their own kinds
         raise ModelError(
-            f"Cannot load {name_or_folder}: {error}. Name a timm model, or a folder with config.json and model.safetensors."
+            f"Cannot load {name_or_folder}: {error}. Name a timm model, or a folder in timm's format."
         ) from error
 
 

@@ -1,0 +1,96 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from napari_histo_anomaly.errors import ModelError
+from napari_histo_anomaly.models import find_model, list_models, save_model, user_model_path
+
+SAMPLES = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture
+def card_path(tmp_path):
+    source = find_model("detector").path
+    for suffix in (".json", ".safetensors"):
+        shutil.copy(source.with_suffix(suffix), tmp_path / f"modèle{suffix}")
+    return tmp_path / "modèle.json"
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes), encoding="utf-8")
+
+
+def test_the_default_leads_each_list_and_the_users_models_follow():
+    bundled = find_model("anomaly")
+    save_model(bundled.card.model_copy(update={"name": "Aa"}), bundled.load_trainable(), user_model_path("Aa"))
+    user_model_path("broken").write_text("{")
+    assert [model.card.name for model in list_models("anomaly")] == ["anomaly", "anomaly-pixels", "Aa"]
+    assert find_model("aA").identity != bundled.identity
+
+
+def test_all_bundled_weights_stay_small():
+    assert sum(path.stat().st_size for path in find_model("detector").path.parent.iterdir()) < 15e6
+
+
+def test_a_model_is_the_same_by_either_file_and_after_an_editor_resaves_its_card(card_path):
+    card_path.write_bytes(b"\xef\xbb\xbf" + card_path.read_bytes().replace(b"\n", b"\r\n"))
+    assert find_model(card_path.with_suffix(".safetensors")).identity == find_model("detector").identity
+    edit(card_path, threshold=0.123)
+    assert find_model(card_path).identity != find_model("detector").identity
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda path: path.write_bytes(b""), "damaged or not a model card"),
+        (lambda path: path.write_bytes(b"\xff\x00" * 50), "damaged or not a model card"),
+        (lambda path: path.write_bytes(b"[" * 100_000), "damaged or not a model card"),
+        (lambda path: path.write_bytes(b" " * 2_000_000), "larger than"),
+        (lambda path: path.write_text('{"architecture": "resnet18"}'), "not a model card"),
+        (lambda path: edit(path, format_version=2, novelty=1), "newer release"),
+        (lambda path: edit(path, scores=["variance"]), "scores cannot be derived"),
+        (lambda path: edit(path, stride_px=32), "stride"),
+        (lambda path: edit(path, network={"kind": "transformer"}), "transformer"),
+        (lambda path: edit(path, network={"kind": "detector", "layers": [["full", 10**9, 3, 1]]}), "does not describe"),
+        (lambda path: path.with_suffix(".safetensors").unlink(), "side by side"),
+        (lambda path: path.with_suffix(".safetensors").write_bytes(b"half"), "damaged"),
+    ],
+)
+def test_a_damaged_or_foreign_model_is_refused_by_name(card_path, damage, cause):
+    damage(card_path)
+    with pytest.raises(ModelError, match=cause) as refusal:
+        find_model(card_path).load()
+    assert "modèle" in str(refusal.value)
+
+
+def test_a_pickle_or_the_wrong_kind_of_model_is_refused(tmp_path):
+    torch.save({}, tmp_path / "model.pt")
+    with pytest.raises(ModelError, match="not a model of ours"):
+        find_model(tmp_path / "model.pt")
+    with pytest.raises(ModelError, match="no detector model"):
+        find_model("anomaly", "detector")
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a/b", "a:b", "CON", "dot.", "x.json", "Detector", "x" * 81])
+def test_a_name_that_is_taken_or_unfit_for_a_file_is_refused(name):
+    with pytest.raises(ModelError):
+        user_model_path(name)
+
+
+@pytest.mark.parametrize("kind", ["detector", "feature-flow", "pixel-flow"])
+def test_models_of_format_1_give_what_they_gave_when_they_were_saved(kind):
+    model, stored = find_model(SAMPLES / f"{kind}.json"), json.loads((SAMPLES / "expected.txt").read_bytes())[kind]
+    side = model.card.patch_px
+    pixels = (torch.arange(3 * side * side) * 37 % 200).reshape(1, 3, side, side).float()
+    assert model.identity == stored["identity"]
+    assert model.load()(pixels).flatten().tolist() == pytest.approx(stored["channels"], rel=1e-3)
+
+
+def test_reading_cards_needs_no_torch():
+    code = "import sys, napari_histo_anomaly.models as m; m.list_models('anomaly'); print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
