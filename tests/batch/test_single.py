@@ -245,5 +245,5 @@ def test_a_summary_that_cannot_be_used_is_explained(tmp_path, text, match):
 
 
 def test_a_model_of_the_wrong_kind_is_refused(green, out):
-    with pytest.raises(ModelError, match="--detector"):
+    with pytest.raises(ModelError, match="no anomaly model"):
         scan_to_folder("node.tif", out, anomaly=green["detector"], only="anomaly")

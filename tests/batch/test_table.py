@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from napari_histo_anomaly.batch import is_cohort_table, read_cohort, scan_to_folder
+from napari_histo_anomaly.batch import is_cohort_table, read_cohort, scan_cohort, scan_to_folder
 from napari_histo_anomaly.errors import DataError
 from tests.scanning import node_file
 from tests.slides import GLASS, damage_tile, write_tiff
@@ -105,3 +105,11 @@ def test_a_slide_that_has_moved_keeps_its_one_row(table, scanned_cohort, green, 
         moved.rename(scanned_cohort / NAMES[0])
     first, *others = read_cohort(table)
     assert (first.path, first.own_columns, len(others)) == (moved, {"note": "AB"}, 3)
+
+
+def test_another_file_with_the_table_s_name_is_never_overwritten(table, scanned_cohort, green):
+    save(table, [["patient", "age"], ["A", "61"]])
+    assert scan_to_folder(scanned_cohort / NAMES[0], table.parent, **green).summary.complete
+    with pytest.raises(DataError, match="move that file away"):
+        scan_cohort(scanned_cohort / NAMES[0], table.parent, **green)
+    assert cells(table) == [["patient", "age"], ["A", "61"]]

@@ -1,3 +1,4 @@
+import csv
 import subprocess
 import sys
 
@@ -32,6 +33,16 @@ def test_a_complete_scan_exits_0_and_says_where_its_results_are(scan, tmp_path):
     assert status == 0
     assert "[red]node.tif: 1 detector finding, up to 0.20 mm" in text
     assert str(tmp_path / "results" / "[red]node") in text
+
+
+def test_the_first_finding_in_a_real_node_is_its_big_deposit(run, shared, tmp_path):
+    assert run("scan", shared / "nodes" / "metastasis.tif", "--only", "detector")[0] == 0
+    with (tmp_path / "results" / "metastasis" / "findings.csv").open(encoding="utf-8") as file:
+        first = next(csv.DictReader(file))
+    assert float(first["size_mm"]) > 2
+    assert 2700 < int(first["x"]) < 5500
+    assert 3100 < int(first["y"]) < 6600
+    assert not read_result("results/metastasis").summary.warnings
 
 
 def test_a_damaged_slide_exits_1(scan, tmp_path):

@@ -6,7 +6,7 @@ import torch
 
 from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.models.detector import Detector
-from napari_histo_anomaly.scan import DeviceError, choose_device
+from napari_histo_anomaly.scan import Device, DeviceError, choose_device, warm_up
 from napari_histo_anomaly.slide import array_slide, open_slide
 from tests.scanning import cpu, node, node_file, scanned
 from tests.slides import damage_tile, tissue
@@ -44,6 +44,7 @@ def test_batches_mark_the_same_damage(green, tmp_path):
 
 def test_running_out_of_memory_shrinks_the_batch(green, slide, monkeypatch):
     expected, sizes = scanned(slide, green), []
+    warm_up([green], batching_cpu(threads=1))
 
     def room_for_one(pixels, channels):
         assert pixels.is_contiguous(memory_format=torch.channels_last)
@@ -73,6 +74,11 @@ def test_no_room_for_one_block_is_explained_and_other_faults_are_not_hidden(
         scanned(slide, green, device=batching_cpu(), block_px=160)
 
 
+def test_a_model_that_the_device_cannot_run_goes_to_the_cpu(green, caplog):
+    warm_up([green], Device("meta", "A GPU without kernels", None, threads=1))
+    assert 'cannot run "green", so the CPU does' in caplog.text
+
+
 def test_an_overflow_in_half_precision_is_redone_in_float32(green, slide, monkeypatch):
     expected = scanned(slide, green)
     patch_forward(
@@ -93,7 +99,7 @@ def test_half_precision_is_used_only_where_the_cpu_has_it_and_nobody_forbids_it(
 
 
 def test_workers_on_one_machine_take_a_gpu_each(monkeypatch):
-    monkeypatch.setattr(torch, "ones", lambda size, device: torch.tensor([1.0]))
+    monkeypatch.setattr("napari_histo_anomaly.scan.devices._computes", lambda _: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda name: f"card {name}")

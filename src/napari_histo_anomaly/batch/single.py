@@ -43,11 +43,7 @@ class ScanOptions:
     def models(self) -> list[ModelFile]:
         if self.only not in (None, *SOURCES):
             raise ModelError(f'There is no kind of model called "{self.only}". Choose detector or anomaly.')
-        models = {source: find_model(getattr(self, source)) for source in SOURCES if self.only in (None, source)}
-        for source, model in models.items():
-            if model.card.source != source:
-                raise ModelError(f'"{model.card.name}" is no {source} model. Give it with --{model.card.source}.')
-        return list(models.values())
+        return [find_model(getattr(self, source), source) for source in SOURCES if self.only in (None, source)]
 
 
 def scan_to_folder(

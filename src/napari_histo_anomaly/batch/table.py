@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
@@ -73,7 +74,7 @@ def update_table(out: Path, rows: Iterable[CohortRow], *, keep_existing: bool = 
     """Put rows into the folder's table. Other slides' rows stay, as do the columns that the user has added."""
     table = out / COHORT_TABLE
     with locked(out):
-        existing = read_cohort(table) if table.exists() else []
+        existing = _existing_rows(table)
         merged: dict[Path, CohortRow] = {}
         own_cells: dict[Path, dict[str, str]] = defaultdict(dict)
         for row in [*rows, *existing] if keep_existing else [*existing, *rows]:
@@ -89,7 +90,8 @@ def update_table(out: Path, rows: Iterable[CohortRow], *, keep_existing: bool = 
 def refresh_table(out: Path, row: CohortRow) -> None:
     """Keep a cohort's table true when one slide is scanned into its folder."""
     if (out / COHORT_TABLE).exists():
-        update_table(out, [row])
+        with suppress(DataError):  # some other file of that name
+            update_table(out, [row])
 
 
 def most_suspicious_first(rows: Iterable[CohortRow]) -> list[CohortRow]:
@@ -104,6 +106,13 @@ def most_suspicious_first(rows: Iterable[CohortRow]) -> list[CohortRow]:
         return 2, 0, 0, row.path
 
     return sorted(rows, key=order)
+
+
+def _existing_rows(table: Path) -> list[CohortRow]:
+    try:
+        return read_cohort(table) if table.exists() else []
+    except DataError as error:
+        raise DataError(f"{error} To get a new table instead, move that file away or choose another --out.") from error
 
 
 def _record(rank: int, row: CohortRow) -> dict[str, object]:

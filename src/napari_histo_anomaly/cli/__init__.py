@@ -1,5 +1,6 @@
 """The `histo-anomaly` command. Commands import what they need when they run, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(evaluate.app, name="evaluate")
 
 def main(args: list[str] | None = None) -> None:
     """Run a command, and show a problem that the user can act on without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows log file cannot spell every slide's name
     try:
         app(args, prog_name="histo-anomaly")
     except HistoError as error:

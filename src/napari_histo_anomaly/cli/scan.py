@@ -123,8 +123,8 @@ def _findings_text(result: Result) -> str:
 
 def _bar() -> Bar:
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     name = TextColumn("{task.description}", markup=False)
-    columns = name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     return Progress(*columns, console=Console(stderr=True), speed_estimate_period=600)

@@ -1,10 +1,7 @@
 """Scoring on a GPU. Only pinning and streams are particular to CUDA, so the rest is tested on the CPU too."""
 
-import functools
-import queue
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +14,6 @@ from napari_histo_anomaly.scan.devices import Device, DeviceError
 from napari_histo_anomaly.scan.scoring import Scored, blank_unreadable
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.slide import Slide
-
-_CUDA_STREAMS = 2
 
 
 class _Decoded(NamedTuple):
@@ -35,13 +30,12 @@ class BatchScorer:
     def __init__(self, slide: Slide, device: Device) -> None:
         self._slide = slide
         self._device = device
-        self._lanes = _lanes(device.name)
         self._batch_blocks = device.batch_blocks
 
     def __call__(self, blocks: Sequence[Block]) -> Scored:
         waiting = [self._decode(block) for block in blocks]
         scored: Scored = []
-        with self._lane(), torch.inference_mode():
+        with networks.turn_on(self._device):
             while batch := waiting[: self._batch_blocks]:
                 try:
                     scored += self._score(batch)
@@ -59,15 +53,6 @@ class BatchScorer:
     def _pinned(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(np.require(array, requirements=("C", "W")))
         return tensor.pin_memory() if self._device.is_cuda else tensor
-
-    @contextmanager
-    def _lane(self) -> Iterator[None]:
-        stream = self._lanes.get()
-        try:
-            with nullcontext() if stream is None else torch.cuda.stream(stream):
-                yield
-        finally:
-            self._lanes.put(stream)
 
     def _score(self, batch: list[_Decoded]) -> Scored:
         crops: dict[SlideMap, list[tuple[Part, _Decoded, Tensor]]] = defaultdict(list)
@@ -119,15 +104,3 @@ def _resize(image: Tensor, axis: int, index: Tensor, weight: Tensor) -> Tensor:
     for tap_index, tap_weight in zip(index[1:], weight[1:], strict=True):
         total += image.index_select(axis, tap_index) * tap_weight.view(along)
     return total.round_().clamp_(0, 255)
-
-
-@functools.cache
-def _lanes(device_name: str) -> "queue.SimpleQueue[torch.cuda.Stream | None]":
-    """The turns on a device. With two CUDA streams, one's copies overlap the other's compute; MPS takes one thread."""
-    lanes: queue.SimpleQueue[torch.cuda.Stream | None] = queue.SimpleQueue()
-    if device_name.startswith("cuda"):
-        for _ in range(_CUDA_STREAMS):
-            lanes.put(torch.cuda.Stream(device_name))
-    else:
-        lanes.put(None)
-    return lanes

@@ -1,5 +1,6 @@
 """Where networks run, in what precision and on how many threads."""
 
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from napari_histo_anomaly.errors import HistoError
 
 _GPU_BATCH_BLOCKS = 4
-_MAX_DECODING_THREADS = 16
+_MAX_THREADS = 16  # each holds about 100 MB; worker processes use the cores beyond that
 
 
 class DeviceError(HistoError):
@@ -50,14 +51,13 @@ def choose_device(
         raise DeviceError(f'There is no device "{name}". Choose cpu, cuda, cuda:N or mps.')
     fp32 = fp32 or os.environ.get("HISTO_ANOMALY_FP32", "0") not in ("", "0")
     # Torch counts physical cores and obeys OMP_NUM_THREADS; Dask knows the share of a container or a cluster job.
-    threads = threads or min(torch.get_num_threads(), CPU_COUNT)
-    decoders = min(threads, _MAX_DECODING_THREADS)
+    threads = min(threads or min(torch.get_num_threads(), CPU_COUNT), _MAX_THREADS)
 
     if (cuda := _usable_cuda(wanted, gpu_slot)) is not None:
         half = "float16" if torch.cuda.get_device_capability(cuda) >= (7, 0) and not fp32 else None
-        return Device(cuda, torch.cuda.get_device_name(cuda), half, decoders, _GPU_BATCH_BLOCKS)
+        return Device(cuda, torch.cuda.get_device_name(cuda), half, threads, _GPU_BATCH_BLOCKS)
     if wanted in ("auto", "mps") and torch.backends.mps.is_available() and _computes("mps"):
-        return Device("mps", "Apple GPU", None if fp32 else "float16", decoders, _GPU_BATCH_BLOCKS)
+        return Device("mps", "Apple GPU", None if fp32 else "float16", threads, _GPU_BATCH_BLOCKS)
     if wanted not in ("auto", "cpu"):
         raise DeviceError(f"Torch cannot use {wanted} here. Choose cpu, or install a torch built for this GPU.")
     # Without these instructions bfloat16 is emulated, and slower than float32.
@@ -75,6 +75,7 @@ def _usable_cuda(wanted: str, gpu_slot: int) -> str | None:
     return name if _computes(name) else None
 
 
+@functools.cache
 def _computes(name: str) -> bool:
     """Torch also calls a GPU available when it has no kernels for it, as on old cards and in virtual Macs."""
     import torch

@@ -1,8 +1,12 @@
 """Networks loaded onto a device, and the threads that run them."""
 
 import functools
+import logging
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from queue import SimpleQueue
 
 import torch
 from torch import Tensor
@@ -11,19 +15,72 @@ from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.scan.devices import Device
 
+_CUDA_STREAMS = 2
 _loading = threading.Lock()
+_making_lanes = threading.Lock()
 _setting_threads = threading.Lock()
+_logger = logging.getLogger(__name__)
 
 
-def load(model: ModelFile, device: Device) -> Network:
-    """The network on the device. The last few stay loaded, so that a second slide starts at once."""
+def load(model: ModelFile, device: Device) -> tuple[Network, Device]:
+    """The network, warm, and where it runs. The last few stay loaded, so that a second slide starts at once."""
     with _loading:
-        return _load(model, device.name)
+        return _load(model, device)
 
 
 def run(model: ModelFile, pixels: Tensor, device: Device) -> Tensor:
     """N x 3 x H x W floats on the device become N x channels x rows x cols floats on the CPU."""
-    network = load(model, device)
+    network, device = load(model, device)
+    return _forward(network, pixels.to(device.name), device)
+
+
+@contextmanager
+def turn_on(device: Device) -> Iterator[None]:
+    """A thread's turn on a GPU. With two CUDA streams, one's copies overlap the other's compute; MPS takes one."""
+    with _making_lanes:
+        lanes = _lanes(device.name)
+    stream = lanes.get()
+    try:
+        with nullcontext() if stream is None else torch.cuda.stream(stream):
+            yield
+    finally:
+        lanes.put(stream)
+
+
+def worker_pool(device: Device) -> ThreadPoolExecutor:
+    """One single-threaded worker a core: separate blocks share out better than the layers of one do."""
+    # glibc hands freed memory back to the system, and every block would fault it in again, until it has once
+    # seen a buffer this large freed (see M_MMAP_THRESHOLD in mallopt(3)). The pages are never touched.
+    torch.empty(31 << 20, dtype=torch.uint8)
+    return ThreadPoolExecutor(device.threads, "scan", initializer=_start_worker, initargs=(device,))
+
+
+@functools.lru_cache(maxsize=6)
+def _load(model: ModelFile, device: Device) -> tuple[Network, Device]:
+    if device.is_cuda:
+        # TF32, cuDNN's default, keeps 10 bits: too few for a network that does not tolerate half precision.
+        torch.backends.cudnn.allow_tf32 = False
+    try:
+        return _warm(model, device), device
+    except (RuntimeError, TypeError) as error:  # MPS lacks some operators, and float64
+        if device.name == "cpu":
+            raise
+        _logger.warning('%s cannot run "%s", so the CPU does: %s', device.title, model.card.name, error)
+    cpu = Device("cpu", "CPU", None, device.threads)
+    return _warm(model, cpu), cpu
+
+
+def _warm(model: ModelFile, device: Device) -> Network:
+    with torch.inference_mode(False):
+        network = model.load().to(device.name)
+    # Fetching the result also waits for the weights to arrive, before other streams use them.
+    side_px = model.card.patch_px
+    _forward(network, torch.full((1, side_px, side_px, 3), 200.0, device=device.name).permute(0, 3, 1, 2), device)
+    return network
+
+
+@torch.inference_mode()
+def _forward(network: Network, pixels: Tensor, device: Device) -> Tensor:
     if device.half and network.tolerates_half:
         with torch.autocast(pixels.device.type, getattr(torch, device.half)):
             channels = network(pixels).float().cpu()
@@ -32,20 +89,15 @@ def run(model: ModelFile, pixels: Tensor, device: Device) -> Tensor:
     return network(pixels).cpu()
 
 
-def worker_pool(device: Device) -> ThreadPoolExecutor:
-    """One single-threaded worker a core: separate blocks share out better than the layers of one do."""
-    return ThreadPoolExecutor(device.threads, "scan", initializer=_start_worker, initargs=(device,))
-
-
-@functools.lru_cache(maxsize=6)
-def _load(model: ModelFile, device_name: str) -> Network:
-    with torch.inference_mode(False):
-        network = model.load().to(device_name)
+@functools.cache
+def _lanes(device_name: str) -> "SimpleQueue[torch.cuda.Stream | None]":
+    lanes: SimpleQueue[torch.cuda.Stream | None] = SimpleQueue()
     if device_name.startswith("cuda"):
-        # TF32, cuDNN's default, keeps 10 bits: too few for a network that does not tolerate half precision.
-        torch.backends.cudnn.allow_tf32 = False
-        torch.cuda.synchronize(device_name)  # the weights are used from other streams
-    return network
+        for _ in range(_CUDA_STREAMS):
+            lanes.put(torch.cuda.Stream(device_name))
+    else:
+        lanes.put(None)
+    return lanes
 
 
 def _start_worker(device: Device) -> None:

@@ -71,15 +71,12 @@ def scan_blocks(
 
 def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> str:
     """Load torch and the networks, so that a scan starts at once. Returns the device as users should see it."""
-    import torch
-
     from napari_histo_anomaly.scan import networks
 
     device = choose_device(device)
-    for model in models:
-        side_px = model.card.patch_px
-        with torch.inference_mode():
-            networks.run(model, torch.full((1, 3, side_px, side_px), 200.0, device=device.name), device)
+    with networks.turn_on(device):
+        for model in models:
+            networks.load(model, device)
     return str(device)
 
 

@@ -22,9 +22,8 @@ def score_blocks(slide: Slide, device: Device, blocks: Sequence[Block]) -> Score
         region = slide.read(block.pixels, block.mpp)
         image = torch.from_numpy(region.rgb)
         for part in block.parts:
-            with torch.inference_mode():
-                pixels = image[None, *block.window(part)].float().permute(0, 3, 1, 2)
-                channels = networks.run(part.slide_map.model, pixels, device)[0].numpy()
+            pixels = image[None, *block.window(part)].float().permute(0, 3, 1, 2)
+            channels = networks.run(part.slide_map.model, pixels, device)[0].numpy()
             if region.unreadable is not None:
                 blank_unreadable(channels, region.unreadable[block.window(part)], part.slide_map.card)
             scored.append((part, channels))

@@ -1,0 +1,53 @@
+"""The AUROC of the bundled models in float32 and in half precision. Exits with 1 if they differ by over 0.002.
+
+    python benchmarks/speed_precision.py PCAM/test [--device cuda]
+
+A CPU without bfloat16 instructions emulates them, which is slow but shows the same rounding.
+"""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from speed import row, table
+
+from napari_histo_anomaly.models import SOURCES, ModelFile, derive_score, find_model
+from napari_histo_anomaly.models.network import as_pixels
+from napari_histo_anomaly.scan import Device, choose_device, networks
+from napari_histo_anomaly.training.auroc import auroc
+
+ALLOWED_CHANGE = 0.002
+
+
+def scores(model: ModelFile, patches: np.ndarray, device: Device) -> np.ndarray:
+    batches = (as_pixels(patches[start : start + 64], device.name) for start in range(0, len(patches), 64))
+    channels = torch.cat([networks.run(model, batch, device) for batch in batches])
+    return derive_score(model.card, channels.flatten(1).numpy().T)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("patches", type=Path, help="a folder that holds normal/ and tumor/")
+    parser.add_argument("--device")
+    args = parser.parse_args()
+    paths = sorted(path for label in ("normal", "tumor") for path in (args.patches / label).glob("[!.]*"))
+    labels = np.array([path.parent.name == "tumor" for path in paths])
+    patches = np.stack([np.asarray(Image.open(path).convert("RGB")) for path in paths])
+    device = choose_device(args.device)
+    half = device.half or ("bfloat16" if device.name == "cpu" else "float16")
+
+    table(f"AUROC by precision, {len(paths)} patches", "Model", "float32", half, "Change")
+    changes = []
+    for model in map(find_model, SOURCES):
+        full, reduced = (auroc(labels, scores(model, patches, replace(device, half=kind))) for kind in (None, half))
+        changes.append(reduced - full)
+        row(model.card.name, f"{full:.4f}", f"{reduced:.4f}", f"{changes[-1]:+.4f}")
+    sys.exit(int(max(map(abs, changes)) > ALLOWED_CHANGE))
+
+
+if __name__ == "__main__":
+    main()
