@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_histo_anomaly.cli.progress import follow
-from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.errors import DataError, HistoError
 
 if TYPE_CHECKING:
     from napari_histo_anomaly.training.annotated_slides import AnnotatedSlide
@@ -63,7 +63,11 @@ def evaluate_slides(
     from napari_histo_anomaly.models import find_model
     from napari_histo_anomaly.storage import writing
     from napari_histo_anomaly.training import slide_evaluation
-    from napari_histo_anomaly.training.froc_report import describe, save_evaluation
+
+    try:
+        from napari_histo_anomaly.training.froc_report import describe, save_evaluation
+    except ModuleNotFoundError as error:
+        raise HistoError(f'The plots need {error.name}. Install the "train" extra of napari-histo-anomaly.') from error
 
     measured = find_model(model)
     found = find_annotated(slides, annotations, labels, unannotated_normal, groups, mpp)

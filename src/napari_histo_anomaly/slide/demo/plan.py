@@ -108,7 +108,7 @@ def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
         "carcinoma": tumour,
         "red cell": sketch.mask(anatomy.vessel_lumens) & sketch.sprinkle(0.75 + 0.3 * medium),
     }
-    ground = (1 - 0.6 * sinus * lymphoid * outside_tumour) * (1 + 0.08 * fine)
+    ground = ndimage.gaussian_filter(1 - 0.55 * sinus * lymphoid * outside_tumour, 1) * (1 + 0.08 * fine)
     haematoxylin = (0.93 + 0.035 * broad + 0.02 * medium + 0.2 * mantle - 0.32 * germinal) * (
         0.7 + 0.3 * ramp(node_um, 0, CAPSULE_UM)
     )

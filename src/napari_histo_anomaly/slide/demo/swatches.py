@@ -84,13 +84,13 @@ class Weaver:
     def fibres(self, angle: float) -> Swatch:
         """Wavy collagen, with the spindle nuclei of fibroblasts lying along it."""
         rows, cols = np.indices((TILE_PX, TILE_PX))
-        sway = [np.round(2.2 * self._noise(3.5)).astype(int) for _ in range(2)]
-        straight = 0.8 * self._streaks(5, 0.5, angle) + 0.6 * self._streaks(14, 1.6, angle)
+        sway = [np.round(2.6 * self._noise(3.5) + 0.9 * self._noise(0.8)).astype(int) for _ in range(2)]
+        straight = 0.75 * self._streaks(3, 0.5, angle) + 0.6 * self._streaks(8, 1.5, angle)
         bundles = straight[(rows + sway[0]) % TILE_PX, (cols + sway[1]) % TILE_PX]
-        density = ramp(bundles, -1.4, 0.4) + 0.35 * ramp(bundles, 0.3, 2) + 0.14 * self._noise(0.5)
+        density = ramp(bundles, -1.9, 0.4) + 0.35 * ramp(bundles, 0.3, 2) + 0.14 * self._noise(0.5)
         owner, offset_px = self._pack(_FIBROBLAST)
         nucleus, chromatin = self._nuclei(_FIBROBLAST, owner, offset_px, angle)
-        stain = np.stack([_mix(0.02 + 0.12 * density, chromatin, nucleus), 0.06 + 0.48 * density])
+        stain = np.stack([_mix(0.03 + 0.14 * density, chromatin, nucleus), 0.06 + 0.48 * density])
         cover = np.ones_like(nucleus)
         return Swatch(_blur(stain), cover, _anchors(np.where(_blur(nucleus) > 0.05, offset_px, 1.5 * np.stack(sway))))
 
