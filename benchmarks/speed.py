@@ -17,6 +17,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from tables import row, table
+
 HERE = Path(__file__).resolve().parent
 COMMAND = (sys.executable, "-m", "napari_histo_anomaly")
 DETECTOR = ("--only", "detector")
@@ -61,16 +63,6 @@ def output_of(*command: object) -> str:
 def helper(script: str, *args: object) -> str:
     """Run in a process of its own: a child's peak memory starts at its parent's size."""
     return output_of(sys.executable, HERE / script, *args)
-
-
-def table(title: str, *columns: str) -> None:
-    print(f"\n### {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
 
 
 def beside_the_peer(slides: list[Path], args: argparse.Namespace) -> dict[tuple[Path, str], Run]:

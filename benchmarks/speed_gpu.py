@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from speed import row, table
+from tables import row, table
 
 from napari_histo_anomaly import HistoError, demo_slide, scan_to_folder
 from napari_histo_anomaly.scan import Device, choose_device

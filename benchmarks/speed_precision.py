@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from speed import row, table
+from tables import row, table
 
 from napari_histo_anomaly.models import SOURCES, ModelFile, derive_score, find_model
 from napari_histo_anomaly.models.network import as_pixels

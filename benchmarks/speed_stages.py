@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from speed import row, table
+from tables import row, table
 
 from napari_histo_anomaly.batch import ScanOptions, scan_to_folder, single
 from napari_histo_anomaly.scan import Focus, empty_map, networks, pipeline, scan_blocks, warm_up

@@ -35,7 +35,9 @@ def scan_cohort(
     from napari_histo_anomaly.batch.cluster import connect, run_each  # Dask is slow to import
 
     out = Path(out).absolute()
-    job = partial(_scan_on_worker, out, _for_workers(ScanOptions(**options)))
+    settings = _for_workers(ScanOptions(**options))
+    settings.models()  # a wrong model stops the run before any worker starts
+    job = partial(_scan_on_worker, out, settings)
     paths = list_slides([slides] if isinstance(slides, str | Path) else slides)
     update_table(out, [CohortRow(path, error=_NOT_REACHED) for path in paths], keep_existing=True)
     rows = []
@@ -63,10 +65,11 @@ def list_slides(places: Iterable[str | Path]) -> list[Path]:
 
 
 def _for_workers(options: ScanOptions) -> ScanOptions:
-    """A wrong model stops the run before it starts, and its path must hold in a worker's own working folder."""
-    paths = {model.card.source: model.path.absolute() for model in options.models()}
-    named_by_path = {source: path for source, path in paths.items() if Path(getattr(options, source)).is_file()}
-    return replace(options, **named_by_path)
+    """A model's path must hold in a worker's own working folder."""
+    detector, anomaly = (
+        Path(model).absolute() if Path(model).is_file() else model for model in (options.detector, options.anomaly)
+    )
+    return replace(options, detector=detector, anomaly=anomaly)
 
 
 def _scan_on_worker(out: Path, options: ScanOptions, path: Path, seat: "Seat") -> Result | HistoError:

@@ -65,8 +65,7 @@ class Result:
     @property
     def slide(self) -> SlideInfo:
         """What is known of the slide. Its `open()` gives the pixels, or says that the slide has moved."""
-        facts = {name: getattr(self.summary, name) for name in SlideInfo.model_fields}
-        return SlideInfo(**facts | {"path": self._slide_path()})
+        return SlideInfo.model_validate(dict(self.summary) | {"path": self._slide_path()})
 
     @property
     def has_all_files(self) -> bool:

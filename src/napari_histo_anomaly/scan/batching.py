@@ -62,9 +62,9 @@ class BatchScorer:
                 crops[part.slide_map].append((part, decoded, image[decoded.block.window(part)]))
         scored = []
         for slide_map, members in crops.items():
-            # Blocks are padded to one shape, so that they stack and cuDNN plans each layer only once.
+            # Blocks are padded with white to one shape, so that they stack and cuDNN plans each layer only once.
             side_px = members[0][0].full_side_px
-            pixels = torch.zeros((len(members), side_px, side_px, 3), device=self._device.name)
+            pixels = torch.full((len(members), side_px, side_px, 3), 255.0, device=self._device.name)
             for slot, (_, _, crop) in zip(pixels, members, strict=True):
                 slot[: crop.shape[0], : crop.shape[1]] = crop
             outputs = networks.run(slide_map.model, pixels.permute(0, 3, 1, 2), self._device).numpy()

@@ -33,5 +33,6 @@ def score_blocks(slide: Slide, device: Device, blocks: Sequence[Block]) -> Score
 def blank_unreadable(channels: np.ndarray, unreadable: np.ndarray, card: Card) -> None:
     """Set to NaN each cell that has an unreadable pixel anywhere in its patch."""
     for _ in ("rows", "columns"):
-        unreadable = sliding_window_view(unreadable, card.patch_px, axis=0)[:: card.stride_px].any(axis=-1).T
+        patches = sliding_window_view(unreadable, card.patch_px, axis=0)[:: card.stride_px]
+        unreadable = np.transpose(patches.any(axis=-1))
     channels[:, unreadable] = np.nan
