@@ -2,13 +2,14 @@
 
 import time
 
+import psutil
 from qtpy.QtCore import QEvent, QPointF, Qt, QTimer
 from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from napari_histo_anomaly.ui.canvas.camera import View
-from napari_histo_anomaly.ui.launch import open_window
+from napari_histo_anomaly.ui.launch import dock_of, open_window
 
 LEFT, NO_BUTTON, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
 
@@ -37,6 +38,14 @@ class User:
         self.window.resize(*size)
         self.canvas = self.window.findChild(QOpenGLWidget)
         self.focus_canvas()
+
+    def open_dock(self):
+        self.dock = dock_of(self.viewer)
+        self.focus_canvas()
+
+    def close_dock(self):
+        self.viewer.window.remove_dock_widget(self.dock)
+        pause(5)
 
     @property
     def workspace(self):
@@ -77,11 +86,36 @@ class User:
         self.settle()
         return layers
 
+    def close_slide(self):
+        """And wait for its file to be closed, which comes after its settings are stored."""
+        path = str(self.session.slide.path)
+        self.choose(self.dock.slides.menu, "Close this slide")
+        wait(lambda: all(each.path != path for each in psutil.Process().open_files()))
+
+    def scanned(self, path):
+        self.drop(path)
+        self.press("G")
+        assert self.error == ""
+
+    def seen_at(self, x_um, y_um):
+        """The colour on the screen over a place on the slide."""
+        wait(lambda: all(layer.loaded for layer in self.viewer.layers))
+        picture = self.canvas.grabFramebuffer()
+        place = self._on_canvas(x_um, y_um) * picture.devicePixelRatio()
+        return picture.pixelColor(place.toPoint()).getRgb()[:3]
+
+    def open_by_keyboard(self, path):
+        self.answer_with_path(path)
+        self.press("Ctrl+O")
+
+    def tap(self, key):
+        if QApplication.activePopupWidget() is None and not self.window.isActiveWindow():
+            self.focus_canvas()  # without a window manager, nothing gives the focus back after a dialog
+        QTest.keySequence(self._focus, QKeySequence(key))
+
     def press(self, *keys):
         for key in keys:
-            if QApplication.activePopupWidget() is None and not self.window.isActiveWindow():
-                self.focus_canvas()  # without a window manager, nothing gives the focus back after a dialog
-            QTest.keySequence(self._focus, QKeySequence(key))
+            self.tap(key)
             self.settle()
 
     def type(self, text):
@@ -110,11 +144,7 @@ class User:
         self.drag((x_um, y_um))
 
     def drag(self, *points_um):
-        view = View.of(self.viewer)
-        first, *rest = (
-            QPointF((x - view.bounds_um[0]) / view.um_per_px, (y - view.bounds_um[1]) / view.um_per_px)
-            for x, y in points_um
-        )
+        first, *rest = (self._on_canvas(*point) for point in points_um)
         self._mouse(QEvent.Type.MouseButtonPress, first, LEFT, LEFT)
         for point in rest:
             self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
@@ -140,6 +170,10 @@ class User:
             QTest.keyClick(field, Qt.Key.Key_Return)
 
         self.answer(type_path)
+
+    def _on_canvas(self, x_um, y_um):
+        view = View.of(self.viewer)
+        return QPointF(x_um - view.bounds_um[0], y_um - view.bounds_um[1]) / view.um_per_px
 
     @property
     def _focus(self):

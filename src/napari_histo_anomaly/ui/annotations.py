@@ -9,8 +9,7 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QApplication
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.review import CALL_COLOURS, NODE_COLOUR
-from napari_histo_anomaly.review.colours import RGB
+from napari_histo_anomaly.review import CALL_COLOURS, NODE_COLOUR, RGB
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.slide.annotations import Annotations, Role, UnknownGroupsError, read_annotations
 from napari_histo_anomaly.ui import dialogs

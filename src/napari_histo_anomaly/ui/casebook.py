@@ -35,7 +35,7 @@ class Casebook(QObject):
         self._pause.setSingleShot(True)
         self._pause.timeout.connect(self._stage)
         workspace.switched.connect(self._forget)
-        workspace.loaded.connect(self._forget)
+        workspace.reviews_changed.connect(self._forget)
         workspace.changed.connect(lambda: self._pause.start(_PAUSE_MS))
 
     @property

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
 
 
+_SCANNER_PATTERNS = ("*.svs", "*.ndpi", "*.scn", "*.bif", "*.mrxs")
 _PROBE = """
 import sys
 from qtpy import QtGui, QtWidgets
@@ -42,6 +43,14 @@ def prepare_viewer(viewer: ViewerModel) -> None:
     get_settings().experimental.async_ = True
     viewer.canvas.overlays.scale_bar.visible = True
     viewer.canvas.overlays.scale_bar.box = True
+
+
+def claim_scanner_files() -> None:
+    """napari's own reader lists some scanners' suffixes too, so a drop would ask. A user's own choice stands."""
+    from napari.settings import get_settings
+
+    plugins = get_settings().plugins
+    plugins.extension2reader = dict.fromkeys(_SCANNER_PATTERNS, "napari-histo-anomaly") | plugins.extension2reader
 
 
 def keep_triton_out() -> None:

@@ -11,6 +11,7 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QApplication, QScrollArea, QShortcut, QSizePolicy, QTabWidget, QWidget
 
 from napari_histo_anomaly.batch import read_result
+from napari_histo_anomaly.review import Item
 from napari_histo_anomaly.ui.annotations import annotation_layers
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.casebook import Casebook
@@ -68,6 +69,7 @@ class HistoAnomalyDock(QWidget):
         workspace.mouse.clicked.connect(workspace.action(self._on_click))
         workspace.mouse.tool_changed.connect(self._enable_keys)
         self.overlays.changed.connect(lambda: self.hide_button.setChecked(self.overlays.hidden))
+        self.overlays.point_selected.connect(workspace.action(self._on_point))
         self.destroyed.connect(partial(_stop, workspace, self.overlays))
         QApplication.instance().aboutToQuit.connect(self._on_quit)
         workspace.start()
@@ -151,11 +153,15 @@ class HistoAnomalyDock(QWidget):
             self.reviewing.go_to(self.reviewing.review.selected)
 
     def _step_slide(self, steps: int) -> None:
-        (self.worklist if self.worklist.rows else self.slides).step(steps)
+        (self.worklist if self.worklist.is_in_use else self.slides).step(steps)
 
     def _on_click(self, x_um: float, y_um: float) -> None:
         if self.isVisible() and self.reviewing.inspect(x_um, y_um):
             self.show_page(self.review_tab)
+
+    def _on_point(self, item: Item) -> None:
+        self.reviewing.go_to(item, fly=False)
+        self.show_page(self.review_tab)
 
     def _show_first_step(self) -> None:
         session, page = self.reviewing.session, self._pages[self.tabs.currentIndex()]

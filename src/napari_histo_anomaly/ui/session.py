@@ -64,6 +64,7 @@ class Session(QObject):
         self._scanner, self._lister, self._keeper = self._workers = [Worker(self) for _ in range(3)]
         for worker in self._workers:
             worker.failed.connect(self.failed)
+        self._lister.failed.connect(self._end_scan_if_over)
         self._scanner.busy_changed.connect(self._on_scanner_done)
         self._settle_timer = QTimer(self)
         self._settle_timer.setSingleShot(True)
@@ -216,10 +217,15 @@ class Session(QObject):
     def _on_listed(self, caveats: list[str], took_s: float, is_final: bool) -> None:
         self.caveats = caveats
         self._relist_due = time.monotonic() + max(_RELIST_EVERY_S, took_s / _RELIST_SHARE_OF_SCAN)
-        if is_final and self.progress is not None and not self._scanner.busy:
+        if is_final:
+            self._end_scan_if_over()
+        self.edited()
+
+    def _end_scan_if_over(self) -> None:
+        if self.progress is not None and not self._scanner.busy:
             self.progress = None
             self.scan_ended.emit()
-        self.edited()
+            self.progressed.emit()
 
     def _settle(self) -> None:
         """Store the settings and describe new findings, once the user and the scan have paused."""

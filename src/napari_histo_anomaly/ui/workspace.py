@@ -19,7 +19,7 @@ from napari_histo_anomaly.scan import warm_up
 from napari_histo_anomaly.slide import Slide, open_slide
 from napari_histo_anomaly.ui.canvas.camera import Camera
 from napari_histo_anomaly.ui.canvas.mouse import Mouse
-from napari_histo_anomaly.ui.display import keep_triton_out, prepare_viewer
+from napari_histo_anomaly.ui.display import claim_scanner_files, keep_triton_out, prepare_viewer
 from napari_histo_anomaly.ui.reader import LayerData, slide_layer
 from napari_histo_anomaly.ui.session import Session, is_installed
 from napari_histo_anomaly.ui.workers import Worker
@@ -34,6 +34,8 @@ class Workspace(QObject):
     loaded = Signal()
     scan_ended = Signal()
     warmed = Signal()
+    reviews_changed = Signal()
+    """Any slide, active or not, has been loaded or closed."""
     selected = Signal()
     """Another finding or spot is being inspected."""
     message = Signal(str, bool)
@@ -42,6 +44,7 @@ class Workspace(QObject):
     def __init__(self, viewer: Viewer, parent: QObject) -> None:
         super().__init__(parent)
         keep_triton_out()
+        claim_scanner_files()
         self.viewer = viewer
         self.camera = Camera(viewer, self)
         self.mouse = Mouse(viewer, self)
@@ -193,6 +196,7 @@ class Workspace(QObject):
         for name in ("changed", "progressed", "loaded", "scan_ended"):
             getattr(session, name).connect(partial(self._pass_on, session, getattr(self, name)))
         session.loaded.connect(partial(self._warm_up, session))
+        session.loaded.connect(self.reviews_changed)
         session.pixel_size_remembered.connect(partial(self._restore_pixel_size, session))
         session.failed.connect(self.report)
         layer.events.visible.connect(self._on_layer_shown)
@@ -233,8 +237,7 @@ class Workspace(QObject):
     def _fall_back(self) -> None:
         if self.active is None:
             self.activate(self.sessions[-1] if self.sessions else None)
-        else:
-            self.changed.emit()
+        self.reviews_changed.emit()
 
     def _on_layer_selected(self, event: Any) -> None:
         if (session := self._session_of(event.value)) and self.active and self.active.layer in self.viewer.layers:

@@ -7,6 +7,7 @@ from napari import Viewer
 from qtpy.QtCore import QEasingCurve, QObject, QVariantAnimation
 
 _FLIGHT_MS = 220
+_CELLS_SHOW_UM_PER_PX = 1.6
 _FINDING_SHARE_OF_VIEW = 0.7
 _CLOSEST_UM_PER_PX = 0.6  # a single cell is then seen with some tissue around it
 
@@ -18,6 +19,10 @@ Bounds = tuple[float, float, float, float]
 class View:
     bounds_um: Bounds
     um_per_px: float
+
+    @property
+    def shows_cells(self) -> bool:
+        return self.um_per_px < _CELLS_SHOW_UM_PER_PX
 
     @classmethod
     def of(cls, viewer: Viewer) -> "View":

@@ -35,6 +35,7 @@ def heat_ramp(source: Source) -> tuple[RGBA, RGBA]:
 class OverlayLayers:
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
+        self._shown: dict[Image, tuple[MaxPyramid | None, int]] = {}
         self.coverage = _map_layer("Not scored", list(COVER_COLOURS.values()), len(Cover) - 1, np.uint8, "nearest")
         self.heat = {
             source: _map_layer(f"{name} heatmap", heat_ramp(source), 1, np.float32, "linear")
@@ -42,7 +43,7 @@ class OverlayLayers:
         }
         self.outlines = Image(BLANK.rgba, name="Outlines", rgb=True, interpolation2d="linear", units=_UNITS)
         self.points = {source: _points_layer(source) for source in _NAMES}
-        self.all: list[Layer] = [self.coverage, *self.heat.values(), self.outlines, *self.points.values()]
+        self.all: list[Layer] = [self.coverage, *self.heat.values(), *self.points.values(), self.outlines]
 
     def add(self) -> None:
         """Put the layers above the slides, including any that the user has removed."""
@@ -61,6 +62,17 @@ class OverlayLayers:
             for layer in self.all:
                 if layer in self._viewer.layers:
                     self._viewer.layers.remove(layer)
+
+    def show_map(self, layer: Image, picture: MaxPyramid | None) -> None:
+        before, now = self._shown.get(layer, (None, 0)), (picture, picture.revision if picture else 0)
+        self._shown[layer] = now
+        if picture is before[0]:
+            if now != before:
+                layer.events.set_data()
+        elif picture is None:
+            _place(layer, _blank_levels(layer.dtype), 1)
+        else:
+            _place(layer, picture.levels, picture.grid.cell_um)
 
     def update_thumbnails(self) -> None:
         for layer in (self.coverage, *self.heat.values()):
@@ -88,15 +100,6 @@ class OverlayLayers:
                 layer.face_color = colours
         layer.events.set_data()
         layer.events.features()
-
-
-def show_map(layer: Image, picture: MaxPyramid | None) -> None:
-    if picture is None:
-        _place(layer, _blank_levels(layer.dtype), 1)
-    elif layer.data[0] is picture.levels[0]:
-        layer.events.set_data()
-    else:
-        _place(layer, picture.levels, picture.grid.cell_um)
 
 
 def _place(layer: Image, data: object, cell_um: float, corner_um: tuple[float, float] = (0, 0)) -> None:

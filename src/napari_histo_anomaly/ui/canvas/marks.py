@@ -14,11 +14,12 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF
 from superqt.utils import qimage_to_array
 
-from napari_histo_anomaly.review.colours import RGB
+from napari_histo_anomaly.review import RGB
 from napari_histo_anomaly.ui.canvas.camera import View
 
 _MARGIN_PX = 48  # a short pan shows painted outlines at once
 _LABEL_OFFSET_PX = 9
+_MOST_LABELS = 16
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def paint(marks: Iterable[Mark], view: View, slide_size_um: tuple[float, float])
             _stroke(painter, shapely.transform(mark.shape, to_px), mark, (-8, -8, width + 8, height + 8))
         taken: list[QRectF] = []
         for mark in marks:
-            if mark.label:
+            if mark.label and len(taken) < _MOST_LABELS:
                 _label(painter, QPointF(*to_px(np.array(mark.label_at_um))), mark, taken)
     finally:
         painter.end()
@@ -98,6 +99,10 @@ def _label(painter: QPainter, at: QPointF, mark: Mark, taken: list[QRectF]) -> N
     painter.setFont(font)
     box = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(mark.label) + 8, 17)
     box.moveBottomLeft(at + QPointF(_LABEL_OFFSET_PX, -_LABEL_OFFSET_PX / 2))
+    picture = QRectF(painter.viewport())
+    if not picture.contains(at):
+        return
+    box.translate(min(0, picture.right() - box.right()), max(0, -box.top()))
     if any(box.intersects(other) for other in taken):
         return
     taken.append(box)

@@ -1,32 +1,28 @@
 """Keeps the layers over the slide in step with the workspace and the camera."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain
 
-import numpy as np
-import shapely
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_histo_anomaly.models import SOURCES
-from napari_histo_anomaly.review import NODE_COLOUR, Item, Section, colour_of, size_text
+from napari_histo_anomaly.models import SOURCES, Source
+from napari_histo_anomaly.review import Item
+from napari_histo_anomaly.ui.canvas import outlines
 from napari_histo_anomaly.ui.canvas.camera import View
-from napari_histo_anomaly.ui.canvas.layers import OverlayLayers, show_map
-from napari_histo_anomaly.ui.canvas.marks import BLANK, Mark, paint
+from napari_histo_anomaly.ui.canvas.layers import OverlayLayers
+from napari_histo_anomaly.ui.canvas.marks import BLANK, paint
 from napari_histo_anomaly.ui.workspace import Workspace
 
-CELLS_SHOW_AT_UM_PER_PX = 1.6
 _REPAINT_MS = 50
 _HEAT_MS = 120
 _THUMBNAILS_MS = 250
-_MOST_OUTLINES = 80
-_SMALLEST_OUTLINE_PX = 14  # a smaller one lies under its point
-_WHITE = (255, 255, 255)
 
 
 class Overlays(QObject):
     changed = Signal()
     """One of `hidden`, `opacity` and `fades`."""
+    point_selected = Signal(object)
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -39,7 +35,7 @@ class Overlays(QObject):
         self._shows_nodes = False
         self._node_number: int | None = None
         self._shown_opacity: float | None = None
-        self._shown_items: Sequence[Item] | None = None
+        self._shown_items: Sequence[Item] = ()
         self._painter = workspace.new_worker()
         self._arrange_soon = self._throttled(self._arrange, 0)
         self._repaint_soon = self._throttled(self._repaint, _REPAINT_MS)
@@ -51,6 +47,11 @@ class Overlays(QObject):
         workspace.selected.connect(self._repaint_soon)
         workspace.changed.connect(self._throttled(self.layers.update_thumbnails, _THUMBNAILS_MS))
         workspace.mouse.stroke_changed.connect(self._repaint)
+        workspace.mouse.tool_changed.connect(self._on_tool)
+        restore_points = self._throttled(self._show_points, _THUMBNAILS_MS)
+        for source, layer in self.layers.points.items():
+            layer.selected_data.events.items_changed.connect(partial(self._on_point_selected, source))
+            layer.events.data.connect(lambda: restore_points())  # deleting a point is no verdict
         for event in self._camera_events:
             event.connect(self._on_camera)
 
@@ -127,22 +128,36 @@ class Overlays(QObject):
         items = review.items if review else ()
         if items is not self._shown_items:
             self._shown_items = items
-            self._show_points(items)
+            self._show_points()
         self._repaint_soon()
 
     def _show_maps(self) -> None:
         session = self._workspace.active
         pictures = session.pictures if session else None
         for source, layer in self.layers.heat.items():
-            show_map(layer, pictures.heat.get(source) if pictures else None)
+            self.layers.show_map(layer, pictures.heat.get(source) if pictures else None)
         # Before the first scan there is no result that unscored tissue could be mistaken for.
         has_begun = session and (session.progress or any(each.revision for each in session.maps.values()))
-        show_map(self.layers.coverage, pictures.coverage if pictures and has_begun else None)
+        self.layers.show_map(self.layers.coverage, pictures.coverage if pictures and has_begun else None)
 
-    def _show_points(self, items: Sequence[Item]) -> None:
+    def _points_of(self, source: Source) -> list[Item]:
+        """Drawn lesions go with the detector's findings."""
+        return [item for item in self._shown_items if (item.source == "anomaly") == (source == "anomaly")]
+
+    def _show_points(self) -> None:
         for source in SOURCES:
-            own = [item for item in items if (item.source == "anomaly") == (source == "anomaly")]
-            self.layers.show_points(source, own)
+            self.layers.show_points(source, self._points_of(source))
+
+    def _on_point_selected(self, source: Source, *_: object) -> None:
+        indexes, items = self.layers.points[source].selected_data, self._points_of(source)
+        if len(indexes) == 1 and max(indexes) < len(items):
+            self.point_selected.emit(items[max(indexes)])
+
+    def _on_tool(self) -> None:
+        """A stroke has to be seen, and must not go to a layer that is being edited."""
+        if self._workspace.mouse.tool is not None and self._workspace.active is not None:
+            self._viewer.layers.selection.active = self._workspace.active.layer
+            self.show()
 
     def _on_camera(self) -> None:
         if session := self._workspace.active:
@@ -151,7 +166,7 @@ class Overlays(QObject):
             self._repaint_soon()
 
     def _fade(self) -> None:
-        is_faded = self.fades and View.of(self._viewer).um_per_px < CELLS_SHOW_AT_UM_PER_PX
+        is_faded = self.fades and View.of(self._viewer).shows_cells
         opacity = 0.0 if is_faded else self.opacity
         if opacity != self._shown_opacity:
             self._shown_opacity = opacity
@@ -165,50 +180,13 @@ class Overlays(QObject):
         if session is None or review is None:
             return
         view = View.of(self._viewer)
-        marks = [Mark(each, _WHITE, "Healthy", _top_of(each), dashed=True) for each in session.healthy_um]
+        marks = [outlines.healthy_mark(each) for each in session.healthy_um]
         if mouse.stroke is not None and mouse.tool is not None:
-            length = size_text(mouse.stroke.length / 1000) if mouse.tool.straight else ""
-            marks.append(Mark(mouse.stroke, _WHITE, length, mouse.stroke.coords[-1], 2))
+            marks.append(outlines.stroke_mark(mouse.stroke, mouse.tool.straight))
         if session.spot_um is not None:
-            marks.append(Mark(_cross_hairs(session.spot_um, view.um_per_px), _WHITE))
+            marks.append(outlines.spot_mark(session.spot_um, view))
         if self._shows_nodes:
-            marks += [_node_mark(each, each.number == self._node_number) for each in review.nodes]
-        findings = _finding_marks(review.items, review.selected, view)
-        job = partial(paint, (mark for some in (marks, findings) for mark in some), view, review.info.size_um)
+            marks += [outlines.node_mark(each, each.number == self._node_number) for each in review.nodes]
+        findings = outlines.finding_marks(review.items, review.selected, view)
+        job = partial(paint, chain(marks, findings), view, review.info.size_um)
         self._painter.call_next(job, self.layers.show_painting)
-
-
-def _finding_marks(items: Sequence[Item], selected: Item | None, view: View) -> Iterator[Mark]:
-    """A generator, so that outlines are traced on the painter's thread."""
-    left, top, right, bottom = view.bounds_um
-
-    def may_show(item: Item) -> bool:
-        reach_um = 1000 * item.size_mm
-        is_near = left - reach_um < item.x_um < right + reach_um and top - reach_um < item.y_um < bottom + reach_um
-        return item is not selected and (is_near or item.verdict is not None)
-
-    for item in [*([selected] if selected else []), *islice(filter(may_show, items), _MOST_OUTLINES)]:
-        place_um = item.x_um, item.y_um
-        is_wide = (
-            1000 * item.size_mm > _SMALLEST_OUTLINE_PX * view.um_per_px or view.um_per_px < CELLS_SHOW_AT_UM_PER_PX
-        )
-        shape = item.outline if is_wide else shapely.Point(place_um)
-        width_px = 3 if item is selected else 1.5
-        yield Mark(shape, colour_of(item.call, item.source), item.label, place_um, width_px, item.call == "benign")
-
-
-def _node_mark(section: Section, is_current: bool) -> Mark:
-    title = section.title + (" ✓" if section.examined else "")
-    return Mark(section.outline, NODE_COLOUR, title, _top_of(section.outline), 3 if is_current else 1.5, dashed=True)
-
-
-def _top_of(shape: shapely.Geometry) -> tuple[float, float]:
-    points = shapely.get_coordinates(shape)
-    x_um, y_um = points[points[:, 1].argmin()]
-    return x_um, y_um
-
-
-def _cross_hairs(spot_um: tuple[float, float], um_per_px: float) -> shapely.Geometry:
-    """Four ticks that leave the spot itself uncovered."""
-    directions = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])[:, None]
-    return shapely.multilinestrings(spot_um + directions * np.array([[9], [16]]) * um_per_px)

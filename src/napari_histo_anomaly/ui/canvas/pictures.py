@@ -19,6 +19,7 @@ class MaxPyramid:
 
     def __init__(self, grid: Grid, blank: np.generic) -> None:
         self.grid = grid
+        self.revision = 0
         halvings = max(1, math.ceil(math.log2(max(grid.shape) / _COARSEST_CELLS)))
         # napari takes a level's scale from its shape, so every level has to halve exactly.
         rows, cols = (max(2, math.ceil(side / 2**halvings)) for side in grid.shape)
@@ -32,6 +33,7 @@ class MaxPyramid:
             cells = finer[box.scaled(2).slices]
             pairs = np.fmax(cells[::2], cells[1::2])
             coarser[box.slices] = np.fmax(pairs[:, ::2], pairs[:, 1::2])
+        self.revision += 1
 
 
 class Heat(MaxPyramid):

@@ -24,7 +24,7 @@ from qtpy.QtWidgets import (
 STYLE = """
 QLabel[kind="heading"] { font-weight: bold; }
 QLabel[kind="stage"] { font-size: 17pt; font-weight: bold; }
-QLabel[kind="hint"] { color: #868e96; font-size: 9pt; }
+QLabel[kind="hint"] { font-size: 8.5pt; }
 QLabel[kind="notice"], QLabel[kind="warning"], QLabel[kind="error"] { padding: 4px; font-size: 9pt; }
 QLabel[kind="notice"] { background: rgba(70, 130, 230, 70); }
 QLabel[kind="warning"] { background: rgba(240, 180, 0, 80); }

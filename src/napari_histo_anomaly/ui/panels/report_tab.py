@@ -5,8 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QCheckBox, QCompleter, QLineEdit, QWidget
 
-from napari_histo_anomaly.review import EXPORT_FORMATS, Case, Stage, export, export_patches, list_cases
-from napari_histo_anomaly.review.wording import count
+from napari_histo_anomaly.review import EXPORT_FORMATS, Case, Stage, count, export, export_patches, list_cases
 from napari_histo_anomaly.ui import dialogs
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.casebook import Casebook

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from qtpy.QtWidgets import QLineEdit, QWidget
 
-from napari_histo_anomaly.review.wording import area_text
+from napari_histo_anomaly.errors import PixelSizeError
+from napari_histo_anomaly.review import area_text
 from napari_histo_anomaly.slide import parse_mpp
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.keys import Key
@@ -61,10 +62,16 @@ class ScanTab(QWidget):
             self._scan()
 
     def _set_pixel_size(self, then_scan: bool = False) -> None:
-        if (session := self._workspace.active) and (self.pixel_size.isModified() or not session.slide.pixel_size):
-            self._workspace.set_pixel_size(
-                session, parse_mpp(self.pixel_size.text()), self._scan if then_scan else None
-            )
+        session = self._workspace.active
+        if session is None or (session.slide.pixel_size and not self.pixel_size.isModified()):
+            return
+        try:
+            mpp = parse_mpp(self.pixel_size.text())
+        except PixelSizeError:
+            self.pixel_size.setFocus()
+            self.pixel_size.selectAll()
+            raise
+        self._workspace.set_pixel_size(session, mpp, self._scan if then_scan else None)
 
     def _show_slide(self) -> None:
         session = self._workspace.active

@@ -1,6 +1,7 @@
 """The open slides and the rest of their case, and the ways to open more."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
@@ -13,6 +14,8 @@ from napari_histo_anomaly.ui.casebook import Casebook
 from napari_histo_anomaly.ui.panels.controls import Choice, add_action, menu_button, row
 from napari_histo_anomaly.ui.session import Session
 from napari_histo_anomaly.ui.workspace import Workspace
+
+_DEMO_NOTICE = "This slide is synthetic: it was drawn by the program, and is no patient's tissue."
 
 
 class SlideChooser(QWidget):
@@ -62,7 +65,7 @@ class SlideChooser(QWidget):
 
     def _open_demo(self) -> None:
         self._workspace.tell("Drawing the synthetic slide…")
-        self._workspace.open(lambda: open_slide(demo_slide()), then=lambda: None)
+        self._workspace.open(lambda: open_slide(demo_slide()), then=partial(self._workspace.tell, _DEMO_NOTICE))
 
     def _close(self) -> None:
         if session := self._workspace.active:

@@ -4,7 +4,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_histo_anomaly.review.wording import count
+from napari_histo_anomaly.review import count
 from napari_histo_anomaly.scan import StoredMaps, clear_stored_maps, set_stored_maps_limit, stored_maps
 from napari_histo_anomaly.ui import dialogs
 from napari_histo_anomaly.ui.panels.controls import Choice, button, column, label, row, tip

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
-from napari_histo_anomaly.batch import CohortRow, read_cohort
+from napari_histo_anomaly.batch import COHORT_TABLE, CohortRow, read_cohort
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import size_text
 from napari_histo_anomaly.slide import open_slide
@@ -32,7 +32,13 @@ class Worklist(QWidget):
         self.table.itemSelectionChanged.connect(workspace.action(self._open_selected))
         column(self.table, self._caption, on=self)
 
-    def load(self, table: Path) -> None:
+    @property
+    def is_in_use(self) -> bool:
+        """Whether the slide on screen, if there is one, came from this list."""
+        return bool(self.rows) and (self.isVisible() or self._workspace.active in (None, self._session))
+
+    def load(self, table_or_folder: Path) -> None:
+        table = table_or_folder / COHORT_TABLE if table_or_folder.is_dir() else table_or_folder
         self._caption.setText(f"Reading {table.name}…")
         self._reader.call(lambda: read_cohort(table), self._show)
 

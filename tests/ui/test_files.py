@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from qtpy.QtWidgets import QComboBox, QDialogButtonBox
+
+from napari_histo_anomaly.batch import scan_to_folder
+from napari_histo_anomaly.batch.table import CohortRow, update_table
+from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.review import EXPORT_FORMATS
+from napari_histo_anomaly.scan import clear_stored_maps
+from napari_histo_anomaly.slide import demo
+from tests.slides import write_svs
+from tests.ui.nodes import BIG, detected
+
+
+def geojson(path, **rings):
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Polygon", "coordinates": [ring]},
+            "properties": {"classification": {"name": group}},
+        }
+        for group, ring in rings.items()
+    ]
+    path.write_text(json.dumps(features), encoding="utf-8")
+    return path
+
+
+def square(left, top, side):
+    return [[left, top], [left + side, top], [left + side, top + side], [left, top + side], [left, top]]
+
+
+def test_every_format_is_saved_from_napari_and_from_the_dock(user, slides, tmp_path):
+    user.scanned(slides.first)
+    user.press(".", "K")
+    for suffix, title in EXPORT_FORMATS.items():
+        from_napari, from_dock = tmp_path / f"napari{suffix}", tmp_path / f"dock{suffix}"
+        assert user.viewer.layers.save(str(from_napari)) == [str(from_napari)]
+        user.answer_with_path(from_dock)
+        user.choose(user.dock.report_tab.exports, title)
+        assert from_dock.stat().st_size == pytest.approx(from_napari.stat().st_size, abs=20)
+    user.answer(lambda dialog: (dialog.setDirectory(str(tmp_path)), dialog.accept()))
+    user.choose(user.dock.report_tab.exports, "The case's verdicts")
+    assert any((tmp_path / "tumor").iterdir())
+
+
+def test_another_plugins_image_is_still_saved_as_an_image(user, tmp_path):
+    pixels = np.arange(64, dtype=np.uint8).reshape(8, 8)
+    user.viewer.add_image(pixels)
+    user.viewer.layers.save(str(tmp_path / "plain.ome.tif"))
+    assert np.array_equal(tifffile.imread(tmp_path / "plain.ome.tif"), pixels)
+    with pytest.raises(DataError, match="Select a slide"):
+        user.viewer.layers.save(str(tmp_path / "plain.html"))
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".xml"])
+def test_exported_annotations_come_back_on_the_same_tissue_of_the_same_slide(user, slides, tmp_path, suffix):
+    user.drop(slides.chosen_for(write_svs(tmp_path / "half.svs", slides.pixels, 0.5)))
+    user.review.draw([(100, 50), (300, 50), (300, 150)])
+    user.viewer.layers.save(str(tmp_path / f"ours{suffix}"))
+    tumour, *_ = user.drop(tmp_path / f"ours{suffix}")
+    assert tumour.name == "ours: tumour"
+    assert {tuple(point) for point in tumour.data[0].round()} == {(50, 100), (50, 300), (150, 300)}
+    user.drop(slides.second)
+    assert not tumour.visible
+    user.press("PgUp")
+    assert tumour.visible
+
+
+def test_an_unknown_group_gets_a_question(user, slides, tmp_path):
+    path = geojson(tmp_path / "theirs.geojson", Tumor=square(100, 100, 400), Loch=square(200, 200, 50))
+    user.drop(slides.first)
+    user.answer(lambda dialog: dialog.reject())
+    assert user.drop(path) == []
+
+    def say_hole(dialog):
+        ok = dialog.findChild(QDialogButtonBox).button(QDialogButtonBox.StandardButton.Ok)
+        was_enabled = ok.isEnabled()
+        (choice,) = dialog.findChildren(QComboBox)
+        choice.setCurrentText("A hole in tumour")
+        dialog.reject() if was_enabled else ok.click()
+
+    user.answer(say_hole)
+    (tumour,) = user.drop(path)
+    assert sorted(ring.min() for ring in tumour.data) == [100, 200]
+
+
+def test_annotations_without_their_slide_are_refused(user, tmp_path):
+    user.answer_with_path(geojson(tmp_path / "alone.geojson", Tumor=square(0, 0, 10)))
+    user.choose(user.dock.slides.menu, "Annotations")
+    assert "Open the slide first" in user.error
+
+
+def test_a_cohort_table_is_a_worklist_with_its_maps_ready(user, slides, tmp_path):
+    paths = slides.first, slides.second
+    results = [scan_to_folder(path, tmp_path, detector=slides.detector.path) for path in paths]
+    lost = CohortRow(tmp_path / "lost.svs", None, "The file was empty.")
+    update_table(tmp_path, [*map(CohortRow, paths, results), lost])
+    clear_stored_maps()
+
+    user.drop(tmp_path / "cohort.csv")
+    table = user.dock.worklist.table
+    assert [table.item(row, 0).text() for row in range(3)] == ["first.svs", "second.svs", "lost.svs"]
+    user.press("PgDown")
+    assert detected(user.review)[0].size_mm == pytest.approx(2 * BIG[2] / 1000, abs=0.04)
+    user.press(".", "K", "PgDown")
+    assert [each.slide.name for each in user.workspace.sessions] == ["second.svs"]
+    assert len(detected(user.review)) == 1
+    user.press("PgDown")
+    assert "The file was empty" in user.error
+
+    user.dock.open(results[0].folder)
+    user.settle()
+    assert detected(user.review)[0].call == "tumour"
+
+
+def test_the_demo_slide_is_sample_data(user, slides, monkeypatch):
+    monkeypatch.setattr(demo, "demo_slide", lambda: slides.first)  # drawing it takes ten seconds
+    (layer,) = user.viewer.open_sample("napari-histo-anomaly", "synthetic-lymph-node")
+    user.settle()
+    assert user.session.layer is layer
+    assert user.viewer.canvas.overlays.scale_bar.visible

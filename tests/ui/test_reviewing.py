@@ -1,0 +1,224 @@
+import numpy as np
+import pytest
+import shapely
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+
+from napari_histo_anomaly.errors import StorageError
+from napari_histo_anomaly.models import SCORE_TITLES
+from napari_histo_anomaly.review import SlideReview
+from napari_histo_anomaly.ui.canvas.camera import View
+from tests.ui.driver import LEFT, NO_MODIFIER
+from tests.ui.nodes import BIG, MIDDLE, SMALL, circle, detected
+
+
+@pytest.fixture
+def tab(user, slides):
+    user.scanned(slides.first)
+    assert user.dock.review_tab.isVisible()
+    return user.dock.review_tab
+
+
+def rows(tab):
+    model = tab.findings.table.model()
+    return [[model.index(row, column).data() for column in range(4)] for row in range(model.rowCount())]
+
+
+def calls(review):
+    return [item.call for item in detected(review)]
+
+
+def is_in_view(user, spot):
+    x, y, radius = spot
+    view = shapely.box(*View.of(user.viewer).bounds_um)
+    return view.contains(shapely.Point(x, y).buffer(radius)) and view.centroid.distance(shapely.Point(x, y)) < 20
+
+
+def test_a_point_a_row_and_bare_tissue_each_open_the_inspector(user, tab):
+    inspector = tab.inspector
+    y, x = user.layer("Tumour findings").data[1]
+    user.click(x + 3, y - 3)
+    assert inspector.title.text() == f"Finding 2: {detected(user.review)[1].size_mm:.2f} mm"
+    assert tab.findings.table.currentIndex().row() == 2
+    assert "Tumour probability 0.9" in inspector.facts.text()
+    assert "of healthy tissue" in inspector.facts.text()
+    assert inspector.plot.log_p == pytest.approx(user.session.maps["anomaly"].channels_at(x, y)[:9])
+    red, green, _ = inspector.close_up.picture.toImage().pixelColor(320, 320).getRgb()[:3]
+    assert green > 2 * red
+
+    user.click(600, 720)
+    assert inspector.title.text() == "No finding here"
+    assert "Tumour probability 0.0" in inspector.facts.text()
+    user.press("K")
+    assert "Choose a finding first" in user.error
+
+    table = tab.findings.table
+    QTest.mouseClick(table.viewport(), LEFT, NO_MODIFIER, table.visualRect(table.model().index(3, 1)).center())
+    user.settle()
+    assert inspector.title.text().startswith("Finding 3")
+    assert is_in_view(user, SMALL)
+
+    user.layer("Tumour findings").selected_data = {0}
+    assert inspector.title.text().startswith("Finding 1")
+
+
+def test_keys_fly_between_findings_and_outlines_replace_the_heat_up_close(user, tab):
+    user.viewer.scene.camera.zoom = 0.3
+    assert user.layer("Tumour heatmap").opacity > 0
+    user.press(".", ".")
+    assert is_in_view(user, MIDDLE)
+    user.press(",")
+    assert is_in_view(user, BIG)
+    assert user.layer("Tumour heatmap").opacity == 0
+    outlines = user.layer("Outlines")
+    painted = np.argwhere((outlines.data == (255, 255, 0, 255)).all(axis=-1)) * outlines.scale + outlines.translate
+    from_centre = np.hypot(*(painted - BIG[1::-1]).T)
+    assert np.median(from_centre[(from_centre > 100) & (from_centre < 260)]) == pytest.approx(BIG[2], abs=20)
+
+
+def test_the_controls_act_without_a_rescan_and_come_back_with_the_slide(user, tab, slides):
+    controls, revision = tab.thresholds, user.session.maps["detector"].revision
+    size_mm = detected(user.review)[0].size_mm
+    QTest.keyClick(controls.sliders["detector"], Qt.Key.Key_End)
+    user.settle()
+    assert len(user.layer("Tumour findings").data) == 0
+    assert "3 open findings" in tab.notices.text()
+    assert user.stage.startswith("not staged")
+
+    QTest.keyClick(controls.sliders["detector"], Qt.Key.Key_Home)
+    for _ in range(10):
+        QTest.keyClick(controls.sliders["detector"], Qt.Key.Key_Right)
+    user.settle()
+    assert controls.captions["detector"].text() == "Tumour probability over 0.15"
+    assert user.layer("Tumour heatmap").contrast_limits == [0.15, 1]
+    assert detected(user.review)[0].size_mm > size_mm
+    assert [row[0] for row in rows(tab)[:4]] == [f"Detector ({len(detected(user.review))})", "1", "2", "3"]
+
+    listed = detected(user.review)
+    user.pick(controls.min_size, "From 0.2 mm")
+    assert len(user.layer("Tumour findings").data) == sum(each.size_mm >= 0.2 for each in listed) < len(listed)
+    anomaly = user.session.maps["anomaly"]
+    assert controls.score.count() == 5
+    for name in (*anomaly.card.scores, "typicality"):
+        user.pick(controls.score, SCORE_TITLES[name])
+        shown = user.layer("Unfamiliar heatmap").data[0][anomaly.grid.box.slices]
+        assert np.array_equal(shown, anomaly.score(name), equal_nan=True)
+    assert user.session.maps["detector"].revision == revision
+
+    path = user.session.slide.path
+    user.close_slide()
+    user.drop(path)
+    assert (controls.min_size.currentText(), controls.score.currentText()) == ("From 0.2 mm", "Typicality")
+    assert user.layer("Tumour heatmap").contrast_limits == [0.15, 1]
+    user.push(controls.reset)
+    assert rows(tab)[1][1] == f"{size_mm:.2f} mm"
+
+
+def test_verdict_keys_work_from_any_control_but_not_while_typing(user, tab):
+    user.press(".", "J")
+    user.type("keep, not <b>quite</b>.")
+    user.press("Return")
+    assert calls(user.review) == [None] * 3
+
+    tab.findings.table.setFocus()
+    user.press("K")
+    tab.thresholds.score.setFocus()
+    user.press("Shift+N", "1")
+    user.press("Q")
+    assert sorted(row[3] for row in rows(tab)[1:4]) == ["Benign: histiocytes", "Needs immunostain", "Tumour ✎"]
+    user.press("U")
+    stored = detected(SlideReview(user.session.slide))
+    assert {(item.call, item.note) for item in stored if item.call} == {
+        ("tumour", "keep, not <b>quite</b>."),
+        ("benign", ""),
+    }
+    assert (user.review.selected.source, user.review.selected.call) == ("detector", None)
+
+
+def test_a_note_stays_with_its_finding_when_the_user_clicks_on(user, tab):
+    user.press(".", "J")
+    user.type("on the first")
+    QTest.mouseClick(tab.verdicts["tumour"], LEFT)
+    user.press("J")
+    user.type("on the second")
+    second = user.review.selected.label
+    user.viewer.reset_view()
+    user.click(*BIG[:2])
+    assert {item.label: item.note for item in user.review.items if item.note} == {
+        "1": "on the first",
+        second: "on the second",
+    }
+    assert tab.note.text() == "on the first"
+
+
+def test_no_finding_is_judged_unseen_or_left_behind_unstored(user, tab, monkeypatch):
+    user.press(".")
+    user.dock.show_page(user.dock.report_tab)
+    user.press("N")
+    assert tab.isVisible()
+    user.dock.parent().hide()
+    user.press("N")
+    user.dock.parent().show()
+    assert calls(user.review) == [None] * 3
+
+    def full_disk(*_):
+        raise StorageError("Cannot write <the store>: no space left.")
+
+    monkeypatch.setattr(SlideReview, "judge", full_disk)
+    user.press("K")
+    assert user.error == "Cannot write <the store>: no space left."
+    assert user.review.selected.label == "1"
+
+
+def test_the_gallery_shows_each_finding_best_first(user, tab):
+    user.push(tab.gallery_toggle)
+    gallery = tab.findings.gallery
+    gallery.grab()
+    user.settle()
+    index = gallery.model().index(1)
+    assert index.data().startswith("2 ")
+    red, green, _ = index.data(Qt.ItemDataRole.DecorationRole).pixmap(100).toImage().pixelColor(50, 50).getRgb()[:3]
+    assert green > 2 * red
+    QTest.mouseClick(gallery.viewport(), LEFT, NO_MODIFIER, gallery.visualRect(index).center())
+    user.settle()
+    assert is_in_view(user, MIDDLE)
+
+
+def test_drawing_tools_change_findings_and_leave_the_camera_still(user, tab):
+    view = View.of(user.viewer)
+
+    def use(tool, *stroke):
+        user.choose(tab.tools, tool)
+        user.drag(*stroke)
+        assert (user.error, View.of(user.viewer)) == ("", view)
+        return user.review.selected
+
+    drawn = use("Draw a missed", *circle(300, 720, 60))
+    assert (drawn.label, drawn.call, drawn.size_mm) == ("D1", "tumour", pytest.approx(0.12, abs=0.01))
+    assert use("Add to", *circle(380, 720, 60)).size_mm == pytest.approx(0.2, abs=0.01)
+    assert use("Take from", *circle(420, 720, 70)).size_mm == pytest.approx(0.16, abs=0.01)
+    assert use("Redraw", *circle(300, 720, 50)).size_mm == pytest.approx(0.1, abs=0.01)
+    assert use("Set its size", (200, 720), (300, 600), (350, 720)).size_mm == pytest.approx(0.15, abs=0.005)
+    user.choose(tab.tools, "Class as micro")
+    assert user.stage == "at least pN1mi"
+    user.choose(tab.tools, "Remove the lesion")
+
+    user.click(*BIG[:2])
+    use("Split", (400, 150), (400, 400), (400, 650))
+    assert len(detected(user.review)) == 4
+    use("Merge", *circle(*BIG[:2], 260))
+    assert len(detected(user.review)) == 3
+
+    use("Ruler", (200, 200), (500, 600))
+    assert "0.50 mm" in user.dock.status.notice.text()
+    user.press("Esc")
+    user.drag((200, 200), (300, 200), (400, 200))
+    assert View.of(user.viewer) != view
+
+
+def test_a_point_deleted_in_napari_comes_back(user, tab):
+    points = user.layer("Tumour findings")
+    points.selected_data = {0, 1}
+    points.remove_selected()
+    user.settle()
+    assert len(points.data) == 3
