@@ -1,0 +1,140 @@
+"""The figures in docs/anomaly.md: both flows beside the paper, what else is flagged, and fitting to own tissue.
+
+python benchmarks/anomaly.py [--model MODEL] [--choosing]
+"""
+
+import dataclasses
+import time
+from functools import partial
+
+import numpy as np
+import shapely
+import spoiling
+from scipy import ndimage
+from tables import row, table
+from tissue import Tissue, empty_store, outcome, parser_for, scanned, with_interval
+
+from napari_histo_anomaly.findings import find
+from napari_histo_anomaly.models import ModelFile, find_model, foreign_share
+from napari_histo_anomaly.training.auroc import auroc
+from napari_histo_anomaly.training.own_tissue import fit_scorer
+from napari_histo_anomaly.training.patch_evaluation import score_patches
+from napari_histo_anomaly.training.patches import Patches, centre
+from napari_histo_anomaly.training.progress import finish
+
+PAPER = {"log_p": 0.534, "mean_log_p": 0.816, "variance": 0.924, "waic": 0.253, "typicality": 0.618}
+ARTEFACTS = {
+    "blurred, σ 2 px": partial(spoiling.blurred, sigma_px=2),
+    "under simulated pen ink": spoiling.inked,
+    "in a simulated fold": spoiling.folded,
+    "haematoxylin +30%, eosin −30%": partial(spoiling.restained, haematoxylin=1.3, eosin=0.7),
+    "haematoxylin −30%, eosin +30%": partial(spoiling.restained, haematoxylin=0.7, eosin=1.3),
+}
+DEPOSIT_UM = shapely.Point(3850, 4350).buffer(700)  # the core of metastasis.tif's big deposit, model-labelled
+
+
+def gaussian_score(healthy: Patches, labelled: Patches) -> np.ndarray:
+    """The paper's baseline: one normal distribution for each colour, over the central pixels."""
+    colours = centre(healthy.pixels, 32).reshape(-1, 3)
+    return (((centre(labelled.pixels, 32) - colours.mean(axis=0)) / colours.std(axis=0)) ** 2).sum(axis=(1, 2, 3))
+
+
+def beside_the_paper(tissue: Tissue, model: ModelFile) -> None:
+    labelled = tissue.patches()
+    flows = [outcome(score_patches(each, labelled)) for each in (find_model("anomaly-pixels"), model)]
+    table("AUROC", "Score", "Paper", "Our pixel flow", "Our default")
+    for score, published in PAPER.items():
+        row(score, f"{published}", *(with_interval(labelled.labels, flow[score]) for flow in flows))
+    row(
+        "Gaussian", "0.318", with_interval(labelled.labels, gaussian_score(tissue.patches("train", True), labelled)), ""
+    )
+
+
+def what_it_flags(tissue: Tissue, model: ModelFile) -> None:
+    thresholds = sorted({model.card.threshold, 0.95, 0.99})
+    table("Share above the threshold", "Tissue", *map(str, thresholds))
+
+    def report(title: str, scores: np.ndarray) -> None:
+        row(title, *(f"{np.mean(scores[np.isfinite(scores)] > threshold):.1%}" for threshold in thresholds))
+
+    labelled = tissue.patches()
+    scores = outcome(score_patches(model, labelled))[model.card.scores[0]]
+    report("Tumour patches", scores[labelled.labels == 1])
+    report("Healthy patches", scores[labelled.labels == 0])
+    for title, spoil in ARTEFACTS.items():
+        spoilt = dataclasses.replace(
+            labelled, pixels=np.stack([spoil(rgb) for rgb in labelled.pixels[labelled.labels == 0]])
+        )
+        spoilt = dataclasses.replace(spoilt, labels=np.zeros(len(spoilt.pixels), int))
+        report(f"Healthy patches, {title}", outcome(score_patches(model, spoilt))[model.card.scores[0]])
+    half = model.card.stride_px // 2
+    inside = [
+        scanned(field.rgb, model).score()[field.tumour[half :: 2 * half, half :: 2 * half]] for field in tissue.fields()
+    ]
+    report("Tumour in the fields", np.concatenate(inside))
+    with tissue.open("nodes/benign.tif") as slide:
+        whole = scanned(slide, model)
+    report(f"benign.tif, with fat ({len(find(whole))} findings listed)", whole.score())
+    report("A benign node alone", scanned(tissue.benign_node(), model).score())
+    with tissue.open("formats/aperio-jpeg.svs") as slide:
+        report("Skin (aperio-jpeg.svs)", scanned(slide, model).score())
+
+
+def domain(tissue: Tissue) -> None:
+    table("Out of domain above 50%", "Slide", "Foreign share of the stained tissue")
+    detector = find_model("detector")
+    for name in (
+        "nodes/benign.tif",
+        "nodes/metastasis.tif",
+        "formats/aperio-jpeg.svs",
+        "formats/test3-TRITC 2 (560).ndpi",
+    ):
+        with tissue.open(name) as slide:
+            row(name, f"{foreign_share(detector.card, scanned(slide, detector).channels):.0%}")
+    shares = [foreign_share(detector.card, scanned(field.rgb, detector).channels) for field in tissue.fields()]
+    row("The most foreign of the fields", f"{max(shares):.0%}")
+
+
+def own_tissue(tissue: Tissue, model: ModelFile) -> None:
+    """Uninvolved is what lies over 0.1 mm from the detector's tumour. The upper half is fitted, the lower measured."""
+    with tissue.open("nodes/metastasis.tif") as slide:
+        detector = scanned(slide, find_model("detector"))
+        clear = ndimage.distance_transform_edt(~(detector.score() > 0.5)) * detector.grid.cell_um > 100
+        stained = detector.channels[detector.card.channels.index("foreign")] >= 0
+        clear, stained = clear[::2, ::2], stained[::2, ::2]  # the scorer's cells are twice as wide
+        side_um = model.card.cell_um
+        y_um, x_um = (np.indices(clear.shape) + 0.5) * side_um
+        upper = y_um < slide.size_um[1] / 2
+        cells = shapely.box(x_um - side_um / 2, y_um - side_um / 2, x_um + side_um / 2, y_um + side_um / 2)
+        normal = shapely.union_all(cells[clear & upper], grid_size=0.01)
+        started = time.perf_counter()
+        own = finish(fit_scorer("own", [(slide, normal)]))
+        table(
+            f"Own tissue, fitted in {time.perf_counter() - started:.0f} s",
+            "Scorer",
+            "AUROC",
+            "Deposit flagged",
+            "Uninvolved flagged",
+        )
+        for title, scorer in (("Bundled", model), ("Fitted", own)):
+            scores = scanned(slide, scorer).score()
+            deposit, uninvolved = scores[shapely.contains_xy(DEPOSIT_UM, x_um, y_um)], scores[clear & stained & ~upper]
+            deposit, uninvolved = deposit[np.isfinite(deposit)], uninvolved[np.isfinite(uninvolved)]
+            figure = auroc(np.repeat([1, 0], [len(deposit), len(uninvolved)]), np.concatenate([deposit, uninvolved]))
+            row(
+                title,
+                f"{figure:.3f}",
+                *(f"{np.mean(each > scorer.card.threshold):.1%}" for each in (deposit, uninvolved)),
+            )
+
+
+if __name__ == "__main__":
+    parser = parser_for(__doc__)
+    parser.add_argument("--model", default="anomaly")
+    args = parser.parse_args()
+    source, scorer = Tissue(args.data, args.choosing), find_model(args.model)
+    with empty_store():
+        beside_the_paper(source, scorer)
+        what_it_flags(source, scorer)
+        domain(source)
+        own_tissue(source, scorer)

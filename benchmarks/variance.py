@@ -1,0 +1,89 @@
+"""What could make the variance score work? One change at a time, measured on validation patches.
+
+python benchmarks/variance.py [--runs DIR]
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from tables import row, table
+from tissue import Tissue, outcome, parser_for
+
+from napari_histo_anomaly.models import find_model
+from napari_histo_anomaly.models.network import as_pixels
+from napari_histo_anomaly.models.scores import RAW_SCORES
+from napari_histo_anomaly.training.anomaly import read_scorer_recipe
+from napari_histo_anomaly.training.auroc import auroc
+from napari_histo_anomaly.training.feature_flow import describe, fit_feature_flow
+from napari_histo_anomaly.training.patches import Patches, centre
+from napari_histo_anomaly.training.pixel_flow import fit_pixel_flow
+
+FEATURE_CHANGES = {
+    "As bundled": {},
+    "A third of the training": {"epochs": 10},
+    "Three times the training": {"epochs": 90},
+    "Constant learning rate": {"final_rate": 1},
+    "Learning rate falls to 0": {"final_rate": 0},
+    "Averaged weights": {"averaging": 0.99},
+    "Checkpoints over the whole run": {"checkpoint_epochs": 1000},
+}
+SHORT = {"epochs": 10, "max_patches": 1024}
+PIXEL_CHANGES = {
+    "A short run: 10 epochs, 1,024 patches": SHORT,
+    "Short, learning rate falls to 0": SHORT | {"final_rate": 0},
+    "Short, weights not averaged": SHORT | {"averaging": 0},
+}
+PIXEL_SAMPLE_EVERY = 4
+
+
+def report(title: str, labels: np.ndarray, log_p: torch.Tensor) -> None:
+    channels = log_p.flatten(1).T.numpy()
+    row(title, *(f"{auroc(labels, RAW_SCORES[score](channels, 0)):.3f}" for score in ("variance", "mean_log_p")))
+
+
+def changed(name: str, changes: dict):
+    return read_scorer_recipe(name, {f"schedule.{key}": value for key, value in changes.items()})
+
+
+def on_features(healthy: Patches, valid: Patches, runs: Path) -> None:
+    table("On features", "Change", "Variance", "Mean log-likelihood")
+    model = find_model("anomaly")
+    describer = model.load_trainable().describer
+    fitted, measured = (outcome(describe(describer, each, model.card.patch_px)) for each in (healthy, valid))
+    for title, changes in FEATURE_CHANGES.items():
+        recipe = changed("anomaly", changes)
+        scorer = outcome(fit_feature_flow(recipe.network, recipe.schedule, describer, fitted, recipe.seed, runs))
+        with torch.no_grad():
+            report(title, valid.labels, scorer.log_likelihoods(measured))
+
+
+def on_pixels(healthy: Patches, valid: Patches, runs: Path) -> None:
+    labels, pixels = valid.labels[::PIXEL_SAMPLE_EVERY], as_pixels(centre(valid.pixels[::PIXEL_SAMPLE_EVERY], 32))
+    table(f"On pixels, {len(labels)} patches", "Change", "Variance", "Mean log-likelihood")
+    bundled = find_model("anomaly-pixels").load()
+    report("As bundled", labels, log_p := bundled(pixels))
+    report("The last three checkpoints", labels, log_p[:, -3:])
+    report("Every fourth checkpoint", labels, log_p[:, ::4])
+    with torch.no_grad():
+        torch.manual_seed(0)
+        terms = bundled.shape.scoring_terms
+        fresh = [flow(pixels + torch.rand_like(pixels), flow.draws(len(pixels), terms))[1] for flow in bundled.flows]
+    report("Fresh probes and noise", labels, torch.stack(fresh, dim=1))
+    for title, changes in PIXEL_CHANGES.items():
+        recipe = changed("anomaly-pixels", changes)
+        report(
+            title,
+            labels,
+            outcome(fit_pixel_flow(recipe.network, recipe.schedule, healthy, recipe.seed, runs, "cpu"))(pixels),
+        )
+
+
+if __name__ == "__main__":
+    parser = parser_for(__doc__)
+    parser.add_argument("--runs", type=Path, default=Path("runs"))
+    args = parser.parse_args()
+    tissue = Tissue(args.data, choosing=True)
+    splits = tissue.patches("train", healthy_only=True), tissue.patches("valid")
+    for part in (on_features, on_pixels):
+        part(*splits, args.runs)
