@@ -95,7 +95,7 @@ class User:
     def scanned(self, path):
         self.drop(path)
         self.press("G")
-        assert self.error == ""
+        assert self.error == "", self.error
 
     def seen_at(self, x_um, y_um):
         """The colour on the screen over a place on the slide."""

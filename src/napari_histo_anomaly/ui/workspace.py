@@ -1,5 +1,6 @@
 """The slides that are open in a viewer, of which one at a time is shown."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -76,12 +77,14 @@ class Workspace(QObject):
         for layer in list(layers):
             self._adopt(layer)
         layers.events.inserted.connect(self._on_inserted)
+        layers.events.removing.connect(self._thaw)
         layers.events.removed.connect(self._on_removed)
         layers.selection.events.active.connect(self._on_layer_selected)
 
     def close(self) -> None:
         """Stop all work. The slides stay in the viewer."""
         self.viewer.layers.events.inserted.disconnect(self._on_inserted)
+        self.viewer.layers.events.removing.disconnect(self._thaw)
         self.viewer.layers.events.removed.disconnect(self._on_removed)
         self.viewer.layers.selection.events.active.disconnect(self._on_layer_selected)
         for worker in self._workers:
@@ -89,6 +92,7 @@ class Workspace(QObject):
         for session in list(self.sessions):
             self._end(session, close_slide=False)
         self.active = None
+        gc.unfreeze()
 
     def new_worker(self) -> Worker:
         """A thread whose failures reach the user, and which stops with the workspace."""
@@ -220,8 +224,15 @@ class Workspace(QObject):
         self._warmer.call(lambda: warm_up(models), self._on_warm)
 
     def _on_warm(self, device: str) -> None:
+        # A full garbage collection walks all of torch and napari, and would stop the window for a third of a second.
+        gc.freeze()
         self.device = device
         self.warmed.emit()
+
+    def _thaw(self, event: Any) -> None:
+        """napari collects garbage when a layer goes, which frees what earlier slides have left."""
+        if self._session_of(event.source[event.index]):
+            gc.unfreeze()
 
     def _restore_pixel_size(self, session: Session, mpp: float) -> None:
         self.tell(f"{session.slide.name} is shown at {mpp:g} µm per pixel, the size that it was last reviewed at.")

@@ -109,7 +109,7 @@ class Overlays(QObject):
         session = self._workspace.active
         if session is None or session.slide.pixel_size is None:
             self.layers.remove()
-        else:
+        elif session.review is not None:  # adding layers takes a moment, in which the slide should show already
             self.layers.add()
             self._on_camera()
         for layer in self._viewer.layers:

@@ -1,0 +1,205 @@
+"""Time the napari window, and print its table for docs/speed.md.
+
+    xvfb-run -a -s "-screen 0 1600x1000x24" python benchmarks/window.py SLIDE
+
+SLIDE is the default slide of speed.py. The window starts with an empty data folder; the machine should be idle.
+"""
+
+import argparse
+import gc
+import os
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+SCRATCH = tempfile.TemporaryDirectory()
+os.environ |= {"HISTO_ANOMALY_HOME": SCRATCH.name, "NAPARI_CONFIG": f"{SCRATCH.name}/napari.yaml"}
+
+import numpy as np  # noqa: E402
+import psutil  # noqa: E402
+import tifffile  # noqa: E402
+from qtpy.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer  # noqa: E402
+from qtpy.QtWidgets import QApplication, QOpenGLWidget  # noqa: E402
+from tables import row, table  # noqa: E402
+
+from napari_histo_anomaly.scan import CellState, empty_map, store_map  # noqa: E402
+from napari_histo_anomaly.slide import open_slide  # noqa: E402
+from napari_histo_anomaly.slide.demo import write_demo_slide  # noqa: E402
+from napari_histo_anomaly.ui.canvas.camera import View  # noqa: E402
+from napari_histo_anomaly.ui.launch import open_window  # noqa: E402
+
+FINDINGS = 5000
+
+
+class Bench(QObject):
+    def __init__(self) -> None:
+        super().__init__()
+        self.viewer, self.dock = open_window()
+        self.workspace = self.dock.workspace
+        self.dock.window().resize(1366, 740)
+        self.canvas = self.dock.window().findChild(QOpenGLWidget)
+        self.canvas.installEventFilter(self)
+        self.drawing_s = 0.0
+        self.frames = 0
+        self.run_until(lambda: self.frames)
+
+    def eventFilter(self, canvas: QOpenGLWidget, event: QEvent) -> bool:
+        """Adds up the time spent drawing, which software OpenGL makes many times longer than a graphics card would."""
+        if event.type() != QEvent.Type.Paint:
+            return False
+        started = time.perf_counter()
+        canvas.event(event)
+        self.drawing_s += time.perf_counter() - started
+        self.frames += 1
+        return True
+
+    def run_until(self, condition: Callable[[], object], every_ms: int = 2) -> None:
+        loop, timer = QEventLoop(), QTimer()
+        timer.setTimerType(Qt.TimerType.PreciseTimer)
+        timer.timeout.connect(lambda: condition() and loop.quit())
+        timer.start(every_ms)
+        loop.exec()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def settle(self) -> None:
+        self.run_until(lambda: self.workspace.is_idle and all(layer.loaded for layer in self.viewer.layers), 20)
+
+    def next_frame(self) -> None:
+        frames = self.frames
+        self.canvas.update()
+        self.run_until(lambda: self.frames > frames)
+
+    def open(self, path: Path) -> float:
+        """The seconds until the slide is on screen."""
+        started = time.perf_counter()
+        (layer,) = self.viewer.open(path, plugin="napari-histo-anomaly")
+        self.next_frame()
+        self.run_until(lambda: layer.loaded)
+        self.next_frame()
+        return time.perf_counter() - started
+
+    def close(self) -> None:
+        self.viewer.layers.remove(self.workspace.active.layer)
+        self.settle()
+
+    def scan_and_pan(self) -> tuple[float, float]:
+        """The seconds from pressing Scan to the first heat in view, and the longest stall from there to the end."""
+        session, camera = self.workspace.active, self.viewer.scene.camera
+        grid, heat = session.maps["detector"].grid, self.viewer.layers["Tumour heatmap"]
+        tissue = (np.argwhere(session.maps["detector"].state == CellState.WAITING) + 0.5) * grid.cell_um
+        camera.center, camera.zoom = tuple(tissue[len(tissue) // 2]), 0.3
+        self.settle()
+        in_view = grid.cells_over(*View.of(self.viewer).bounds_um).slices
+
+        shown = []
+        heat.events.set_data.connect(lambda: shown.append(np.isfinite(heat.data[0][in_view]).any()))
+        started = time.perf_counter()
+        self.dock.scan_tab.scan.click()
+        self.run_until(lambda: any(shown))
+        self.next_frame()
+        first_heat_s = time.perf_counter() - started
+
+        ticks = [time.perf_counter() - self.drawing_s]
+        y_um, x_um = camera.center[-2:]
+
+        def pan() -> bool:
+            ticks.append(time.perf_counter() - self.drawing_s)
+            angle = time.perf_counter() - started
+            camera.center = y_um + 1500 * np.sin(angle), x_um + 1500 * np.cos(angle)
+            return session.progress is None
+
+        self.run_until(pan, 16)
+        return first_heat_s, float(np.diff(ticks).max())
+
+    def change_threshold(self) -> tuple[int, list[float]]:
+        """The number of findings, and the seconds from each move of the slider to new points and rows."""
+        slider, table_model = (
+            self.dock.review_tab.thresholds.sliders["detector"],
+            self.dock.review_tab.findings.table.model(),
+        )
+        seconds, updates = [], []
+        self.workspace.changed.connect(lambda: updates.append(time.perf_counter() - self.drawing_s))
+        for _ in range(15):
+            updates.clear()
+            started = time.perf_counter() - self.drawing_s
+            slider.setValue(slider.value() - 1)
+            self.run_until(lambda: updates, 10)
+            seconds.append(updates[0] - started)
+            self.settle()
+        findings = len(self.viewer.layers["Tumour findings"].data)
+        if len(table_model.rows) < findings:
+            raise RuntimeError("the table has not followed the slider")
+        return findings, seconds
+
+
+def store_specks(path: Path, model: object) -> None:
+    """A map of many small findings whose scores differ, so that each move of the slider changes the list."""
+    rng = np.random.default_rng(0)
+    with open_slide(path) as slide:
+        slide_map = empty_map(slide, model)
+    rows, cols = np.nonzero(slide_map.state[4::8, 4::8])
+    values = np.zeros_like(slide_map.channels)
+    for index in rng.permutation(len(rows))[:FINDINGS]:
+        values[0, 8 * rows[index] + 1 :, 8 * cols[index] + 1 :][:6, :6] = 1
+    values[0] *= rng.uniform(0.99, 1, values[0].shape)
+    slide_map.put(slide_map.grid.box, values)
+    store_map(slide_map)
+
+
+def leaks(bench: Bench, slides: int) -> tuple[str, str, str]:
+    """What the program holds after the first fifth of the slides, and after the last."""
+    write_demo_slide(demo := Path(SCRATCH.name, "demo.tif"), small=True)
+    pixels, process, held = tifffile.imread(demo, key=1)[:1024, :1536], psutil.Process(), []
+    for number in range(slides):
+        path = Path(SCRATCH.name, f"slide-{number}.tif")
+        options = {"tile": (256, 256), "compression": "jpeg", "resolution": (1e4, 1e4), "resolutionunit": "centimeter"}
+        tifffile.imwrite(path, np.roll(pixels, number, 1), **options)
+        bench.dock.open(path)
+        bench.settle()
+        for step in (bench.dock.scan, lambda: bench.dock.reviewing.step(1), bench.close):
+            step()
+            bench.settle()
+        if number + 1 in (slides // 5, slides):
+            time.sleep(1)
+            gc.collect()
+            held.append((threading.active_count(), process.num_fds(), process.memory_info().rss // 2**20))
+    threads, handles, memory = (f"{before} to {after}" for before, after in zip(*held, strict=True))
+    return threads, handles, f"{memory} MB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("slide", type=Path)
+    parser.add_argument("--slides", type=int, default=50, help="how many slides to open, scan and close")
+    arguments = parser.parse_args()
+
+    bench = Bench()
+    table("The window", "Measure", "Result", "Target")
+    row("Opening to the slide on screen", f"{bench.open(arguments.slide):.2f} s", "under 2 s")
+    bench.settle()
+    first_heat_s, stall_s = bench.scan_and_pan()
+    row("Scan to the first heat in view", f"{first_heat_s:.2f} s", "under 1 s")
+    row("Longest stall while scanning and panning, drawing aside", f"{1000 * stall_s:.0f} ms", "under 100 ms")
+
+    bench.settle()
+    store_specks(arguments.slide, bench.workspace.active.maps["detector"].model)
+    bench.close()
+    bench.open(arguments.slide)
+    bench.settle()
+    findings, seconds = bench.change_threshold()
+    measured = f"{1000 * statistics.median(seconds):.0f} ms median, {1000 * max(seconds):.0f} ms at most"
+    row(f"Threshold change to points and table, {findings:,} findings", measured, "under 100 ms")
+    bench.close()
+
+    if arguments.slides >= 5:
+        span = f"from slide {arguments.slides // 5} to slide {arguments.slides}"
+        for what, change in zip(("Threads", "Open handles", "Memory"), leaks(bench, arguments.slides), strict=True):
+            row(f"{what}, {span}", change, "no growth")
+    bench.viewer.close()
+
+
+if __name__ == "__main__":
+    main()
