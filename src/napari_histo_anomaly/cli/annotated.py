@@ -135,10 +135,11 @@ def find_annotated(
     mpp: str | None,
 ) -> "list[AnnotatedSlide]":
     from napari_histo_anomaly.slide import parse_mpp
-    from napari_histo_anomaly.slide.annotations import ROLES, UnknownGroupsError
+    from napari_histo_anomaly.slide.annotations import ROLES, Role, UnknownGroupsError
     from napari_histo_anomaly.training.annotated_slides import annotated_slides
 
-    spellings = {"tumor": ROLES[0], **{role: role for role in ROLES}}
+    spellings: dict[str, Role] = {role: role for role in ROLES}
+    spellings["tumor"] = "tumour"
     roles = {}
     for answer in groups or ():
         name, _, role = answer.rpartition("=")

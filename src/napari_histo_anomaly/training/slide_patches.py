@@ -162,7 +162,7 @@ class _Cutter:
         # The slide seeds its own choice, which therefore stays the same when other slides are added.
         rng = np.random.default_rng([settings.seed, *self._slide.fingerprint.encode()])
         tissue, touched = tissue_mask(self._slide).on(self._grid), self._touched()
-        kinds = {}
+        kinds: dict[tuple[int, ...], str] = {}
         for kind, cells in (("tumor", tissue & touched), ("normal", tissue & ~touched & self.gives_normal)):
             kinds |= {tuple(cell): kind for cell in rng.permutation(np.argwhere(cells))[: settings.per_slide].tolist()}
         if slide_map:

@@ -65,14 +65,16 @@ def _lay(stain: Field, presence: NDArray[np.bool_], swatch: Swatch, x_px: int, y
     if not rows.size:
         return
     # Only the part of the tile that the present cells can reach is touched.
-    part = tuple(slice(max(0, at.min() - 2 * PLAN_MARGIN) * PLAN_PX, (at.max() + 1) * PLAN_PX) for at in (rows, cols))
-    top, left = y_px % len(swatch.cover), x_px % len(swatch.cover)
-    anchor, cover, dye = (
-        sheet[..., top : top + TILE_PX, left : left + TILE_PX][..., *part]
-        for sheet in (swatch.anchor, swatch.cover, swatch.stain)
+    down, across = (
+        slice(max(0, at.min() - 2 * PLAN_MARGIN) * PLAN_PX, (at.max() + 1) * PLAN_PX) for at in (rows, cols)
     )
-    under = stain[..., *part]
-    under += window.astype(np.float32).take(anchor) * (dye - cover * under)
+    top, left = y_px % len(swatch.cover), x_px % len(swatch.cover)
+
+    def part(sheet: NDArray) -> NDArray:
+        return sheet[..., top : top + TILE_PX, left : left + TILE_PX][..., down, across]
+
+    under = stain[:, down, across]
+    under += window.astype(np.float32).take(part(swatch.anchor)) * (part(swatch.stain) - part(swatch.cover) * under)
 
 
 def _enlarged(field: Field, x_px: int, y_px: int) -> Field:

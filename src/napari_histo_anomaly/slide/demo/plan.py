@@ -120,6 +120,6 @@ def _by_direction(fibrous: list[tuple[NDArray[np.bool_], Field]]) -> list[NDArra
     """Collagen runs along the outline that it follows, so across the slope of the distance from that outline."""
     direction = np.full(fibrous[0][0].shape, -1, np.int8)
     for where, distance_um in fibrous:
-        down, right = (slope[where] for slope in np.gradient(distance_um))
+        down, right = np.array(np.gradient(distance_um))[:, where]
         direction[where] = np.round(np.arctan2(right, -down) / np.pi * FIBRE_DIRECTIONS) % FIBRE_DIRECTIONS
     return [direction == index for index in range(FIBRE_DIRECTIONS)]
