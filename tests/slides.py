@@ -116,14 +116,14 @@ def write_philips(path, rgb, mpp=0.972, downsamples=(1, 2, 4), tile=128):
     return path
 
 
-def write_ome_zarr(path, rgb, mpp=0.972, downsamples=(1, 4), version=2, colours=(), **options):
+def write_ome_zarr(path, rgb, mpp=0.972, downsamples=(1, 4), version=2, colours=(), chunk=256, **options):
     import zarr
 
     group = zarr.open_group(path, mode="w", zarr_format=version)
     datasets = []
     for index, factor in enumerate(downsamples):
         planes = shrunk(rgb, factor).transpose(2, 0, 1)[None, :, None]
-        group.create_array(str(index), data=planes, chunks=(1, 1, 1, 256, 256), **options)
+        group.create_array(str(index), data=planes, chunks=(1, 1, 1, chunk, chunk), **options)
         scale = [1, 1, 1, *(side * factor for side in _xy(mpp)[::-1])]
         datasets.append({"path": str(index), "coordinateTransformations": [{"type": "scale", "scale": scale}]})
     axes = [{"name": "t", "type": "time"}, {"name": "c", "type": "channel"}]

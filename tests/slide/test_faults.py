@@ -101,14 +101,14 @@ def test_a_missing_tile_is_unreadable_where_a_coarser_level_shows_tissue(tmp_pat
 
 @pytest.mark.parametrize("fault", ["overwritten", "one colour lost", "all lost"])
 def test_a_bad_zarr_chunk_marks_its_own_area(tmp_path, fault):
-    path = slides.write_ome_zarr(tmp_path / "a.zarr", RGB)
+    path = slides.write_ome_zarr(tmp_path / "a.zarr", RGB, chunk=128)
     chunks = [path / f"0/0.{channel}.0.0.1" for channel in range(3)]
     if fault == "overwritten":
         chunks[0].write_bytes(b"noise" * 20)
     for chunk in {"one colour lost": chunks[2:], "all lost": chunks}.get(fault, []):
         chunk.unlink()
     with open_slide(path) as slide:
-        assert np.array_equal(slide.read(WHOLE, MPP).unreadable, only(Box(256, 0, 256, 256)))
+        assert np.array_equal(slide.read(WHOLE, MPP).unreadable, only(Box(128, 0, 128, 128)))
 
 
 def test_a_file_that_goes_away_is_an_error_and_is_not_remembered_as_damage(tmp_path):

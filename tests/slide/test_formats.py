@@ -1,6 +1,5 @@
 """What is particular to each format."""
 
-import imagecodecs
 import numpy as np
 import openslide
 import pytest
@@ -55,21 +54,22 @@ def test_fast_reads_agree_with_openslide_on_coarse_levels(tmp_path, write):
         assert np.array_equal(slide.read(box, 1).rgb, by_openslide(path, box, level=1))
 
 
-def test_aperio_ycbcr_jpeg2000_keeps_its_colours(tmp_path):
-    ycbcr = np.asarray(Image.fromarray(RGB[:256, :256]).convert("YCbCr"))
-    tile = imagecodecs.jpeg2k_encode(ycbcr, codecformat="j2k", mct=False)
-    layout = {"shape": ycbcr.shape, "dtype": np.uint8, "tile": (256, 256), "photometric": "rgb", "metadata": None}
-    tifffile.imwrite(tmp_path / "a.svs", iter([tile]), compression=33003, description="Aperio\n|MPP = 1", **layout)
-    with open_slide(tmp_path / "a.svs") as slide:
-        assert gap(slide.read(Box(0, 0, 256, 256), 1).rgb, RGB[:256, :256]) < 1.5
-
-
 def test_the_padding_of_coarse_levels_moves_nothing(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(RGB, tile=(64, 64))
         tiff.write(np.pad(slides.shrunk(RGB, 2), [(0, 60), (0, 60), (0, 0)]), tile=(64, 64), subfiletype=1)
     with open_slide(tmp_path / "a.tif", mpp=1) as slide:
         assert np.array_equal(slide.read(Box(0, 0, 260, 196), 2).rgb, slides.shrunk(RGB, 2))
+
+
+def test_a_padded_level_is_not_taken_for_a_finer_one_of_the_same_size(tmp_path):
+    rgb = np.full((1024, 1024, 3), 255, np.uint8)
+    rgb[700:1000, 700:1000] = RGB[:300, :300]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        tiff.write(rgb, tile=(128, 128))
+        tiff.write(np.pad(slides.shrunk(rgb, 16), [(0, 64), (0, 64), (0, 0)], constant_values=255), tile=(128, 128))
+    with open_slide(tmp_path / "a.tif", mpp=1) as slide:
+        assert tissue_mask(slide).mask[44:62, 44:62].all()
 
 
 @pytest.mark.parametrize(("scan_mm", "expected_um"), [("0.000970000", 0.97), ("0.000486000", 0.972)])

@@ -15,7 +15,7 @@ from PIL import Image
 
 from napari_histo_anomaly.errors import PixelSizeError, SlideError
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.slide import array_slide, is_slide, open_slide, parse_mpp
+from napari_histo_anomaly.slide import array_slide, find_slides, is_slide, open_slide, parse_mpp
 from tests import slides
 
 RGB = slides.tissue(400, 300)
@@ -166,6 +166,25 @@ def test_an_mrxs_without_its_folder(tmp_path):
     path = slides.write_mirax(tmp_path / "node.mrxs", RGB)
     (tmp_path / "node").rename(tmp_path / "elsewhere")
     assert "folder named 'node'" in refusal(path)
+
+
+def test_a_vsi_file_is_listed_and_refused_and_its_overview_is_not_scanned(tmp_path):
+    path = slides.write_tiff(tmp_path / "a.vsi", RGB)
+    assert find_slides(tmp_path) == [path]
+    assert "not supported" in refusal(path)
+
+
+def test_a_leica_file_without_its_objective_does_not_crash_the_program(tmp_path):
+    path = slides.write_leica(tmp_path / "a.scn", RGB)
+    path.write_bytes(path.read_bytes().replace(b"objective>", b"withdrawn>"))
+    assert "objective" in refusal(path)
+
+
+def test_a_zarr_whose_converter_was_stopped(tmp_path):
+    path = slides.write_ome_zarr(tmp_path / "a.zarr", RGB)
+    for chunk in [*path.glob("0/0.*.0.1.?"), *path.glob("1/0.*")]:
+        chunk.unlink()
+    assert "incomplete" in refusal(path)
 
 
 def absurd_png(path):

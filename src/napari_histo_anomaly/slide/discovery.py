@@ -41,8 +41,8 @@ def is_slide(path: str | PathLike[str]) -> bool:
 def find_slides(folder: str | PathLike[str]) -> list[Path]:
     """Each slide in a folder and its subfolders, once.
 
-    Broken files are listed too, so that a cohort reports them. PNG and JPEG files count only where there is no slide,
-    since they are usually previews.
+    Broken and unsupported files are listed too, so that a cohort reports them. PNG and JPEG files count only where
+    there is no slide, since they are usually previews.
     """
     folder = Path(folder)
     try:
@@ -57,7 +57,7 @@ def find_slides(folder: str | PathLike[str]) -> list[Path]:
 
 
 def _slides_directly_in(folder: Path) -> list[Path]:
-    suffixes = formats.VENDOR_SUFFIXES | formats.TIFF_SUFFIXES
+    suffixes = formats.VENDOR_SUFFIXES | formats.TIFF_SUFFIXES | formats.UNREAD_SUFFIXES
     slides = [path for path in _visible(folder) if path.suffix.lower() in suffixes and not path.is_dir()]
     if files := formats.dicom_files(folder):
         from napari_histo_anomaly.slide.formats.dicom import largest_of_each_series

@@ -61,6 +61,8 @@ _owners = itertools.count()
 class Level(ABC):
     quick_px = 8_000_000
     """About as much as decodes for an overview without keeping the user waiting."""
+    may_be_ycbcr = False
+    """Whether the file could be wrong in calling the samples RGB."""
 
     def __init__(self, size: tuple[int, int], tile_size: tuple[int, int], scale: Scale = (1, 1)) -> None:
         self.box = Box(0, 0, *size)

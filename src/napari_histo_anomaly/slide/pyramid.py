@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from napari_histo_anomaly.slide.gaps import mended
 from napari_histo_anomaly.slide.levels import Level, Scale, tiles
 from napari_histo_anomaly.slide.resample import ResampledLevel, SharpenedLevel, ShrunkLevel
+from napari_histo_anomaly.slide.ycbcr import in_rgb
 
 COARSER_ALLOWED = 1.08
 """Scanners' 10x levels run from 0.9 to 1.05 um/px. One that is slightly too coarse beats decoding 16 times as much."""
@@ -16,9 +17,10 @@ MAX_SHRINK = 8
 
 class Pyramid:
     def __init__(self, stored: list[Level], thumbnail: Level | None) -> None:
-        self._stored = stored
-        self._levels = mended(stored)
-        self._thumbnails = [] if thumbnail is None else [thumbnail]
+        checked = [in_rgb(level) for level in stored]
+        self._stored = [*stored, *checked]
+        self._levels = mended(checked)
+        self._thumbnails = [] if thumbnail is None else [in_rgb(thumbnail)]
         self._derived: dict[Hashable, Level] = {}
         self._lock = threading.Lock()
 

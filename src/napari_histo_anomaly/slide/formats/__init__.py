@@ -6,13 +6,15 @@ from openslide import OpenSlide
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.slide.formats.snapshot import open_snapshot
-from napari_histo_anomaly.slide.formats.source import Source, incomplete
+from napari_histo_anomaly.slide.formats.source import CONVERT, Source, incomplete
 from napari_histo_anomaly.slide.formats.tiff import open_tiff
 from napari_histo_anomaly.slide.formats.vendor import open_vendor
 
 VENDOR_SUFFIXES = frozenset({".avs", ".bif", ".czi", ".mrxs", ".ndpi", ".scn", ".svslide", ".vms", ".vmu"})
 TIFF_SUFFIXES = frozenset({".btf", ".ptif", ".ptiff", ".qptiff", ".svs", ".tf2", ".tf8", ".tif", ".tiff"})
 SNAPSHOT_SUFFIXES = frozenset({".jpeg", ".jpg", ".png"})
+UNREAD_SUFFIXES = frozenset({".i2syntax", ".isyntax", ".kfb", ".mds", ".mdsx", ".sdpc", ".tmap", ".vsi"})
+"""Scanners' formats that are refused by name. A VSI file is a TIFF, but of the overview photograph only."""
 OWN_TIFFS = (None, "aperio", "philips", "generic-tiff")
 """What OpenSlide calls the files that are read without it, which is about three times as fast."""
 
@@ -32,6 +34,8 @@ def open_source(path: Path) -> Source:
     head = head_of(path)
     if not head:
         raise incomplete(path, "it is empty")
+    if path.suffix.lower() in UNREAD_SUFFIXES:
+        raise SlideError(f"{path} is in a scanner's format that is not supported. {CONVERT}")
     if head.startswith((b"\x89PNG", b"\xff\xd8")):
         return open_snapshot(path, is_png=head.startswith(b"\x89PNG"))
     if is_dicom(head):

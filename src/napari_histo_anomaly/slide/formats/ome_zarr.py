@@ -20,7 +20,7 @@ from napari_histo_anomaly.slide.formats.source import (
     check_piece,
     check_size,
     incomplete,
-    level_scale,
+    level_scales,
     not_colour,
     place,
     several_images,
@@ -29,7 +29,6 @@ from napari_histo_anomaly.slide.formats.source import (
 from napari_histo_anomaly.slide.levels import Level, Region
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
-MIN_TILE_PX = 256
 RED_GREEN_BLUE = ["FF0000", "00FF00", "0000FF"]
 SIDE_PICTURES = ("label", "macro", "overview", "thumbnail")
 LISTED_PX = 200_000_000
@@ -40,8 +39,7 @@ METADATA_ERRORS = (ValueError, KeyError, IndexError, TypeError, AttributeError, 
 class ZarrLevel(Level):
     def __init__(self, folder: Path, array: zarr.Array, axes: str) -> None:
         sizes, chunks = dict(zip(axes, array.shape, strict=True)), dict(zip(axes, array.chunks, strict=True))
-        width, height = (math.ceil(MIN_TILE_PX / chunks[axis]) * chunks[axis] for axis in "xy")
-        super().__init__((sizes["x"], sizes["y"]), (width, height))
+        super().__init__((sizes["x"], sizes["y"]), (chunks["x"], chunks["y"]))
         self.bits = 8
         self._folder = folder
         self._array = array
@@ -119,14 +117,15 @@ def open_ome_zarr(path: Path) -> Source:
             raise SlideError(f"{path} uses a compression codec that is not supported ({error}). {CONVERT}") from error
         raise incomplete(path, f"its OME-Zarr metadata cannot be read ({error})") from error
     base = levels[0].box
-    for level in levels:
+    for level, folder in zip(levels, folders, strict=True):
         check_size(path, level.box.width, level.box.height)
         check_piece(path, level.tile_width, level.tile_height)
-        if (scale := level_scale(base, level.box)) is None:
+        if not (scales := level_scales(base, level.box)):
             raise incomplete(path, f"it claims a size of {base.width:,} x {base.height:,} pixels but its levels differ")
-        place(level, base, scale)
-    if not any(entry.name[0] in "c0123456789" for entry in folders[0].iterdir()):
-        raise incomplete(path, "it holds no pixels")
+        place(level, base, scales[0])
+        # Converters declare every level first and fill the finest first, so what they had left would pass for glass.
+        if not any(entry.name[0] in "c0123456789" for entry in folder.iterdir()):
+            raise incomplete(path, f"its level {folder.name} holds no pixels")
     if arrays[0].dtype != np.uint8:
         bits = used_bits(levels[-1].some_samples(16))
         for level in levels:

@@ -78,24 +78,23 @@ def check_piece(path: Path, width: int, height: int) -> None:
         )
 
 
-def level_scale(base: Box, level: Box, tile_size: tuple[int, int] | None = None) -> Scale | None:
-    """The downsample that made a level, or None if its shape does not tell.
+def level_scales(base: Box, level: Box, tile_size: tuple[int, int] | None = None) -> list[Scale]:
+    """The downsamples that could have made a level. Only a level with exactly one can be placed.
 
     The ratio of the sizes is not it: a level is cut or padded to whole pixels, which gives ratios such as 4.0003,
     and some writers pad it to whole tiles.
     """
+    if level == base:
+        return [(1, 1)]
     ratio = max(base.width, base.height) / max(level.width, level.height)
     sides = (base.width, level.width), (base.height, level.height)
-    for whole in 2 ** round(math.log2(ratio)), round(ratio):
-        if whole >= 1 and all(abs(full / whole - side) <= 1 for full, side in sides):
-            return whole, whole
-    if tile_size is not None:
-        fitting = [2**power for power in range(1, 12) if _padded(base, 2**power, tile_size) == level]
-        if fitting:
-            return (fitting[0], fitting[0]) if len(fitting) == 1 else None
-    if all(abs(full / ratio - side) <= 2 for full, side in sides):
-        return base.width / level.width, base.height / level.height
-    return None
+    nearest = [whole for whole in (2 ** round(math.log2(ratio)), round(ratio)) if whole >= 1]
+    exact = [whole for whole in nearest if all(abs(full / whole - side) <= 1 for full, side in sides)]
+    padded = [2**power for power in range(1, 12) if tile_size and _padded(base, 2**power, tile_size) == level]
+    if exact or padded:
+        return [(whole, whole) for whole in {*exact[:1], *padded}]
+    is_stretched = all(abs(full / ratio - side) <= 2 for full, side in sides)
+    return [(base.width / level.width, base.height / level.height)] if is_stretched else []
 
 
 def _padded(base: Box, downsample: int, tile_size: tuple[int, int]) -> Box:

@@ -1,11 +1,13 @@
 """Aperio, Philips, OME and plain TIFF. tifffile parses the header; the tiles are read in `tiff_levels`."""
 
 import logging
+import math
 import re
 import struct
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage, TiffPages
 
 from napari_histo_anomaly.errors import SlideError
@@ -18,12 +20,13 @@ from napari_histo_anomaly.slide.formats.source import (
     check_piece,
     check_size,
     incomplete,
-    level_scale,
+    level_scales,
     not_colour,
     place,
     several_images,
 )
 from napari_histo_anomaly.slide.formats.tiff_levels import (
+    JPEG_FAMILY,
     RawLevel,
     SharedFile,
     TiffLevel,
@@ -41,9 +44,9 @@ REGION_SHARE = 0.01
 """An unnamed picture with less of the main one's area is taken for a label or a photograph of the glass."""
 LARGE_PX = 50_000_000
 MICROSCOPE_MPP = 10
+DRIFT_GREY_LEVELS = 20
 # What tifffile raises on a header that is cut short or makes no sense.
 HEADER_ERRORS = (ValueError, KeyError, IndexError, TypeError, ArithmeticError, RuntimeError, struct.error)
-JPEG_FAMILY = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
 
 # Its remarks on a broken header would otherwise be printed ahead of our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -139,11 +142,12 @@ def _pyramid(path: Path, tiff: TiffFile, base: TiffPage, pages: list[TiffPage]) 
     for page in sorted(others, key=_area, reverse=True):
         if page.shape == base.shape:
             raise several_images(path, "several images or focal planes")
-        scale = level_scale(_box(base), _box(page), segment_size(page) if page.is_tiled else None)
         if not _is_colour(page) or page.dtype != base.dtype or _is_named(tiff, page):
             continue
-        if scale is not None and scale[0] > 1 and not _is_another_region(tiff, base, page):
-            placed.append((page, scale))
+        scales = level_scales(_box(base), _box(page), segment_size(page) if page.is_tiled else None)
+        if scales and (1, 1) not in scales and not _is_another_region(tiff, base, page):
+            if len(scales) == 1:
+                placed.append((page, scales[0]))
         elif page.is_tiled == base.is_tiled and not page.is_reduced and _area(page) > _area(base) * REGION_SHARE:
             raise several_images(path, "several scanned regions")
     return placed
@@ -161,6 +165,8 @@ def _source(path: Path, file: SharedFile, placed: list[tuple[TiffPage, Scale]], 
         elif thumbnail is None and page.bitspersample == 8:
             thumbnail = level
     _check_pixels(path, base, levels)
+    if base.compression == COMPRESSION.JPEG_2000_LOSSY and len(levels) > 1 and _colours_drift(*levels[:2]):
+        del levels[1:]
     return Source(
         list(levels),
         lambda: digest_of(part for level in levels for part in level.stored_bytes(level is levels[-1])),
@@ -196,14 +202,22 @@ def _check_pixels(path: Path, base: TiffPage, levels: list[TiffLevel]) -> None:
             level.bits = bits
 
 
+def _colours_drift(*levels: TiffLevel) -> bool:
+    """libvips 8.14 turns JPEG 2000 into YCbCr once more at each level, so that only the finest can be used."""
+    sides = [math.ceil(64 / level.scale[0]) for level in levels]
+    corners = [level.make_tile(0, 0).rgb[:side, :side] for level, side in zip(levels, sides, strict=True)]
+    return bool(np.ptp([corner.mean(axis=(0, 1)) for corner in corners], axis=0).max() > DRIFT_GREY_LEVELS)
+
+
 def _is_colour(page: TiffPage) -> bool:
     return page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and page.samplesperpixel in (3, 4)
 
 
 def _is_plain_ycbcr(page: TiffPage) -> bool:
     """Whether tifffile would hand over YCbCr as if it were RGB. OpenSlide converts it."""
-    is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR or page.compression == COMPRESSION.APERIO_JP2000_YCBC
-    return is_ycbcr and page.compression not in JPEG_FAMILY
+    if page.compression == COMPRESSION.APERIO_JP2000_YCBC:
+        return page.description.startswith("Aperio")  # Bio-Formats and QuPath give RGB the same code
+    return page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEG_FAMILY
 
 
 def _is_side_picture(page: TiffPage) -> bool:

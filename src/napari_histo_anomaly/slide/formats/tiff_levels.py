@@ -17,6 +17,14 @@ from napari_histo_anomaly.slide.formats.source import closed, vanished
 from napari_histo_anomaly.slide.levels import Level, Region
 
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+JPEG_FAMILY = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
+COLOUR_CODECS = JPEG_FAMILY | {
+    COMPRESSION.JPEG2000,
+    COMPRESSION.JPEG_2000_LOSSY,
+    COMPRESSION.APERIO_JP2000_RGB,
+    COMPRESSION.APERIO_JP2000_YCBC,
+}
+"""Those whose streams can have a colour space of their own."""
 RAW_TILE_SIZE = (2048, 128)
 """Wide, because each row is a read of its own."""
 PIECE_BYTES = 64 * 2**10
@@ -60,6 +68,7 @@ class TiffLevel(Level):
     def __init__(self, file: SharedFile, page: TiffPage) -> None:
         super().__init__((page.imagewidth, page.imagelength), segment_size(page))
         self.bits = 8
+        self.may_be_ycbcr = page.photometric == PHOTOMETRIC.RGB and page.compression in COLOUR_CODECS
         self._file = file
         self._decode = page.decode
         self._is_uncompressed = page.compression == COMPRESSION.NONE
@@ -97,7 +106,9 @@ class TiffLevel(Level):
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
         """Those of `count` tiles from all over the level that can be decoded."""
         grid = self.tiles_under(self.box)
-        stored = np.flatnonzero(self._stored).tolist() if self._has_gaps else range(grid.width * grid.height)
+        stored = (
+            np.flatnonzero(self._stored[grid.slices]).tolist() if self._has_gaps else range(grid.width * grid.height)
+        )
         for index in spread(stored, count):
             with suppress(*DECODING_ERRORS):
                 yield self.samples(index % grid.width, index // grid.width)

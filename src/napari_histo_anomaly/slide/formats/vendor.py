@@ -4,10 +4,12 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
 from PIL import Image
+from tifffile import tiffcomment
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box
@@ -20,7 +22,7 @@ from napari_histo_anomaly.slide.formats.source import (
     check_size,
     closed,
     incomplete,
-    level_scale,
+    level_scales,
     not_colour,
     place,
     vanished,
@@ -81,6 +83,8 @@ class Handle:
 
 
 class VendorLevel(Level):
+    may_be_ycbcr = True
+
     def __init__(self, handle: Handle, slide: OpenSlide, index: int) -> None:
         # Following the file's own tiles keeps a damaged one from spoiling its neighbours.
         width, height = _stored_tile(slide, index)
@@ -103,6 +107,8 @@ class VendorLevel(Level):
 def open_vendor(path: Path) -> Source:
     with ExitStack() as cleanup:
         alias = _mirax_alias(path, cleanup) if path.suffix.lower() == ".mrxs" else path
+        if OpenSlide.detect_format(alias) == "leica":
+            _check_leica(path)
         try:
             slide = OpenSlide(alias)
         except OpenSlideError as error:
@@ -133,9 +139,9 @@ def _levels(path: Path, handle: Handle, slide: OpenSlide, is_dicom: bool) -> lis
         check_piece(path, *_stored_tile(slide, index))
         level = VendorLevel(handle, slide, index)
         # Philips pads its DICOM levels, and OpenSlide's downsamples for them are then wrong.
-        scale = level_scale(base, level.box, (level.tile_width, level.tile_height) if is_dicom else None)
-        if scale is not None or not is_dicom:
-            levels.append(place(level, base, scale or (downsample, downsample)))
+        scales = level_scales(base, level.box, (level.tile_width, level.tile_height) if is_dicom else None)
+        if len(scales) == 1 or not is_dicom:
+            levels.append(place(level, base, scales[0] if scales else (downsample, downsample)))
     return levels
 
 
@@ -155,17 +161,26 @@ def _mirax_alias(path: Path, cleanup: ExitStack) -> Path:
     return links / "slide.mrxs"
 
 
+def _check_leica(path: Path) -> None:
+    """OpenSlide crashes the whole program on a brightfield image that names no objective."""
+    try:
+        images = ElementTree.fromstring(tiffcomment(path) or "").findall(".//{*}image")
+    except (ElementTree.ParseError, ValueError) as error:
+        raise incomplete(path, f"its description cannot be read ({error})") from error
+    for image in images:
+        if image.findtext(".//{*}illuminationSource") == "brightfield" and not image.findtext(".//{*}objective"):
+            raise SlideError(f"{path} does not name its objective, and cannot be read without. {CONVERT}")
+
+
 def _refusal(path: Path, error: OpenSlideError) -> SlideError:
     reason = str(error).replace(f"Reading {path}: ", "")
-    if isinstance(error, OpenSlideUnsupportedFormatError):
-        return SlideError(
-            f"{path} is half copied, or in a format that is not supported. Copy it again. If that fails: {CONVERT}"
-        )
     if "MONOCHROME" in reason or "SamplesPerPixel" in reason:
         return not_colour(path, "a grey or multichannel image")
-    if "nsupported" in reason:
+    if "nsupported" in reason and not isinstance(error, OpenSlideUnsupportedFormatError):
         return SlideError(f"{path} uses a compression codec or a layout that is not supported ({reason}). {CONVERT}")
-    return incomplete(path, reason)
+    return SlideError(
+        f"{path} is half copied, or in a form that is not supported ({reason}). Copy it again. If that fails: {CONVERT}"
+    )
 
 
 def _check_last_row(path: Path, level: Level) -> None:

@@ -1,0 +1,73 @@
+"""YCbCr pixels in a file that calls them RGB, which would otherwise make the whole slide salmon pink.
+
+libvips writes JPEG 2000 so, and some scanners and DICOM converters JPEG. No header tells, so the pixels are asked.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from PIL import Image
+
+from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.formats.digests import spread
+from napari_histo_anomaly.slide.levels import WHITE, Level, Region
+
+TILES_TRIED = 32
+TILES_USED = 4
+NEUTRAL = 128
+STAIN_CHROMA = 48
+GLASS_CHROMA = 20
+GLASS_LUMA = 180
+
+
+class RgbLevel(Level):
+    def __init__(self, stored: Level) -> None:
+        super().__init__((stored.box.width, stored.box.height), (stored.tile_width, stored.tile_height), stored.scale)
+        self.quick_px = stored.quick_px
+        self._stored = stored
+
+    def make_tile(self, col: int, row: int) -> Region:
+        return self._converted(self._stored.make_tile(col, row))
+
+    def make_shrunk(self, box: Box, factor: int) -> Region:
+        return self._converted(self._stored.make_shrunk(box, factor))
+
+    def stores(self, box: Box) -> bool:
+        return self._stored.stores(box)
+
+    def _converted(self, region: Region) -> Region:
+        if not self._is_ycbcr:
+            return region
+        height, width, _ = region.rgb.shape
+        rgb = np.array(Image.frombytes("YCbCr", (width, height), region.rgb.tobytes()).convert("RGB"))
+        rgb[_is_filled_in(region.rgb)] = WHITE
+        return Region(rgb, region.unreadable)
+
+    @cached_property
+    def _is_ycbcr(self) -> bool:
+        if not (samples := list(islice(self._samples(), TILES_USED))):
+            return False
+        y, cb, cr = np.concatenate(samples).astype(np.int16).T
+        chroma = np.percentile(np.maximum(abs(cb - NEUTRAL), abs(cr - NEUTRAL)), 90)
+        is_glass = chroma < GLASS_CHROMA and y.mean() > GLASS_LUMA
+        # Were these red and green, the second would vary as much as the first, since both stains absorb green.
+        is_tissue = chroma < STAIN_CHROMA and y.std() > 2 * cb.std()
+        return bool(is_glass or is_tissue)
+
+    def _samples(self) -> Iterator[np.ndarray]:
+        grid = self.tiles_under(self.box)
+        for index in spread(range(grid.width * grid.height), TILES_TRIED):
+            pixels = self._stored.make_tile(index % grid.width, index // grid.width).rgb[::8, ::8]
+            if (scanned := pixels[~_is_filled_in(pixels)]).size:
+                yield scanned
+
+
+def in_rgb(level: Level) -> Level:
+    return RgbLevel(level) if level.may_be_ycbcr else level
+
+
+def _is_filled_in(pixels: np.ndarray) -> np.ndarray:
+    """The white that stands for a gap is no YCbCr colour."""
+    return np.asarray((pixels[..., 1] == WHITE) & (pixels[..., 2] == WHITE))
