@@ -4,8 +4,11 @@ import pytest
 
 from napari_histo_anomaly.batch import scan_to_folder
 from napari_histo_anomaly.cli import main
-from napari_histo_anomaly.review import EXPORT_FORMATS, Case, open_review
+from napari_histo_anomaly.review import EXPORT_FORMATS, Case, SlideReview, open_review
+from napari_histo_anomaly.scan import open_map
 from napari_histo_anomaly.slide import open_slide
+from tests.review.bench import examine
+from tests.scanning import green_detector, node_file
 from tests.slides import on_glass, tissue, write_tiff
 
 
@@ -55,6 +58,20 @@ def test_only_what_needs_pixels_asks_for_a_slide_that_has_moved(run, path, tmp_p
     assert code == 1 and "Knoten ä.tif is needed" in output and "--slide" in output
     assert run(*args, "--to", tmp_path / "a.html", "--slide", moved)[0] == 0
     assert "at least pN1mi" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_scanning_a_closed_slide_opens_its_case_again(tmp_path):
+    path, detector = node_file(tmp_path / "node.tif", (320, 240, 120)), green_detector(tmp_path)
+    with open_slide(path) as slide:
+        review = SlideReview(slide, [open_map(slide, detector)])
+        examine(review)
+        Case.named("S24-17").add(review)
+    case = Case.named("S24-17")
+
+    scan_to_folder(path, tmp_path / "trial", only="detector", detector=green_detector(tmp_path, "trial").path)
+    assert case.stage().text == "pN0"
+    scan_to_folder(path, tmp_path / "out", only="detector", detector=detector.path)
+    assert case.stage().text == "not staged, 1 open"
 
 
 def test_mistakes_get_a_message(run, path, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.review import Case, SlideReview, list_cases
+from napari_histo_anomaly.review import Case, Procedure, SlideReview, list_cases
 from napari_histo_anomaly.scan import SlideMap
 from napari_histo_anomaly.slide import array_slide, open_slide
 from tests.findings.maps import GRID, discs
@@ -29,6 +29,10 @@ def case_of(*reviews, name="S24-17"):
     for review in reviews:
         case.add(review)
     return case
+
+
+def leftmost(nodes):
+    return min(nodes, key=lambda section: section.outline.bounds[0])
 
 
 def test_nodes_are_proposed_from_the_tissue():
@@ -83,11 +87,11 @@ def test_a_deposit_in_the_fat_beside_a_node_belongs_to_it():
 def test_nodes_can_be_corrected():
     review = finish(review_of(MACRO, MICRO, RIGHT_MICRO))
     nodes = review.nodes
-    nodes.split(nodes.at(*MACRO[:2]), [(0, 1550), (3600, 1550)])
+    nodes.split(leftmost(nodes), [(0, 1550), (3600, 1550)])
     assert (len(nodes), Case.of(review).stage().positive) == (3, 3)
     nodes.merge(list(nodes))
     assert (len(nodes), stage_of(review)) == (1, "pN1")
-    nodes.reshape(nodes.at(0, 0), shapely.box(0, 0, 6400, 4800))
+    nodes.reshape(leftmost(nodes), shapely.box(0, 0, 6400, 4800))
     assert stage_of(review) == "at least pN1"
     review.undo()
     assert stage_of(review) == "pN1"
@@ -119,16 +123,17 @@ def test_a_foreign_slide_is_named():
     foreign = SlideMap(scorer, review.info.fingerprint, review.info.pixel_size, np.ones(GRID.shape, bool))
     foreign.put(GRID.box, np.full((2, *GRID.shape), 5, np.float32))
     review.set_map(foreign)
-    assert "not to be trusted" in review.nodes.mark_examined(review.nodes.at(0, 0))[0]
+    assert "not to be trusted" in review.nodes.mark_examined(leftmost(review.nodes))[0]
 
 
 def test_a_node_that_spans_slides_counts_once():
     first, second = (finish(review_of(MACRO, RIGHT_MICRO, seed=seed)) for seed in (0, 1))
     case = case_of(first, second)
     assert (case.stage().nodes, case.stage().text) == (4, "pN2")
-    case.join_nodes([(first, first.nodes.at(0, 0)), (second, second.nodes.at(0, 0))])
+    first.nodes.rename(leftmost(first.nodes), "Sentinel 1")
+    second.nodes.rename(leftmost(second.nodes), " sentinel  1")
     assert (case.stage().nodes, case.stage().text) == (3, "pN1")
-    second.nodes.mark_examined(second.nodes.at(0, 0), False)
+    second.nodes.mark_examined(leftmost(second.nodes), False)
     assert case.stage().text == "at least pN1"
 
 
@@ -140,8 +145,32 @@ def test_a_case_is_staged_from_the_store_when_its_slides_are_closed():
     reopened = Case.named(" s24-17 ")
     assert (reopened.name, reopened.stage().text, reopened.stage().open) == ("S24-17", "at least pN1mi(sn)", 1)
     unfinished.judge(unfinished.items[0], "benign")
-    reopened.refresh()
     assert reopened.stage().text == "pN1mi(sn)"
+
+
+def test_closing_a_slide_keeps_its_proposed_nodes_apart():
+    review = review_of(MACRO, RIGHT_MICRO)
+    before = len(review.nodes)
+    for item in review.items:
+        review.judge(item, "tumour")
+    assert Case.of(SlideReview(review.info)).stage().positive == before == 2
+
+
+def test_a_slide_brings_what_was_said_of_it_into_its_case():
+    first, second = review_of(), review_of(seed=1)
+    case_of(first).set_procedure(sentinel=True, extranodal_extension=False)
+    Case.of(second).set_procedure(prior_treatment=True, extranodal_extension=True)
+    assert case_of(second).procedure == Procedure(sentinel=True, prior_treatment=True, extranodal_extension=True)
+
+
+def test_a_renamed_case_keeps_its_slides_and_never_takes_anothers_name():
+    case = case_of(review_of(), review_of(seed=1), name="s24-71")
+    case_of(review_of(seed=2), name="S24-18")
+    case.rename("s24-17")
+    case.rename(" S24-17")
+    with pytest.raises(DataError, match="exists already"):
+        case.rename("s24-18")
+    assert (list_cases(), len(Case.named("S24-17").reviews)) == (["S24-17", "S24-18"], 2)
 
 
 def test_a_closed_slide_that_nobody_looked_at_keeps_its_case_open():

@@ -14,6 +14,7 @@ from PIL import Image
 from napari_histo_anomaly.errors import DataError, SlideError, StorageError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.review import EXPORT_FORMATS, Case, SlideReview, export, export_patches, write_csv
+from napari_histo_anomaly.scan import store_map
 from napari_histo_anomaly.slide import open_slide
 from napari_histo_anomaly.slide.annotations import UnknownGroupsError, read_annotations
 from napari_histo_anomaly.training.patches import read_patches
@@ -25,6 +26,7 @@ from tests.review.bench import (
     MPP,
     RIGHT_MICRO,
     at,
+    disc,
     finish,
     model,
     pixels,
@@ -60,7 +62,10 @@ def text_of(path):
 
 def on_disk(path, *places, seed=0):
     its_slide = open_slide(write_tiff(path, pixels(seed), MPP))
-    return SlideReview(its_slide, [scanned(its_slide, *places), scanned(its_slide, by=model("anomaly"))])
+    maps = [scanned(its_slide, *places), scanned(its_slide, by=model("anomaly"))]
+    for each in maps:
+        store_map(each)
+    return SlideReview(its_slide, maps)
 
 
 def test_the_table_holds_every_finding_with_text_as_text(review, tmp_path):
@@ -74,8 +79,8 @@ def test_the_table_holds_every_finding_with_text_as_text(review, tmp_path):
 
 
 def test_no_cell_can_become_a_formula_and_numbers_stay_numbers(tmp_path):
-    write_csv(tmp_path / "a.csv", ["a"], [["+1"], [" \t-2"], ["x;=1"], ["a-b"], [-2.5]])
-    assert [row["a"] for row in table(tmp_path / "a.csv")] == ["'+1", "' \t-2", "x;'=1", "a-b", "-2.5"]
+    write_csv(tmp_path / "a.csv", ["a"], [["+1"], [" \t-2"], ["x;=1"], ["x\n=1"], ["a-b"], [-2.5]])
+    assert [row["a"] for row in table(tmp_path / "a.csv")] == ["'+1", "' \t-2", "x;'=1", "x\n'=1", "a-b", "-2.5"]
     assert (tmp_path / "a.csv").read_bytes().startswith(b"a\r\n")
 
 
@@ -122,6 +127,59 @@ def test_unreviewed_findings_never_pass_for_truth(tmp_path, suffix):
     annotations = read_annotations(*export(review_of(MICRO), tmp_path / f"a{suffix}"))
     with pytest.raises(UnknownGroupsError, match="Unreviewed detector"):
         annotations.tumour()
+
+
+def test_touching_outlines_carry_their_deposits_class_to_qupath(tmp_path):
+    review = finish(review_of((1100, 2400, 1200)))
+    review.draw(disc(2200, 2400, 1100))
+    features = json.loads(export(review, tmp_path / "a.geojson")[0].read_bytes())["features"]
+    assert [each["properties"]["metadata"]["Size class"] for each in features[:2]] == ["Macrometastasis"] * 2
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".xml"])
+def test_tissue_that_was_not_scored_is_outlined(tmp_path, suffix):
+    its_slide, values = slide(), discs()
+    values[140:160, 100:120] = np.nan
+    review = SlideReview(its_slide, [scanned(its_slide, values=values, where=np.indices(GRID.shape)[1] < 200)])
+    shapes = read_annotations(*export(review, tmp_path / f"a{suffix}")).shapes
+    assert {each.group for each in shapes} == {"Not scored"}
+    expected = shapely.box(200, 280, 240, 320) | shapely.box(400, 0, 800, 600)
+    assert shapely.union_all([each.geometry for each in shapes]).symmetric_difference(expected).area < 10
+
+
+def test_an_unscanned_slide_of_a_case_does_not_pass_for_a_negative_one(tmp_path):
+    negative, case = finish(review_of()), Case.named("S24-17")
+    case.add(negative)
+    case.add(SlideReview(slide(seed=1, name="forgotten.svs")))
+    (row,) = table(*export(case, tmp_path / "a.csv"))
+    assert (row["slide"], row["status"], "has not scanned" in row["note"]) == ("forgotten.svs", "not scored", True)
+    assert read_annotations(export(case, tmp_path / "a.xml")[1]).groups == ("Not scored",)
+    assert "forgotten.svs The detector has not scanned" in text_of(*export(negative, tmp_path / "a.html"))
+
+
+def test_a_closed_slide_exports_as_it_did_while_open(tmp_path):
+    review, case = on_disk(tmp_path / "node.tif", MACRO, MICRO, RIGHT_MICRO), Case.named("S24-17")
+    with review.slide:
+        review.judge(at(review, RIGHT_MICRO), "tumour")
+        assert review.deposits[0].section.title == "Node 2"
+        case.add(review)
+        while_open = table(*export(case, tmp_path / "a.csv"))
+    (tmp_path / "node.tif").unlink()
+    assert table(*export(Case.named("S24-17"), tmp_path / "a.csv")) == while_open
+    assert export(Case.named("S24-17"), tmp_path / "a.ome.tif")[0].exists()
+
+
+def test_a_verdict_that_is_given_while_the_report_is_written_stays_out_of_it(tmp_path, monkeypatch):
+    review = finish(review_of(MACRO), "benign")
+    thumbnail = review.slide.thumbnail
+
+    def thumbnail_while_the_user_works(side_px):
+        review.judge(review.items[0], "tumour")
+        return thumbnail(side_px)
+
+    monkeypatch.setattr(review.slide, "thumbnail", thumbnail_while_the_user_works)
+    text = text_of(*export(review, tmp_path / "a.html"))
+    assert "pN0" in text and "Confirmed deposits: none" in text
 
 
 def test_the_heatmap_keeps_its_scale_and_its_gaps(tmp_path):

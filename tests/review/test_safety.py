@@ -70,6 +70,7 @@ def test_a_low_threshold_cannot_sink_an_open_speck_into_a_benign_neighbour():
     review.judge(at(review, MACRO), "benign")
     review.set_criteria("detector", Criteria(0.36))
     assert [round(item.size_mm, 2) for item in review.open_items] == [0.04]
+    assert len(SlideReview(review.info).open_items) == 1
 
 
 @pytest.mark.parametrize("threshold", [0.42, 0.6, 0.98, 0.999])
@@ -101,11 +102,12 @@ def test_a_benign_finding_comes_back_only_when_it_has_grown_well_beyond_its_verd
     assert (back.status, stage_of(review)) == ("Review again", "not staged, 1 open")
 
 
-def test_calling_the_growth_benign_keeps_the_tumour_inside_it():
-    review = finish(review_of(MICRO))
+@pytest.mark.parametrize(("diameter_um", "expected"), [(400, "pN1mi"), (150, "pN0(i+)")])
+def test_calling_the_growth_benign_closes_it_and_keeps_the_tumour_inside_it(diameter_um, expected):
+    review = finish(review_of((1500, 1250, diameter_um)))
     review.set_map(scanned(review.slide, (1500, 1250, 900), by=model(name="second")))
     review.judge(review.open_items[0], "benign")
-    assert stage_of(review) == "pN1mi"
+    assert stage_of(review) == expected
 
 
 def test_another_model_leaves_the_first_ones_findings_open_until_they_are_set_aside():

@@ -110,6 +110,29 @@ def test_a_size_near_a_boundary_is_flagged_until_the_user_settles_it():
     assert (stage_of(review), review.items[1].near_boundary) == ("pN1mi", False)
 
 
+@pytest.mark.parametrize(
+    "enlarge",
+    [
+        lambda review, item: review.reshape(item, disc(*MACRO)),
+        lambda review, item: review.set_size(item, 2.1),
+        lambda review, item: review.draw(disc(2300, 2700, 1200)),
+    ],
+    ids=["redrawn", "ruler", "adjoined"],
+)
+def test_a_class_that_was_set_for_a_smaller_deposit_does_not_cap_a_larger_one(enlarge):
+    review = finish(review_of((1700, 2700, 1980)))
+    review.override(review.items[0], "micro")
+    enlarge(review, review.items[0])
+    assert stage_of(review) == "pN1"
+
+
+def test_a_count_of_cells_outlasts_a_corrected_outline():
+    review = finish(review_of(ITC))
+    review.override(review.items[0], "micro")
+    review.reshape(review.items[0], disc(*ITC[:2], 170))
+    assert stage_of(review) == "pN1mi"
+
+
 def test_the_ruler_sets_a_size():
     review = finish(review_of(MACRO))
     review.set_size(review.items[0], 1.9)
@@ -139,6 +162,18 @@ def test_a_corrected_outline_is_measured_and_its_finding_does_not_come_back():
     assert review.items[0].outline.contains(shapely.Point(review.items[0].x_um, review.items[0].y_um))
 
 
+@pytest.mark.parametrize("is_drawn", [True, False])
+def test_a_slip_of_the_pen_that_was_corrected_closes_no_finding(is_drawn):
+    review = review_of(ITC, MICRO)
+    if is_drawn:
+        review.draw(disc(1800, 1300, 1500))
+    else:
+        review.judge(at(review, ITC), "tumour")
+        review.reshape(at(review, ITC), disc(1800, 1300, 1500))
+    review.reshape(review.selected, disc(*ITC))
+    assert [round(item.size_mm, 2) for item in review.open_items] == [0.4]
+
+
 def test_split_parts_are_judged_and_measured_apart():
     review = review_of((1000, 2400, 1200), (2100, 2400, 1100))
     with pytest.raises(DataError, match="does not cut"):
@@ -157,6 +192,13 @@ def test_merging_never_closes_an_unseen_finding_as_benign():
     review.judge(review.items[0], "benign")
     review.merge(review.items)
     assert [item.is_open for item in review.items] == [True]
+
+
+def test_merging_never_shrinks_a_size_from_the_ruler():
+    review = finish(review_of(MICRO, ITC))
+    review.set_size(review.items[0], 2.1)
+    review.merge(review.items)
+    assert stage_of(review) == "pN1"
 
 
 def test_a_withdrawn_verdict_is_open_again():
@@ -202,6 +244,18 @@ class TestUnfamiliarTissue:
         review.judge(review.items[0], "tumour")
         review.judge(review.items[-1], "benign")
         assert [item.call for item in review.items] == ["tumour", "benign"]
+
+    def test_merging_keeps_a_request_for_an_immunostain(self):
+        review = self.review([], [MICRO, ITC])
+        review.judge(review.items[1], "immunostain")
+        review.merge(review.items)
+        assert [item.call for item in review.open_items] == ["immunostain"]
+
+    def test_what_was_trimmed_from_it_leaves_the_detectors_finding_open(self):
+        review = self.review([(*MACRO[:2], 250)], [MACRO])
+        review.judge(review.items[1], "tumour")
+        review.reshape(review.items[0], disc(1000, 2700, 150))
+        assert [item.source for item in review.open_items] == ["detector"]
 
     def test_a_note_on_it_closes_nothing(self):
         review = self.review([MICRO], [MICRO])

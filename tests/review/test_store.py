@@ -107,6 +107,16 @@ def test_one_program_never_overwrites_or_undoes_what_another_has_just_changed():
     assert calls(mine) == calls(review_of(MICRO)) == ["tumour"]
 
 
+def test_saving_a_slider_does_not_count_as_having_seen_the_other_programs_verdict():
+    mine, theirs = finish(review_of(MICRO), "immunostain"), review_of(MICRO)
+    theirs.judge(theirs.items[0], "tumour")
+    mine.set_criteria("detector", Criteria(0.51))
+    assert calls(mine) == ["immunostain"]
+    with pytest.raises(StorageError, match="just changed this"):
+        mine.judge(mine.items[0], "benign")
+    assert calls(mine) == ["tumour"]
+
+
 def test_two_programs_that_disagree_on_one_finding_leave_it_tumour():
     mine, theirs = review_of(MICRO), review_of(MICRO)
     theirs.judge(theirs.items[0], "tumour")

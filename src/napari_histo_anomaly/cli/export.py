@@ -48,7 +48,7 @@ def export(
             counts = review.export_patches(subject, patches)
             typer.echo(f"Wrote {counts['normal']} normal and {counts['tumor']} tumour patches to {patches}")
         for each in subject.reviews if isinstance(subject, review.Case) else [subject]:
-            for caveat in each.caveats if each.maps else ():
+            for caveat in each.caveats:
                 typer.echo(f"Warning: {each.info.name}: {caveat}", err=True)
 
 
@@ -72,8 +72,7 @@ def _case(name: str, moved: list[Path], opened: ExitStack) -> Case:
     case = Case.named(name, [_open(path, None, opened) for path in moved])
     if not case.reviews:
         raise DataError(f'There is no case "{name}" on this computer. Its cases: {", ".join(list_cases()) or "none"}.')
-    at_hand = [each.info for each in case.reviews if not each.slide and each.info.path.exists()]
-    return Case.named(name, [*case.reviews, *(open_review(opened.enter_context(info.open())) for info in at_hand)])
+    return Case.named(name, [each if each.slide else open_review(each.info) for each in case.reviews])
 
 
 def _open(path: Path, mpp: str | None, opened: ExitStack) -> SlideReview:

@@ -22,7 +22,7 @@ from napari_histo_anomaly.review.slide_info import SlideInfo
 from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.spreadsheet import write_csv
 from napari_histo_anomaly.review.staging import SIZE_TITLES, Procedure, SizeClass, Stage, size_class, size_text, stage
-from napari_histo_anomaly.review.stored import chosen_models, open_review, stored_info
+from napari_histo_anomaly.review.stored import chosen_models, note_scan, open_review, stored_info
 from napari_histo_anomaly.review.wording import BENIGN_REASONS, CALL_TITLES, area_text, count, threshold_text
 
 __all__ = [
@@ -59,6 +59,7 @@ __all__ = [
     "export_patches",
     "heat_rgba",
     "list_cases",
+    "note_scan",
     "open_review",
     "overview",
     "size_class",

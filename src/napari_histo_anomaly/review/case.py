@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,11 +74,8 @@ class Case:
     @classmethod
     def named(cls, name: str, open_reviews: Iterable[SlideReview] = ()) -> Case:
         """The case of that name in any letter case, or a new one without slides."""
-        ledger, name = Ledger(_SUBJECT), " ".join(name.split())
-        if not name:
-            raise DataError("A case needs a name, such as its accession number.")
-        key = next((key for key, each in ledger.all(CaseRecord).items() if _same(each.name, name)), None)
-        return cls(ledger, key or str(uuid.uuid4()), CaseRecord(name=name), open_reviews)
+        ledger, name = Ledger(_SUBJECT), _tidy(name)
+        return cls(ledger, _key_of(name, ledger) or str(uuid.uuid4()), CaseRecord(name=name), open_reviews)
 
     @property
     def name(self) -> str:
@@ -90,15 +87,24 @@ class Case:
 
     @property
     def reviews(self) -> list[SlideReview]:
-        for fingerprint in set(self._record.slides) - self._reviews.keys():
+        slides = self._record.slides
+        for fingerprint in set(slides) - self._reviews.keys():
             self._reviews[fingerprint] = SlideReview(_info_of(fingerprint))
-        return [self._reviews[fingerprint] for fingerprint in self._record.slides]
+        return [self._reviews[fingerprint] for fingerprint in slides]
 
     def refresh(self) -> None:
         """Take in what scans and other programs have added."""
         self._ledger.sync()
         for review in self.reviews:
             review.refresh()
+
+    def rename(self, name: str) -> None:
+        """All its slides stay in it."""
+        self._ledger.sync()
+        name = _tidy(name)
+        if _key_of(name, self._ledger) not in (None, self._key):
+            raise DataError(f'A case named "{name}" exists already. Choose another name, or move the slides into it.')
+        self._change(name=name)
 
     def add(self, review: SlideReview) -> None:
         """Bring a slide into this case, and out of any other."""
@@ -109,7 +115,8 @@ class Case:
         for key, other in self._ledger.all(CaseRecord).items():
             if key != self._key and fingerprint in other.slides:
                 changes[CaseRecord, key] = _without(other, fingerprint)
-                record = record if record.slides else record.but(procedure=other.procedure)
+                if not (record.slides and other.name):  # one patient's history must not pass to another's case
+                    record = record.but(procedure=record.procedure.joined(other.procedure))
         changes[CaseRecord, self._key] = record.but(slides=tuple(dict.fromkeys((*record.slides, fingerprint))))
         self._ledger.commit(changes)
         self._reviews[fingerprint] = review
@@ -123,21 +130,8 @@ class Case:
 
     def set_procedure(self, **changes: Any) -> None:
         """Change any fields of `Procedure`."""
-        for review in self.reviews:
-            if review.slide:
-                review.save()
         self._ledger.sync()
-        procedure = Procedure(**{**dict(self.procedure), **changes})
-        self._ledger.commit({(CaseRecord, self._key): self._record.but(procedure=procedure)})
-
-    def join_nodes(self, sections: Sequence[tuple[SlideReview, Section]]) -> None:
-        """Declare sections on any of the slides to be one node, by giving them one name."""
-        taken = [section.name for review in self.reviews for section in review.nodes]
-        fresh = (f"Shared node {number}" for number in range(1, len(taken) + 2))
-        names = [section.name for _, section in sections if section.name]
-        name = names[0] if names else next(name for name in fresh if not any(_same(name, each) for each in taken))
-        for review, section in sections:
-            review.nodes.rename(section, name)
+        self._change(procedure=Procedure(**{**dict(self.procedure), **changes}))
 
     def nodes(self) -> list[Node]:
         reviews = self.reviews
@@ -171,12 +165,24 @@ class Case:
         return [(number, f"{count(number, noun)} {what}") for number, noun, what in work if number]
 
     def stage(self) -> Stage:
+        """Closed slides count as the store has them now, since a scan or another window may have added to them."""
+        self._ledger.sync()
+        for review in self.reviews:
+            if not review.slide:
+                review.refresh()
         open_items = sum(number for number, _ in self.open_work())
         return stage([node.size_class for node in self.nodes()], self.procedure, open_items)
 
     @property
     def _record(self) -> CaseRecord:
         return self._ledger.get(CaseRecord, self._key) or self._unsaved
+
+    def _change(self, **changes: Any) -> None:
+        # A stored case must be able to stage each of its slides from the store.
+        for review in self.reviews:
+            if review.slide:
+                review.save()
+        self._ledger.commit({(CaseRecord, self._key): self._record.but(**changes)})
 
 
 def list_cases() -> list[str]:
@@ -189,8 +195,14 @@ def _info_of(fingerprint: str) -> SlideInfo:
     raise DataError("One of this case's slides is missing from the verdict store. Put a backup in its place.")
 
 
-def _same(name: str, other: str) -> bool:
-    return name.casefold() == other.casefold()
+def _tidy(name: str) -> str:
+    if not name.strip():
+        raise DataError("A case needs a name, such as its accession number.")
+    return " ".join(name.split())
+
+
+def _key_of(name: str, ledger: Ledger) -> str | None:
+    return next((key for key, each in ledger.all(CaseRecord).items() if each.name.casefold() == name.casefold()), None)
 
 
 def _without(record: CaseRecord, fingerprint: str) -> CaseRecord | None:

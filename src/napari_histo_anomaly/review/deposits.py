@@ -32,9 +32,13 @@ class Deposit:
     """Whether it lies outside every node, which the user has to resolve."""
 
     @property
+    def is_overridden(self) -> bool:
+        return any(verdict.override == self.size_class for verdict in self.verdicts)
+
+    @property
     def near_boundary(self) -> bool:
         accuracy_um = max(verdict.accuracy_um for verdict in self.verdicts)
-        return not self.verdicts[0].override and staging.is_near_boundary(self.size_mm, accuracy_um)
+        return not self.is_overridden and staging.is_near_boundary(self.size_mm, accuracy_um)
 
 
 def find_deposits(verdicts: Sequence[Verdict], sections: Sequence[Section]) -> list[Deposit]:
@@ -57,7 +61,10 @@ def _deposit(verdicts: Sequence[Verdict], sections: Sequence[Section]) -> Deposi
     # The parts that stick out add to the largest one's frozen size, which may have come from the ruler.
     beyond_mm = greatest_dimension_mm(outline) - greatest_dimension_mm(largest.outline) if len(verdicts) > 1 else 0
     size_mm = largest.size_mm + max(beyond_mm, 0) / largest.rescale
-    classes = [largest.override or staging.size_class(size_mm), *(each.override for each in verdicts if each.override)]
+    # A class that was set for one part does not cap a whole that is larger.
+    classes = [each.size_class for each in verdicts]
+    if round(beyond_mm, 3) > 0:
+        classes.append(staging.size_class(size_mm))
     section = min(
         sections,
         key=lambda each: (each.outline.distance(outline), -each.outline.intersection(outline).area),

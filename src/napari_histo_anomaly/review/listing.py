@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from operator import attrgetter
 
 import numpy as np
@@ -70,24 +71,24 @@ def _detector_items(
     hidden: list[Item] = []
     if criteria.threshold < reading.card.threshold:
         # A low threshold can fuse an open finding with a judged neighbour, so the default is always consulted.
-        items += _open_at_default(reading, verdicts, items)
+        items += _open_at_default(reading, verdicts, items, "detector")
     listed = [item for item in items if item.size_mm >= criteria.min_size_mm][: criteria.limit]
     if criteria.threshold > reading.card.threshold:
-        hidden = _open_at_default(reading, verdicts, listed)
+        hidden = _open_at_default(reading, verdicts, listed, "detector")
     elif len(listed) < len(items):
         shown = set(listed)
         hidden = [item for item in items if item not in shown]
     return listed, hidden, {key: ("detector", rank) for key, rank in match.ranks.items()}
 
 
-def _open_at_default(reading: Reading, verdicts: Sequence[Verdict], known: Sequence[Item]) -> list[Item]:
+def _open_at_default(reading: Reading, verdicts: Sequence[Verdict], known: Sequence[Item], group: Group) -> list[Item]:
     """The open findings at the default threshold that none of `known` stands for."""
     findings = reading.find(reading.card.threshold)
     taken = np.zeros(reading.values.size, bool)
     taken[cells_of([item.subject for item in known if isinstance(item.subject, Finding)])[0]] = True
     cells, owners = cells_of(findings)
     others = [findings[i] for i in np.flatnonzero(np.bincount(owners, taken[cells]) == 0).tolist()]
-    return _unanswered(reading, others, reading.match(others, verdicts), "detector")
+    return _unanswered(reading, others, reading.match(others, verdicts), group)
 
 
 def _earlier_items(
@@ -97,13 +98,15 @@ def _earlier_items(
     marked = [(detector[0], duty_threshold(*detector))] if detector else []
     for run in earlier:
         findings = run.reading.find(run.threshold)
-        elsewhere = np.zeros(len(findings), bool)
+        left_open = _unanswered(run.reading, findings, run.reading.match(findings, verdicts), "earlier")
+        if run.threshold < run.reading.card.threshold:
+            left_open += _open_at_default(run.reading, verdicts, left_open, "earlier")
+        elsewhere = np.zeros(len(left_open), bool)
         for reading, threshold in marked:
-            elsewhere |= reading.at(findings) > threshold
+            elsewhere |= reading.at(left_open) > threshold
         if detector and run.is_same_run:
-            elsewhere |= ~np.isnan(detector[0].at(findings))
-        findings = [findings[i] for i in np.flatnonzero(~elsewhere).tolist()]
-        items += _unanswered(run.reading, findings, run.reading.match(findings, verdicts), "earlier")
+            elsewhere |= ~np.isnan(detector[0].at(left_open))
+        items += compress(left_open, ~elsewhere)
         marked.append((run.reading, run.threshold))
     return items
 

@@ -29,7 +29,7 @@ def propose_nodes(slide: Slide) -> list[BaseGeometry]:
     bodies = [body for body in bodies if body.area >= _SMALLEST_MM2 * 1e6]
 
     # Vessels, nerves and muscle are solid too, but pink.
-    haematoxylin = [np.percentile(red[_mask(body, red.shape, cell_um)], 90) for body in bodies]
+    haematoxylin = [np.percentile(_values_in(body, red, cell_um), 90) for body in bodies]
     least = _LEAST_HAEMATOXYLIN * max(haematoxylin, default=0)
     nodes = [body for body, amount in zip(bodies, haematoxylin, strict=True) if amount >= least]
     return sorted(nodes, key=lambda node: node.centroid.x)
@@ -52,6 +52,7 @@ def _solid_bodies(stain: np.ndarray, cell_um: np.ndarray) -> list[BaseGeometry]:
     return [shapely.Polygon(body.exterior).simplify(15) for body in grown]
 
 
-def _mask(body: BaseGeometry, shape: tuple[int, ...], cell_um: np.ndarray) -> np.ndarray:
-    rows, cols = np.indices(shape) + 0.5
-    return shapely.contains_xy(body, cols * cell_um[0], rows * cell_um[1])
+def _values_in(body: BaseGeometry, image: np.ndarray, cell_um: np.ndarray) -> np.ndarray:
+    left, top, right, bottom = np.rint(np.divide(body.bounds, np.tile(cell_um, 2))).astype(int)
+    rows, cols = np.mgrid[top:bottom, left:right]
+    return image[rows, cols][shapely.contains_xy(body, (cols + 0.5) * cell_um[0], (rows + 0.5) * cell_um[1])]

@@ -1,7 +1,6 @@
 """The lymph nodes on one slide, and the user's corrections to them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -10,7 +9,7 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.journal import now
 from napari_histo_anomaly.review.ledger import Changes, Ledger
 from napari_histo_anomaly.review.node_proposal import propose_nodes
-from napari_histo_anomaly.review.records import Examination, Section, Sections
+from napari_histo_anomaly.review.records import Examination, Proposal, Section, Sections
 from napari_histo_anomaly.review.scans import Scans
 from napari_histo_anomaly.review.shapes import Drawn, as_area, cut
 from napari_histo_anomaly.review.slide_info import SlideInfo
@@ -26,10 +25,11 @@ class Nodes:
         self, info: SlideInfo, slide: Slide | None, ledger: Ledger, scans: Scans, commit: Callable[[Changes], None]
     ) -> None:
         self._info, self._slide, self._ledger, self._scans, self._commit = info, slide, ledger, scans, commit
+        self._proposal: Proposal | None = None
 
     def __iter__(self) -> Iterator[Section]:
-        stored = self._ledger.get(Sections)
-        return (each.under(self._info.pixel_size) for each in (stored.sections if stored else self._proposed))
+        record = self._ledger.get(Sections) or self._proposed()
+        return (each.under(self._info.pixel_size) for each in record.sections)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -39,9 +39,10 @@ class Nodes:
         """False while they are only a proposal."""
         return self._ledger.get(Sections) is not None
 
-    def at(self, x_um: float, y_um: float) -> Section | None:
-        """The section that holds a point, or else the nearest."""
-        return min(self, key=lambda each: each.outline.distance(shapely.Point(x_um, y_um)), default=None)
+    def save(self) -> None:
+        """Store the proposal, so that the slide has the same nodes once it is closed."""
+        if self._proposal:
+            self._ledger.overwrite({(Proposal, ""): self._proposal})
 
     def caveats(self, section: Section) -> list[str]:
         """What to tell the user before they mark this node as examined."""
@@ -87,11 +88,18 @@ class Nodes:
         pieces = [section.but(number=free + index, name="", outline=piece) for index, piece in enumerate(others)]
         self._replace([section], [section.but(outline=largest), *pieces])
 
-    @cached_property
-    def _proposed(self) -> tuple[Section, ...]:
+    def _proposed(self) -> Proposal:
+        stored = self._ledger.get(Proposal)
+        if stored and stored.sections[0].pixel_size == self._info.pixel_size:
+            return stored
+        if self._slide and not self._proposal:
+            self._proposal = self._numbered(propose_nodes(self._slide))
+        return self._proposal or self._numbered([])
+
+    def _numbered(self, outlines: Sequence[BaseGeometry]) -> Proposal:
         # With no proposal the whole slide is one node, so that there is always something to examine.
-        outlines = (propose_nodes(self._slide) if self._slide else []) or [shapely.box(0, 0, *self._info.size_um)]
-        return tuple(self._new(number, outline) for number, outline in enumerate(outlines, 1))
+        outlines = outlines or [shapely.box(0, 0, *self._info.size_um)]
+        return Proposal(sections=tuple(self._new(number, outline) for number, outline in enumerate(outlines, 1)))
 
     def _new(self, number: int, outline: BaseGeometry) -> Section:
         return Section(number=number, outline=outline, pixel_size=self._info.pixel_size)

@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.findings import Criteria, Finding, cells_of, find_in
 from napari_histo_anomaly.geometry import Grid
 from napari_histo_anomaly.models import Card
+from napari_histo_anomaly.review.items import Item
 from napari_histo_anomaly.review.records import Verdict
 from napari_histo_anomaly.review.staging import BOUNDARIES_MM
 
@@ -34,7 +35,7 @@ class Match:
 
 @dataclass(frozen=True)
 class _Footprint:
-    covers: BaseGeometry
+    shapes: tuple[BaseGeometry, ...]
     cells: np.ndarray
     """The cells under a verdict and its margin."""
     is_core: np.ndarray
@@ -49,10 +50,10 @@ class Reading:
         self.find = lru_cache(3)(lambda threshold: find_in(values, grid, card, Criteria(threshold)))
         self._footprints: dict[str, _Footprint] = {}
 
-    def at(self, findings: Sequence[Finding]) -> np.ndarray:
-        """The scores at the peaks of any map's findings."""
-        rows = np.array([finding.y_um // self.grid.cell_um for finding in findings], np.intp)
-        cols = np.array([finding.x_um // self.grid.cell_um for finding in findings], np.intp)
+    def at(self, items: Sequence[Item]) -> np.ndarray:
+        """The scores at the points of any map's items."""
+        rows = np.array([item.y_um // self.grid.cell_um for item in items], np.intp)
+        cols = np.array([item.x_um // self.grid.cell_um for item in items], np.intp)
         return self.values[np.minimum(rows, self.grid.rows - 1), np.minimum(cols, self.grid.cols - 1)]
 
     def match(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> Match:
@@ -66,9 +67,11 @@ class Reading:
         answered = (np.bincount(finding, minlength=count) > 0) & (outside <= cells / 2)
         if self.card.source == "detector":
             answered &= outside * self.grid.cell_mm2 <= _NEW_GROUND_MM2
+            # A finding that holds tumour must not pass into a size class that no verdict on it has seen.
+            is_tumour = np.array([each.call == "tumour" for each in verdicts])[verdict]
             ceiling_mm = np.zeros(count)
             np.maximum.at(ceiling_mm, finding, np.array([_class_ceiling_mm(each) for each in verdicts], float)[verdict])
-            answered &= (ceiling_mm == 0) | (size_mm.round(3) <= ceiling_mm)
+            answered &= (np.bincount(finding[is_tumour], minlength=count) == 0) | (size_mm.round(3) <= ceiling_mm)
 
         own = np.array([each.source == self.card.source for each in verdicts])[verdict]
         best = np.full(len(verdicts), count)
@@ -108,25 +111,32 @@ class Reading:
             return np.inf  # a mere note on unfamiliar tissue is not open, so it cannot stand in for what is
         return verdict.size_mm * verdict.rescale / 2 if verdict.call == "benign" else 0
 
+    def _answered_shapes(self, verdict: Verdict) -> tuple[BaseGeometry, ...]:
+        if not verdict.edited:
+            return (verdict.covers,)
+        # To trim an unfamiliar region is no verdict on what the detector has marked in the part that went.
+        if (self.card.source, verdict.source) == ("detector", "anomaly"):
+            return (verdict.outline,)
+        return verdict.outline, verdict.covers
+
     def _footprint(self, verdict: Verdict) -> _Footprint:
-        known, grid = self._footprints.get(verdict.id), self.grid
-        if known and (known.covers is verdict.covers or known.covers == verdict.covers):
+        known, grid, shapes = self._footprints.get(verdict.id), self.grid, self._answered_shapes(verdict)
+        if known and known.shapes == shapes:
             return known
+        whole = shapely.union_all(shapes)
         # Most of a cell catches the same speck on another grid, and stops short of the next finding on this one.
-        core = verdict.covers.buffer(0.7 * grid.cell_um, quad_segs=2)
-        ground = verdict.covers.buffer(max(_MARGIN_UM, grid.cell_um), quad_segs=2)
+        core = whole.buffer(0.7 * grid.cell_um, quad_segs=2)
+        ground = whole.buffer(max(_MARGIN_UM, grid.cell_um), quad_segs=2)
         rows, cols = np.mgrid[grid.cells_over(*ground.bounds).slices].reshape(2, -1)
         centres = (np.stack([cols, rows], axis=1) + 0.5) * grid.cell_um
         inside = shapely.contains_xy(ground, centres)
         cells = (rows * grid.cols + cols)[inside]
-        self._footprints[verdict.id] = _Footprint(verdict.covers, cells, shapely.contains_xy(core, centres[inside]))
+        self._footprints[verdict.id] = _Footprint(shapes, cells, shapely.contains_xy(core, centres[inside]))
         return self._footprints[verdict.id]
 
 
 def _class_ceiling_mm(verdict: Verdict) -> float:
-    """The size past which a confirmed deposit would change its class; 0 for any other verdict."""
-    if verdict.call != "tumour":
-        return 0
-    if verdict.edited or verdict.override:
+    """The size past which a finding is in a larger class than the verdict."""
+    if verdict.call == "tumour" and (verdict.edited or verdict.override):
         return np.inf
     return next((limit for limit in BOUNDARIES_MM if round(verdict.size_mm * verdict.rescale, 3) <= limit), np.inf)

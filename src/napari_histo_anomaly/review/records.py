@@ -17,6 +17,7 @@ from napari_histo_anomaly.review.slide_info import SlideInfo
 from napari_histo_anomaly.review.staging import SizeClass
 
 Call = Literal["tumour", "benign", "immunostain"]
+GRAVEST_FIRST: tuple[Call | None, ...] = ("tumour", "immunostain", None, "benign")
 Origin = Literal["detector", "anomaly", "drawn"]
 
 
@@ -70,7 +71,7 @@ class Verdict(Placed):
     point: Shape
     outline: Shape
     covers: Shape
-    """The ground that it answers for, which includes what a correction cut from the outline."""
+    """What the model had marked. The verdict answers for this too, however its outline is corrected."""
     size_mm: float
     area_mm2: float
     measured_mpp: float
@@ -118,6 +119,12 @@ class Sections(Record):
     kind = "nodes"
 
     sections: tuple[Section, ...]
+
+
+class Proposal(Sections):
+    """The nodes as they were proposed, which stand until the user marks or corrects one."""
+
+    kind = "proposal"
 
 
 class Settings(Record):

@@ -9,7 +9,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.findings import Criteria
+from napari_histo_anomaly.findings import Criteria, find_in
 from napari_histo_anomaly.models import Source
 from napari_histo_anomaly.review.items import Item
 from napari_histo_anomaly.review.ledger import Changes, Ledger
@@ -53,7 +53,7 @@ class Scans:
         if (slide_map.fingerprint, slide_map.pixel_size) != (info.fingerprint, info.pixel_size):
             raise DataError(f"This map is not of {info.name} at its present pixel size. Scan the slide again.")
         criteria = criteria or self._settings.criteria.get(slide_map.model.identity) or Criteria.default(card)
-        if not 0 < criteria.threshold < 1 or not criteria.min_size_mm >= 0:
+        if not 0 < criteria.threshold < 1 or not 0 <= criteria.min_size_mm < np.inf:
             raise DataError("A threshold lies between 0 and 1, and a minimum size is 0 mm or more.")
         known, revision = self.current.get(card.source), slide_map.revision
         if known and (known.map, known.revision, known.criteria.score) == (slide_map, revision, criteria.score):
@@ -138,6 +138,15 @@ class Scans:
                 "the detector's result is not to be trusted."
             )
         return caveats
+
+    def unscored(self) -> BaseGeometry:
+        """The whole slide, unless the detector has a map of it that can be trusted."""
+        detector = self.current.get("detector")
+        if not detector or not detector.map.scored_mm2 or any(scan.out_of_domain for scan in self.current.values()):
+            return shapely.box(0, 0, *self._info.size_um)
+        is_gap = np.isin(detector.map.state, (CellState.WAITING, CellState.UNREADABLE))
+        gaps = find_in(is_gap, detector.map.grid, detector.map.card, Criteria(0.5))
+        return shapely.union_all([gap.contour.simplify(0) for gap in gaps])
 
 
 def _gaps(slide_map: SlideMap, node: BaseGeometry | None) -> list[str]:

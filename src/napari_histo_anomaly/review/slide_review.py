@@ -6,13 +6,15 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from shapely.geometry.base import BaseGeometry
+
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.models import Source
 from napari_histo_anomaly.review import verdicts
 from napari_histo_anomaly.review.deposits import Deposit, find_deposits
 from napari_histo_anomaly.review.items import Item
-from napari_histo_anomaly.review.journal import now
+from napari_histo_anomaly.review.journal import Bodies, now
 from napari_histo_anomaly.review.ledger import Changes, Ledger
 from napari_histo_anomaly.review.listing import list_items
 from napari_histo_anomaly.review.lookalikes import Lookalikes
@@ -44,7 +46,7 @@ class SlideReview:
         self.nodes = Nodes(self.info, self.slide, self._ledger, self._scans, self._commit)
         self._list = Worklist()
         self._lookalikes: Lookalikes | None = None
-        self._listed_state: object = None
+        self._listed_state: Bodies | None = None
         self._verdicts: list[Verdict] = []
         self._deposits: list[Deposit] | None = None
         self._install([self._scans.read(each) for each in maps])
@@ -91,6 +93,7 @@ class SlideReview:
         """Store the settings and the open findings, as every verdict does. Call it when a scan ends and on closing."""
         with self._ledger.lock:
             self._scans.save()
+            self.nodes.save()
 
     # The list
 
@@ -123,6 +126,10 @@ class SlideReview:
     def caveats(self) -> list[str]:
         """Why an empty list may mean nothing: tissue that was not scanned, or that is foreign to the models."""
         return self._scans.caveats()
+
+    def unscored(self) -> BaseGeometry:
+        """Where the caveats apply, in micrometres."""
+        return self._scans.unscored()
 
     @property
     def notices(self) -> list[str]:
@@ -195,7 +202,8 @@ class SlideReview:
         if not 0 < size_mm <= math.hypot(*self.info.size_um) / 1000:
             raise DataError(f"{size_mm:g} mm cannot be the size of a deposit on this slide. Measure it again.")
         with self._editing(item) as verdict:
-            self._store([verdicts.remeasured(verdict).but(size_mm=size_mm, accuracy_um=0, edited=True)], [], item)
+            verdict = verdicts.resized(verdicts.remeasured(verdict), size_mm)
+            self._store([verdict.but(accuracy_um=0, edited=True)], [], item)
 
     def draw(self, outline: Drawn, call: Call | None = "tumour") -> None:
         """Add a lesion that the models missed."""
@@ -266,9 +274,8 @@ class SlideReview:
     def _commit(self, changes: Changes, key: str = "") -> None:
         with self._ledger.lock:
             try:
-                seen = self._ledger.state
-                self._scans.save()
-                self._ledger.commit(changes, key, seen)
+                self.save()
+                self._ledger.commit(changes, key, seen=self._listed_state)
             finally:
                 self._relist()
 

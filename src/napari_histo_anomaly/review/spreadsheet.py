@@ -1,6 +1,7 @@
 """CSV that a spreadsheet opens as plain values."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -20,7 +21,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def _as_text(text: str) -> str:
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
-    return ";".join(
-        f"'{part}" if part.lstrip(' \t\r\n"').startswith(_FORMULA_STARTS) else part for part in text.split(";")
-    )
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one and after each line.
+    parts = re.split(r"([;\r\n])", text)
+    return "".join(f"'{part}" if part.lstrip(' \t"').startswith(_FORMULA_STARTS) else part for part in parts)

@@ -43,6 +43,16 @@ class Procedure(BaseModel):
     prior_treatment: bool = False
     extranodal_extension: bool | None = None
 
+    def joined(self, other: Procedure) -> Procedure:
+        """All that was stated in either. Extension that was seen on one slide holds for the case."""
+        seen = {self.extranodal_extension, other.extranodal_extension}
+        return Procedure(
+            breast_axilla=self.breast_axilla and other.breast_axilla,
+            sentinel=self.sentinel or other.sentinel,
+            prior_treatment=self.prior_treatment or other.prior_treatment,
+            extranodal_extension=max((each for each in seen if each is not None), default=None),
+        )
+
     @property
     def rules(self) -> str:
         if self.breast_axilla:

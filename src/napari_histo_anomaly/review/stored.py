@@ -9,7 +9,7 @@ from napari_histo_anomaly.review.ledger import Ledger
 from napari_histo_anomaly.review.records import Settings
 from napari_histo_anomaly.review.slide_info import SlideInfo
 from napari_histo_anomaly.review.slide_review import SlideReview
-from napari_histo_anomaly.scan import open_map
+from napari_histo_anomaly.scan import SlideMap, open_map, stored_map
 from napari_histo_anomaly.slide import Slide
 
 
@@ -26,14 +26,28 @@ def chosen_models(fingerprint: str) -> dict[Source, ModelFile]:
     return {source: _model(source, paths.get(source, source)) for source in SOURCES}
 
 
-def open_review(slide: Slide, reviewer: str | None = None) -> SlideReview:
+def open_review(slide: Slide | SlideInfo, reviewer: str | None = None) -> SlideReview:
     """A slide's review with the stored maps of the models last used on it."""
-    maps = []
-    for model in chosen_models(slide.fingerprint).values():
-        # A slide that is too coarse for a model can still be reviewed by hand, and is reported as not scanned.
-        with suppress(SlideError):
-            maps.append(open_map(slide, model))
-    return SlideReview(slide, maps, reviewer)
+    maps = (_map(slide, model) for model in chosen_models(slide.fingerprint).values())
+    return SlideReview(slide, filter(None, maps), reviewer)
+
+
+def note_scan(slide_map: SlideMap) -> None:
+    """Let a case know of a scan that was made outside the review, if opening the slide would show that scan."""
+    info = stored_info(slide_map.fingerprint)
+    if info is None or info.pixel_size != slide_map.pixel_size:
+        return
+    if chosen_models(info.fingerprint)["detector"].identity == slide_map.model.identity:
+        SlideReview(info, [slide_map]).save()
+
+
+def _map(slide: Slide | SlideInfo, model: ModelFile) -> SlideMap | None:
+    if isinstance(slide, SlideInfo):
+        return stored_map(slide.fingerprint, slide.pixel_size, model)
+    try:
+        return open_map(slide, model)
+    except SlideError:
+        return None  # a slide that is too coarse can still be reviewed by hand, and is reported as not scanned
 
 
 def _model(source: Source, path: str) -> ModelFile:

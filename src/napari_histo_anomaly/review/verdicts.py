@@ -10,8 +10,8 @@ from napari_histo_anomaly.findings import Finding, greatest_dimension_mm
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.review.items import Item
 from napari_histo_anomaly.review.journal import now
-from napari_histo_anomaly.review.records import Call, Verdict
-from napari_histo_anomaly.review.staging import SIZE_CLASSES
+from napari_histo_anomaly.review.records import GRAVEST_FIRST, Call, Verdict
+from napari_histo_anomaly.review.staging import SIZE_CLASSES, size_class
 
 
 def frozen(item: Item, pixel_size: PixelSize) -> Verdict:
@@ -45,54 +45,68 @@ def drawn(outline: BaseGeometry, call: Call | None, pixel_size: PixelSize) -> Ve
         source="drawn",
         pixel_size=pixel_size,
         point=outline.point_on_surface(),
-        covers=outline,
+        outline=outline,
+        covers=shapely.Polygon(),
+        size_mm=greatest_dimension_mm(outline),
+        area_mm2=outline.area / 1e6,
+        measured_mpp=pixel_size.mpp,
+        edited=True,
         reviewer="",
         at=now(),
-        **_measured(outline, pixel_size),
     )
+
+
+def resized(verdict: Verdict, size_mm: float) -> Verdict:
+    """A class that the user has set goes with the old size, unless it stands for more than 200 cells."""
+    is_cell_count = verdict.override == "micro" and size_class(max(size_mm, verdict.size_mm)) == "itc"
+    holds = is_cell_count or round(size_mm, 3) == round(verdict.size_mm, 3)
+    return verdict.but(size_mm=size_mm, override=verdict.override if holds else None)
 
 
 def remeasured(verdict: Verdict) -> Verdict:
     """The verdict's size and area under today's pixel size."""
     scale = verdict.rescale
-    return verdict.but(
-        size_mm=verdict.size_mm * scale, area_mm2=verdict.area_mm2 * scale**2, measured_mpp=verdict.pixel_size.mpp
+    return resized(verdict, verdict.size_mm * scale).but(
+        area_mm2=verdict.area_mm2 * scale**2, measured_mpp=verdict.pixel_size.mpp
     )
 
 
 def reshaped(verdict: Verdict, outline: BaseGeometry) -> Verdict:
-    return verdict.but(
+    return resized(verdict, greatest_dimension_mm(outline)).but(
         point=verdict.point if outline.contains(verdict.point) else outline.point_on_surface(),
-        covers=verdict.covers.union(outline),
-        **_measured(outline, verdict.pixel_size),
+        outline=outline,
+        area_mm2=outline.area / 1e6,
+        measured_mpp=verdict.pixel_size.mpp,
+        edited=True,
     )
 
 
 def split(verdict: Verdict, pieces: Sequence[BaseGeometry]) -> list[Verdict]:
     """Each piece keeps the call and the note. A size class that was set for the whole holds for none of them."""
-    trimmed = verdict.covers.difference(verdict.outline)
+    shares = [verdict.covers - shapely.union_all(pieces[1:]), *(verdict.covers & piece for piece in pieces[1:])]
     return [
-        reshaped(verdict.but(id=_new_id(), covers=piece if index else trimmed, override=None), piece)
-        for index, piece in enumerate(pieces)
+        reshaped(verdict.but(id=_new_id(), covers=share.buffer(0), override=None), piece)
+        for share, piece in zip(shares, pieces, strict=True)
     ]
 
 
 def merged(verdicts: Sequence[Verdict]) -> Verdict:
-    """One deposit, measured across all its parts. It is tumour if any part is, and open if they differ otherwise."""
-    calls = {verdict.call for verdict in verdicts}
-    call = "tumour" if "tumour" in calls else calls.pop() if len(calls) == 1 else None
+    """One deposit, measured across all its parts, with the gravest of their calls."""
+    call = min((verdict.call for verdict in verdicts), key=GRAVEST_FIRST.index)
     # The detector's part leads, so that merging never makes an open finding optional.
     lead = min(verdicts, key=lambda verdict: (verdict.source == "anomaly", -verdict.size_mm))
     whole = reshaped(lead, shapely.union_all([verdict.outline for verdict in verdicts]))
-    raised = [each.override for each in verdicts if each.override]
-    measured = whole.but(override=None).size_class
-    override = max([measured, *raised], key=SIZE_CLASSES.index)
+    size_mm = max(whole.size_mm, *(remeasured(each).size_mm for each in verdicts))
+    override = max(
+        [size_class(size_mm), *(each.size_class for each in verdicts if each.override)], key=SIZE_CLASSES.index
+    )
     return whole.but(
         id=_new_id(),
         call=call,
         covers=shapely.union_all([verdict.covers for verdict in verdicts]),
+        size_mm=size_mm,
         accuracy_um=max(verdict.accuracy_um for verdict in verdicts),
-        override=None if override == measured else override,
+        override=None if override == size_class(size_mm) else override,
         reason=lead.reason if call == "benign" else "",
         note="\n".join(dict.fromkeys(verdict.note for verdict in verdicts if verdict.note)),
     )
@@ -109,16 +123,6 @@ def superseded_by(new: Verdict, verdicts: Sequence[Verdict]) -> list[Verdict]:
         and new.covers.contains(old.point)
         and old.size_mm <= new.size_mm
     ]
-
-
-def _measured(outline: BaseGeometry, pixel_size: PixelSize) -> dict:
-    return {
-        "outline": outline,
-        "size_mm": greatest_dimension_mm(outline),
-        "area_mm2": outline.area / 1e6,
-        "measured_mpp": pixel_size.mpp,
-        "edited": True,
-    }
 
 
 def _new_id() -> str:

@@ -12,6 +12,7 @@ from napari_histo_anomaly.scan.stored import (
     open_map,
     set_stored_maps_limit,
     store_map,
+    stored_map,
     stored_maps,
 )
 
@@ -33,6 +34,7 @@ __all__ = [
     "scan_blocks",
     "set_stored_maps_limit",
     "store_map",
+    "stored_map",
     "stored_maps",
     "warm_up",
     "write_map",

@@ -33,11 +33,16 @@ class StoredMaps:
 
 def open_map(slide: Slide, model: ModelFile) -> SlideMap:
     """The map as far as it was scanned before, or an empty one."""
-    folder = _map_folder(slide.fingerprint, slide.require_pixel_size(), model)
+    return stored_map(slide.fingerprint, slide.require_pixel_size(), model) or empty_map(slide, model)
+
+
+def stored_map(fingerprint: str, pixel_size: PixelSize, model: ModelFile) -> SlideMap | None:
+    """The map as far as it was scanned before. This needs no slide."""
+    folder = _map_folder(fingerprint, pixel_size, model)
     try:
         slide_map = read_map(folder, model)
     except DamagedMapError:
-        return empty_map(slide, model)
+        return None
     with suppress(OSError):
         os.utime(folder)  # the maps that were used longest ago are the first to go
     return slide_map

@@ -11,7 +11,8 @@ from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.review.colours import CALL_COLOURS, HEAT_COLOURS, NODE_COLOUR, RGB, WAITING_COLOUR, as_hex
-from napari_histo_anomaly.review.exports.subjects import exported_items
+from napari_histo_anomaly.review.deposits import Deposit
+from napari_histo_anomaly.review.exports.subjects import deposits_by_key, exported_items
 from napari_histo_anomaly.review.items import Item
 from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.staging import SIZE_TITLES, size_text
@@ -90,19 +91,24 @@ def _colour(group: str) -> RGB:
 
 
 def _annotations(review: SlideReview) -> list[_Annotation]:
-    annotations = [_annotation(item, review.info.to_px(item.outline)) for item in exported_items(review)]
+    deposits, to_px = deposits_by_key(review), review.info.to_px
+    annotations = [_annotation(item, deposits.get(item.key), to_px(item.outline)) for item in exported_items(review)]
     if review.nodes.are_stored:
-        annotations += [_Annotation(each.title, "Lymph node", review.info.to_px(each.outline)) for each in review.nodes]
+        annotations += [_Annotation(each.title, "Lymph node", to_px(each.outline)) for each in review.nodes]
+    if not (unscored := review.unscored()).is_empty:
+        annotations.append(
+            _Annotation("Not scored", "Not scored", to_px(unscored), texts={"Note": " ".join(review.caveats)})
+        )
     return annotations
 
 
-def _annotation(item: Item, outline_px: BaseGeometry) -> _Annotation:
+def _annotation(item: Item, deposit: Deposit | None, outline_px: BaseGeometry) -> _Annotation:
     measurements = {"Greatest dimension mm": round(item.size_mm, 3), "Area mm^2": round(item.area_mm2, 5)}
     if item.score is not None:
         measurements["Tumor probability" if item.source == "detector" else "Anomaly score"] = round(item.score, 6)
     texts = {"Status": item.status, "Model": item.model, "Reason": item.reason, "Note": item.note}
-    if item.call == "tumour":
-        texts["Size class"] = SIZE_TITLES[item.size_class]
+    if deposit:
+        texts["Size class"] = SIZE_TITLES[deposit.size_class]
     if item.verdict:
         texts |= {"Reviewer": item.verdict.reviewer, "Time": item.verdict.at.isoformat()}
     group = _CLASSES[item.call] if item.call else f"Unreviewed {item.source}"

@@ -9,7 +9,7 @@ from napari_histo_anomaly.review.case import Case
 from napari_histo_anomaly.review.exports.annotations import write_asap_xml, write_geojson
 from napari_histo_anomaly.review.exports.heatmap import write_heatmap
 from napari_histo_anomaly.review.exports.report import write_report
-from napari_histo_anomaly.review.exports.subjects import reviews_of, with_pixels
+from napari_histo_anomaly.review.exports.subjects import reviews_of, snapshot, with_pixels
 from napari_histo_anomaly.review.exports.table import write_table
 from napari_histo_anomaly.review.slide_review import SlideReview
 
@@ -39,23 +39,21 @@ def export(subject: SlideReview | Case, path: str | PathLike[str]) -> list[Path]
     reviews = reviews_of(subject)
     if any(path.resolve() == review.info.path.resolve() for review in reviews):
         raise DataError(f"{path} is the slide itself. Choose another name.")
-    with ExitStack() as opened:
-        if suffix == ".html":
-            reviews = [opened.enter_context(with_pixels(review)) for review in reviews]
-            others = subject.reviews if isinstance(subject, Case) else []
-            write_report(Case.of(reviews[0], [*others, *reviews]), reviews, path)
-            return [path]
-        if not any(review.items or review.was_scanned for review in reviews):
-            raise DataError(f"{reviews[0].info.name} has not been scanned, so there is nothing to export.")
-        if suffix == ".csv":
-            write_table(reviews, path)
-            return [path]
-        if suffix == ".ome.tif":
-            reviews = [each if each.maps else opened.enter_context(with_pixels(each)) for each in reviews]
-        paths = [path] if len(reviews) == 1 else _one_for_each(reviews, path, suffix)
-        for review, each in zip(reviews, paths, strict=True):
-            _SLIDE_WRITERS[suffix](review, each)
-        return paths
+    if suffix == ".html":
+        with ExitStack() as opened:
+            shown = [opened.enter_context(with_pixels(review)) for review in reviews]
+            others = [snapshot(each) for each in Case.of(shown[0], shown).reviews if each not in shown]
+            write_report(Case.of(shown[0], [*shown, *others]), shown, path)
+        return [path]
+    if not any(review.items or review.was_scanned for review in reviews):
+        raise DataError(f"{reviews[0].info.name} has not been scanned, so there is nothing to export.")
+    if suffix == ".csv":
+        write_table(reviews, path)
+        return [path]
+    paths = [path] if len(reviews) == 1 else _one_for_each(reviews, path, suffix)
+    for review, each in zip(reviews, paths, strict=True):
+        _SLIDE_WRITERS[suffix](review, each)
+    return paths
 
 
 def _one_for_each(reviews: list[SlideReview], path: Path, suffix: str) -> list[Path]:

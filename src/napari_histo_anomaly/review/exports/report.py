@@ -21,6 +21,7 @@ from napari_histo_anomaly.review.drawing import close_up, framed
 from napari_histo_anomaly.review.exports.subjects import exported_items
 from napari_histo_anomaly.review.journal import now
 from napari_histo_anomaly.review.overview import Marker, draw_overview
+from napari_histo_anomaly.review.records import GRAVEST_FIRST
 from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.staging import SIZE_TITLES, size_text
 from napari_histo_anomaly.slide import Slide
@@ -56,10 +57,9 @@ def _slide(review: SlideReview, slide: Slide) -> dict[str, Any]:
     items = exported_items(review)
     labels = {item.key: item.label for item in items}
     scanned = [review.maps[source] for source in SOURCES if source in review.maps and review.maps[source].scored_mm2]
-    urgency = {"tumour": 0, "immunostain": 1, None: 2, "benign": 3}
     markers = [
         Marker(item.label, item.x_um, item.y_um, colour_of(item.call, item.source))
-        for item in sorted(items, key=lambda item: (urgency[item.call], item.number))
+        for item in sorted(items, key=lambda item: (GRAVEST_FIRST.index(item.call), item.number))
     ]
     overview = draw_overview(
         slide,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from napari_histo_anomaly.review.exports.subjects import exported_items
+from napari_histo_anomaly.review.exports.subjects import deposits_by_key, exported_items
 from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.spreadsheet import write_csv
 
@@ -18,7 +18,11 @@ def write_table(reviews: Sequence[SlideReview], path: Path) -> None:
 
 
 def _rows(review: SlideReview) -> Iterator[tuple[object, ...]]:
-    deposits = {verdict.id: deposit for deposit in review.deposits for verdict in deposit.verdicts}
+    # Without these rows, a slide that was not scanned would read as one without findings.
+    for caveat in review.caveats:
+        cells = {"slide": review.info.name, "status": "not scored", "note": caveat}
+        yield tuple(cells.get(column, "") for column in COLUMNS)
+    deposits = deposits_by_key(review)
     for item in exported_items(review):
         verdict, deposit = item.verdict, deposits.get(item.key)
         yield (
