@@ -55,7 +55,7 @@ def on_features(healthy: Patches, valid: Patches, runs: Path) -> None:
         recipe = changed("anomaly", changes)
         scorer = outcome(fit_feature_flow(recipe.network, recipe.schedule, describer, fitted, recipe.seed, runs))
         with torch.no_grad():
-            report(title, valid.labels, scorer.log_likelihoods(measured))
+            report(title, valid.labels, scorer.log_likelihoods(measured).mean(dim=1))
 
 
 def on_pixels(healthy: Patches, valid: Patches, runs: Path) -> None:

@@ -31,9 +31,16 @@ def pixel_flow():
 @pytest.fixture
 def feature_flow():
     torch.manual_seed(0)
-    flow = strained(FeatureFlow(FeatureScorerShape(layers=tiny.LAYERS, embedding=8, dimensions=5, blocks=3, hidden=15)))
-    flow.constrain()
-    return flow
+    flow = strained(
+        FeatureFlow(
+            FeatureScorerShape(
+                layers=tiny.LAYERS, embedding=8, dimensions=5, components=1, window=1, step=1, blocks=3, hidden=15
+            )
+        )
+    )
+    flow.base.log_precisions.data.normal_()
+    flow.start(torch.randn(50, 5))
+    return flow.eval()
 
 
 def jacobian_of(function, x, **options):
@@ -72,7 +79,9 @@ def test_the_feature_flow_is_invertible_and_its_likelihood_exact(feature_flow):
     z, log_p = feature_flow(rows)
     torch.testing.assert_close(feature_flow.inverse(z), rows, atol=1e-3, rtol=0)
     exact = [jacobian_of(lambda x: feature_flow(x)[0], row[None]).slogdet()[1] for row in rows]
-    torch.testing.assert_close(log_p, normal_log_density(z) + torch.stack(exact), atol=1e-4, rtol=0)
+    base = feature_flow.base
+    density = torch.distributions.Normal(base.means, (-base.log_precisions / 2).exp()).log_prob(z).sum(dim=1)
+    torch.testing.assert_close(log_p, density + torch.stack(exact), atol=1e-4, rtol=0)
 
 
 def test_the_estimator_and_its_gradient_average_to_those_of_the_exact_jacobian(pixel_flow):

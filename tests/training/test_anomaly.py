@@ -6,10 +6,12 @@ import pytest
 import shapely
 
 from napari_histo_anomaly.errors import DataError, ModelError
+from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import derive_score, find_model, list_models
 from napari_histo_anomaly.models.network import as_pixels
-from napari_histo_anomaly.slide import array_slide
+from napari_histo_anomaly.slide import array_slide, open_slide
 from napari_histo_anomaly.training.anomaly import read_scorer_recipe, train_scorer
+from napari_histo_anomaly.training.own_slides import fit_scorer_to_files
 from napari_histo_anomaly.training.own_tissue import fit_scorer
 from napari_histo_anomaly.training.progress import finish
 from tests import tiny
@@ -42,7 +44,12 @@ def test_a_pixel_flow_learns_and_keeps_nine_checkpoints_of_one_run(tmp_path):
 
 def test_no_tumour_patch_touches_the_default_scorer(tmp_path, command):
     data, teacher = tiny.write_data_set(tmp_path / "data"), tiny.timm_folder(tmp_path / "teacher")
-    changes = [f"network.layers={tiny.LAYERS}", "describer.schedule.epochs=2", "schedule.steps_per_epoch=1"]
+    changes = [
+        f"network.layers={tiny.LAYERS}",
+        "describer.schedule.epochs=2",
+        "schedule.steps_per_epoch=1",
+        "network.window=1",
+    ]
     changes += [f"describer.teacher.model={teacher}", "describer.teacher.input_px=32", "describer.teacher.layers=[1]"]
     options = ["--recipe", "anomaly", *(part for change in changes for part in ("--set", change))]
     command("train", "anomaly", data, "--name", "with", "--runs", tmp_path / "a", *options)
@@ -63,6 +70,24 @@ def test_outlined_tissue_becomes_familiar_and_the_rest_stands_out(tmp_path, comm
     assert model.card.name == "Our lab"
     assert flagged[:, :28].mean() < 0.05
     assert flagged[:, 36:].mean() > 0.8
+
+
+def test_an_outline_of_unknown_meaning_is_not_fitted_as_healthy(tmp_path, half_and_half):
+    outline = {"type": "Feature", "geometry": shapely.box(0, 0, 2048, 1024).__geo_interface__}
+    (tmp_path / "a.geojson").write_text(json.dumps(outline | {"properties": {"classification": {"name": "Met"}}}))
+    slide = write_tiff(tmp_path / "node.tif", half_and_half[:256, :256], 0.972)
+    with pytest.raises(DataError, match='Is "Met" in'):
+        finish(fit_scorer_to_files(tmp_path / "out.json", [slide], tmp_path / "a.geojson"))
+
+
+def test_a_slide_that_is_all_tumour_lights_up(shared):
+    with open_slide(shared / "nodes" / "metastasis.tif") as slide:
+        deposit, lymphoid = (slide.read(Box(x, y, 512, 512), 0.972).rgb for x, y in ((3400, 3800), (5400, 3600)))
+    scorer = find_model("anomaly")
+    unfamiliar, tumour = scanned(array_slide(deposit, 0.972), scorer, find_model("detector"))
+    assert np.mean(unfamiliar.score() > scorer.card.threshold) > 0.5
+    assert np.mean(scanned(array_slide(lymphoid, 0.972), scorer).score() > scorer.card.threshold) < 0.1
+    assert not tumour.out_of_domain
 
 
 def test_too_little_tissue_or_a_taken_name_is_refused_and_nothing_is_saved(half_and_half):

@@ -94,10 +94,20 @@ def test_the_commands_train_a_teacher_and_a_detector_and_measure_it(tmp_path, co
     assert "AUROC" in command(
         "train", "teacher", data, "--model", start, "--out", tmp_path / "t", "--set", "input_px=32", *quick
     )
-    student = ["--set", "losses.soft=1", "--set", f"network.layers={tiny.LAYERS}", "--extra", data / "valid", "--about", "Textures.", *quick]
+    student = [
+        "--set",
+        "losses.soft=1",
+        "--set",
+        f"network.layers={tiny.LAYERS}",
+        "--extra",
+        data / "valid",
+        "--about",
+        "Textures.",
+        *quick,
+    ]
     command("train", "detector", data, "--teacher", tmp_path / "t", "--name", "Ours", *student)
     command(
-        "train", "detector", data, "--start-from", "ours", "--name", "Tuned", *student, "--set", "schedule.epochs=0"
+        "train", "detector", data, "--start-from", "ours", "--name", "Tuned", *student[2:], "--set", "schedule.epochs=0"
     )
     card = find_model("ours").card
     assert card.data.startswith("Textures. Trained on 32 normal and 32 tumour patches")

@@ -83,7 +83,7 @@ def detector(
     card_path = _card_path(name, out)
     start = find_model(start_from, "detector") if start_from else None
     taught_by = [Teacher(each) for each in teachers or ()]
-    if annotations:
+    if annotations or labels or unannotated_normal:
         slides = annotated.find_annotated([data], annotations, labels, unannotated_normal, groups, mpp)
         data = runs / f"{card_path.stem}-patches"
         cutting = PatchSettings(mpp=settings.mpp, patch_px=settings.network.patch_px, seed=settings.seed)

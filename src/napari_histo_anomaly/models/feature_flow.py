@@ -1,5 +1,6 @@
-"""The default anomaly scorer: a small network describes each cell, and a residual flow says how likely that is."""
+"""The default anomaly scorer: a small network describes each spot, and a residual flow says how likely that is."""
 
+import math
 from typing import Literal
 
 import torch
@@ -8,19 +9,41 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_histo_anomaly.models.network import Network
-from napari_histo_anomaly.models.residual_flow import LIPSCHITZ, ActNorm, LipSwish, invert_residual, normal_log_density
+from napari_histo_anomaly.models.residual_flow import LIPSCHITZ, ActNorm, LipSwish, invert_residual
 from napari_histo_anomaly.models.separable import Trunk, TrunkShape
 
 
 class FeatureScorerShape(TrunkShape):
     kind: Literal["feature-flow"] = "feature-flow"
     embedding: int = Field(gt=1, le=2048)
-    """The width of the description, which is scaled to unit length."""
+    """The width of the description."""
+    length_power: float = Field(default=1, ge=0, le=3)
+    """A description is divided by this power of its length, so 1 gives unit length.
+
+    A spot that is like no kind of healthy tissue gets a short description, in the midst of them all. A power above 1
+    turns that middle to the outside, where the density is low.
+    """
     dimensions: int = Field(gt=1, le=256)
     """How many of its main directions the flow models."""
+    window: int = Field(gt=0, le=16)
+    """The layers describe small spots. A cell's log-likelihood is the mean over this many spots on each side."""
+    step: int = Field(gt=0, le=16)
+    """The spots from one cell to the next."""
     blocks: int = Field(gt=0, le=32)
     hidden: int = Field(gt=0, le=1024)
+    components: int = Field(gt=0, le=1024)
     checkpoints: int = Field(default=9, ge=2, le=32)
+
+    def rescaled(self, embeddings: Tensor) -> Tensor:
+        return embeddings / embeddings.norm(dim=-1, keepdim=True).clamp_min(1e-3) ** self.length_power
+
+    @property
+    def patch_px(self) -> int:
+        return super().patch_px + (self.window - 1) * super().stride_px
+
+    @property
+    def stride_px(self) -> int:
+        return self.step * super().stride_px
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -28,7 +51,7 @@ class FeatureScorerShape(TrunkShape):
 
 
 class Describer(nn.Module):
-    """Pixels to an embedding whose origin is the mean of healthy tissue."""
+    """Pixels to an embedding of each spot, whose origin is the mean of healthy tissue."""
 
     def __init__(self, shape: FeatureScorerShape) -> None:
         super().__init__()
@@ -46,19 +69,14 @@ class TriangularBlock(nn.Module):
     """
 
     rotation: Tensor
-    reads: Tensor
-    writes: Tensor
 
     def __init__(self, dimensions: int, hidden: int) -> None:
         super().__init__()
-        self.register_buffer("rotation", nn.init.orthogonal_(torch.empty(dimensions, dimensions)))
+        self.register_buffer("rotation", torch.empty(dimensions, dimensions))
         self.norm = ActNorm(dimensions)
         self.widen = nn.Linear(dimensions, hidden)
         self.activation = LipSwish()
         self.narrow = nn.Linear(hidden, dimensions)
-        rank = torch.arange(hidden)[:, None] % dimensions
-        self.register_buffer("reads", torch.arange(dimensions) <= rank)
-        self.register_buffer("writes", (torch.arange(dimensions) >= rank).T)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x, scaling = self.norm(x @ self.rotation)
@@ -75,9 +93,31 @@ class TriangularBlock(nn.Module):
     @torch.no_grad()
     def constrain(self) -> None:
         """Put the weights back among the triangular contractions."""
-        for weight, allowed in ((self.widen.weight, self.reads), (self.narrow.weight, self.writes)):
+        hidden, dimensions = self.widen.weight.shape
+        place, rank = torch.arange(dimensions), torch.arange(hidden)[:, None] % dimensions
+        for weight, allowed in ((self.widen.weight, place <= rank), (self.narrow.weight, (place >= rank).T)):
             weight.mul_(allowed)
             weight.div_((torch.linalg.matrix_norm(weight, 2) / LIPSCHITZ).clamp_min(1))
+
+
+class Mixture(nn.Module):
+    """The flow's base density. Healthy tissue is of several kinds, and contractions are slow to part one Gaussian."""
+
+    def __init__(self, dimensions: int, components: int) -> None:
+        super().__init__()
+        self.means = nn.Parameter(torch.zeros(components, dimensions))
+        self.log_precisions = nn.Parameter(torch.ones(components, dimensions))
+        self.logits = nn.Parameter(torch.zeros(components))
+
+    def forward(self, z: Tensor) -> Tensor:
+        precisions = self.log_precisions.exp()
+        constants = self.log_precisions - precisions * self.means.square() - math.log(2 * math.pi)
+        # Each component's log-density is linear in z and its square, so one product gives them all.
+        weights = torch.cat([precisions * self.means, -precisions / 2], dim=1)
+        terms = functional.linear(
+            torch.cat([z, z * z], dim=1), weights, self.logits.log_softmax(0) + constants.sum(1) / 2
+        )
+        return terms.logsumexp(dim=1)
 
 
 class FeatureFlow(nn.Module):
@@ -87,22 +127,29 @@ class FeatureFlow(nn.Module):
         super().__init__()
         self.blocks = [TriangularBlock(shape.dimensions, shape.hidden) for _ in range(shape.blocks)]
         self.stack = nn.ModuleList(self.blocks)
-        self.norm = ActNorm(shape.dimensions)
+        self.base = Mixture(shape.dimensions, shape.components)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The latent code, and each row's log-likelihood."""
         log_p = x.new_zeros(len(x))
-        for block in [*self.blocks, self.norm]:
+        for block in self.blocks:
             x, log_det = block(x)
             log_p = log_p + log_det
-        return x, log_p + normal_log_density(x)
+        return x, log_p + self.base(x)
 
     @torch.no_grad()
     def inverse(self, z: Tensor) -> Tensor:
-        x = self.norm.inverse(z)
         for block in reversed(self.blocks):
-            x = block.inverse(x)
-        return x
+            z = block.inverse(z)
+        return z
+
+    @torch.no_grad()
+    def start(self, sample: Tensor) -> None:
+        """Make a new flow ready for training, with each component on one row of a sample."""
+        for block in self.blocks:
+            nn.init.orthogonal_(block.rotation)
+        self.constrain()
+        self.base.means.copy_(self.train()(sample)[0][torch.randint(len(sample), self.base.logits.shape)])
 
     def constrain(self) -> None:
         for block in self.blocks:
@@ -112,23 +159,27 @@ class FeatureFlow(nn.Module):
 class FeatureScorer(Network):
     def __init__(self, shape: FeatureScorerShape) -> None:
         super().__init__()
+        self.shape = shape
         self.describer = Describer(shape)
         self.whiten = nn.Linear(shape.embedding, shape.dimensions)
         self.checkpoints = nn.ModuleList(FeatureFlow(shape) for _ in range(shape.checkpoints))
 
     def features(self, pixels: Tensor) -> Tensor:
-        return self.describer(pixels)
+        return self._over_cells(self.describer(pixels))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        cells = self.features(pixels).permute(0, 2, 3, 1)
+        spots = self.describer(pixels).permute(0, 2, 3, 1)
         with torch.autocast(pixels.device.type, enabled=False):
-            log_p = self.log_likelihoods(cells.flatten(0, 2).float())
-        return log_p.reshape(*cells.shape[:3], -1).permute(0, 3, 1, 2)
+            return self._over_cells(self.log_likelihoods(spots.float()).permute(0, 3, 1, 2))
 
     def log_likelihoods(self, embeddings: Tensor) -> Tensor:
-        """Rows x checkpoints."""
-        whitened = self.whiten(functional.normalize(embeddings))
-        return torch.stack([flow(whitened)[1] for flow in self.checkpoints], dim=1)
+        """The last axis turns from the embedding into the checkpoints."""
+        whitened = self.whiten(self.shape.rescaled(embeddings)).flatten(0, -2)
+        return torch.stack([flow(whitened)[1] for flow in self.checkpoints], dim=1).unflatten(0, embeddings.shape[:-1])
+
+    def _over_cells(self, spots: Tensor) -> Tensor:
+        # Spot by spot, a border between fat and lymphocytes is familiar. Described as one, it would pass for tumour.
+        return functional.avg_pool2d(spots, self.shape.window, self.shape.step)
 
     def prepare_for_scanning(self) -> None:
         self.describer.trunk.fuse()

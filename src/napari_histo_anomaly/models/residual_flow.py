@@ -26,7 +26,7 @@ class LipSwish(nn.Module):
         scaled = x * functional.softplus(self.sharpness)
         gate = torch.sigmoid(scaled)
         share = gate / 1.1
-        return x * share, share * (1 + scaled * (1 - gate))
+        return x * share, torch.addcmul(share, share, torch.addcmul(scaled, scaled, gate, value=-1))
 
 
 class ActNorm(nn.Module):

@@ -103,10 +103,8 @@ def _train_on_features(
 ) -> Stage[tuple[Network, str]]:
     shape = recipe.network
     describer, origin = yield from distil_describer(recipe.describer, shape, healthy, recipe.seed, runs, device)
-    views = [(yield from describe(describer, healthy, shape.patch_px))]
-    for view in range(recipe.schedule.views):
-        views.append((yield from describe(describer, healthy, shape.patch_px, recipe.augmentation, recipe.seed + view)))
-    scorer = yield from fit_feature_flow(shape, recipe.schedule, describer, torch.cat(views), recipe.seed, runs)
+    embeddings = yield from describe(describer, healthy, shape.patch_px)
+    scorer = yield from fit_feature_flow(shape, recipe.schedule, describer, embeddings, recipe.seed, runs)
     return scorer, origin
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn import functional
 
 from napari_histo_anomaly.models.card import Strict
 from napari_histo_anomaly.models.feature_flow import Describer, FeatureScorerShape
@@ -43,7 +44,8 @@ def distil_describer(
 ) -> Stage[tuple[Describer, str]]:
     """The describer, and where its knowledge came from.
 
-    It sees each patch restained and is asked for the original's features, so it learns to look past the stain.
+    It sees each patch restained, and the mean of its spots must be the original's features. So it learns to look
+    past the stain.
     """
     teacher = recipe.teacher
     net = open_timm(teacher.model, teacher.input_px, features_only=True, out_indices=teacher.layers).to(device)
@@ -59,7 +61,7 @@ def distil_describer(
     def loss_at(step: int, rng: np.random.Generator) -> Tensor:
         rows = batches[step]
         seen = centre(augment(healthy.pixels[rows], recipe.augmentation, rng), shape.patch_px)
-        gaps = (describer(as_pixels(seen, device)).flatten(1) - targets[rows]).square().sum(dim=1)
+        gaps = (describer(as_pixels(seen, device)).mean(dim=(2, 3)) - targets[rows]).square().sum(dim=1)
         # The flow sees directions, and a short embedding's direction is the most easily spoilt.
         return (gaps / targets[rows].square().sum(dim=1)).mean()
 
@@ -93,4 +95,4 @@ def _main_directions(layers: list[Tensor], count: int) -> Tensor:
     centred = [layer - layer.mean(dim=0) for layer in layers]
     joined = torch.cat([layer / layer.square().sum(dim=1).mean().sqrt() for layer in centred], dim=1)
     axes = torch.linalg.eigh(joined.T.double().cov()).eigenvectors.flip(1)[:, :count].float()
-    return torch.nn.functional.pad(joined @ axes, (0, count - axes.shape[1]))
+    return functional.pad(joined @ axes, (0, count - axes.shape[1]))

@@ -17,7 +17,7 @@ from napari_histo_anomaly.models import Card, ModelFile, save_model
 from napari_histo_anomaly.models.card import Strict
 from napari_histo_anomaly.models.detector import Detector, DetectorShape, Student
 from napari_histo_anomaly.models.network import as_pixels
-from napari_histo_anomaly.training.augment import augment
+from napari_histo_anomaly.training.augment import Augmentation, augment
 from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.calibration import calibrate, fit_domain_check
 from napari_histo_anomaly.training.muon import optimisers_for
@@ -48,6 +48,7 @@ class Losses(Strict):
 
 
 class DetectorRecipe(Recipe):
+    augmentation: Augmentation = Augmentation()
     network: Annotated[DetectorShape, SCANNABLE]
     schedule: Schedule
     losses: Losses

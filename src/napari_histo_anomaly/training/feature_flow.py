@@ -6,11 +6,9 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 from napari_histo_anomaly.models.feature_flow import Describer, FeatureFlow, FeatureScorer, FeatureScorerShape
 from napari_histo_anomaly.models.network import as_pixels
-from napari_histo_anomaly.training.augment import Augmentation, augment
 from napari_histo_anomaly.training.checkpoints import FlowSchedule, checkpoint_keeper
 from napari_histo_anomaly.training.patches import Patches, centre
 from napari_histo_anomaly.training.progress import FitProgress, Stage
@@ -21,21 +19,17 @@ class FeatureFlowSchedule(FlowSchedule):
     steps_per_epoch: int = Field(gt=0)
     """Fixed, so that a fit takes the same time whatever the amount of tissue."""
     noise: float = Field(default=0, ge=0)
-    """The spread of the noise that smooths the density, on the unit-length embedding."""
-    views: int = Field(default=1, ge=0, le=64)
-    """How many augmented views of each patch are added to the original."""
+    """The spread of the noise that smooths the density, on the rescaled embedding."""
 
 
-def describe(
-    describer: Describer, patches: Patches, patch_px: int, how: Augmentation | None = None, seed: int = 0
-) -> Stage[Tensor]:
-    """Each patch's embedding, or that of one augmented view of it."""
-    rng = np.random.default_rng(seed)
+def describe(describer: Describer, patches: Patches, patch_px: int) -> Stage[Tensor]:
+    """Patches x spots x embedding."""
     embeddings = []
     for fraction, batch in patches.batches(64):
-        seen = centre(augment(batch, how, rng) if how else batch, patch_px)
         with torch.no_grad():
-            embeddings.append(describer(as_pixels(seen, describer.embed.weight.device)).flatten(1).cpu())
+            embeddings.append(
+                describer(as_pixels(centre(batch, patch_px), describer.embed.weight.device)).flatten(2).mT.cpu()
+            )
         yield FitProgress(fraction, "Describing healthy tissue")
     return torch.cat(embeddings)
 
@@ -52,16 +46,16 @@ def fit_feature_flow(
     torch.manual_seed(seed)
     scorer, flow = FeatureScorer(shape), FeatureFlow(shape)
     scorer.describer.load_state_dict(describer.state_dict())
-    directions = functional.normalize(embeddings)
-    _fit_whitening(scorer.whiten, directions, schedule.noise)
-    flow.constrain()
+    spots = shape.rescaled(embeddings.flatten(0, 1))
+    _fit_whitening(scorer.whiten, spots, schedule.noise)
+    flow.start(scorer.whiten(spots[torch.randint(len(spots), (schedule.batch,))]))
 
     def loss_at(step: int, rng: np.random.Generator) -> Tensor:
-        batch = directions[rng.integers(len(directions), size=schedule.batch)]
+        batch = spots[rng.integers(len(spots), size=schedule.batch)]
         return -flow(scorer.whiten(batch + schedule.noise * torch.randn_like(batch)))[1].mean()
 
     steps = round(schedule.epochs * schedule.steps_per_epoch)
-    keep = checkpoint_keeper(flow, scorer.checkpoints, schedule, steps)
+    average, keep = checkpoint_keeper(flow, scorer.checkpoints, schedule, steps)
 
     def after_step(step: int) -> None:
         flow.constrain()
@@ -71,14 +65,14 @@ def fit_feature_flow(
         flow.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     run = Run(runs, seed, shape.model_dump(), schedule.model_dump(), embeddings.shape, float(embeddings.sum()))
-    parts = nn.ModuleList([flow, scorer.checkpoints])
+    parts = nn.ModuleList([flow, average, scorer.checkpoints])
     yield from run.fit("Fitting the flow", parts, [optimiser], steps, loss_at, schedule.final_rate, after_step)
     return scorer.eval()
 
 
-def _fit_whitening(whiten: nn.Linear, directions: Tensor, noise: float) -> None:
-    variances, axes = torch.linalg.eigh(directions.T.double().cov())
+def _fit_whitening(whiten: nn.Linear, spots: Tensor, noise: float) -> None:
+    variances, axes = torch.linalg.eigh(spots.T.double().cov())
     count = whiten.out_features
     weight = (axes[:, -count:] / (variances[-count:] + noise**2 + 1e-8).sqrt()).T.float()
-    whiten.load_state_dict({"weight": weight, "bias": -weight @ directions.mean(dim=0)})
+    whiten.load_state_dict({"weight": weight, "bias": -weight @ spots.mean(dim=0)})
     whiten.requires_grad_(False)

@@ -10,11 +10,12 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.batch import list_slides
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.slide.annotations import UnknownGroupsError, read_annotations
+from napari_histo_anomaly.slide.annotations import NO_GROUP, UnknownGroupsError, read_annotations
 from napari_histo_anomaly.training.own_tissue import fit_scorer
 from napari_histo_anomaly.training.progress import FitProgress
 
 MAX_SLIDES = 200
+_NORMAL_GROUPS = (NO_GROUP.casefold(), "normal", "healthy", "benign")
 
 
 def fit_scorer_to_files(
@@ -33,11 +34,14 @@ def fit_scorer_to_files(
 
 
 def _outlined_um(slide: Slide, path: Path) -> BaseGeometry:
-    """Everything that is outlined, less whatever the file calls tumour."""
+    """What is outlined as normal or without a class, less whatever the file calls tumour."""
     annotations = read_annotations(path, slide.bounds_offset_px)
+    normal = [group for group in annotations.groups if group.strip().casefold() in _NORMAL_GROUPS]
     try:
-        tumour = annotations.tumour()
-    except UnknownGroupsError as error:  # the user has said that this file outlines normal tissue
-        tumour = annotations.tumour(dict.fromkeys(error.groups, "other"))
-    healthy = shapely.union_all([shape.geometry for shape in annotations.shapes]).difference(tumour)
-    return shapely.transform(healthy, lambda points: points * slide.require_pixel_size().to_um(1, 1))
+        tumour = annotations.tumour(dict.fromkeys(normal, "other"))
+    except UnknownGroupsError as error:
+        raise DataError(
+            f'Is "{error.groups[0]}" in {path} normal tissue? If so, name that group "normal"; if not, remove it.'
+        ) from error
+    healthy = shapely.union_all([shape.geometry for shape in annotations.shapes if shape.group in normal])
+    return shapely.transform(healthy.difference(tumour), lambda points: points * slide.require_pixel_size().to_um(1, 1))

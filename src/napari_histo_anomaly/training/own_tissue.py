@@ -119,6 +119,7 @@ def _require_enough(tissue_mm2: float) -> None:
 
 
 def _describe_tile(tile: _Tile, card: Card, describer: Describer, turns: int) -> Tensor | None:
+    """Healthy cells x spots x embedding, or None if the tile is damaged."""
     region = tile.slide.read(tile.cells.scaled(card.stride_px).grown(card.halo_px), card.mpp)
     if region.unreadable is not None and region.unreadable.any():
         return None
@@ -126,7 +127,10 @@ def _describe_tile(tile: _Tile, card: Card, describer: Describer, turns: int) ->
         np.concatenate([turned(each[None], turn) for turn in range(turns)]) for each in (region.rgb, tile.healthy)
     )
     with torch.no_grad():
-        return describer(as_pixels(views)).permute(0, 2, 3, 1)[torch.from_numpy(masks)]
+        spots = describer(as_pixels(views))
+    shape = FeatureScorerShape(**card.network)
+    cells = spots.unfold(2, shape.window, shape.step).unfold(3, shape.window, shape.step)
+    return cells.flatten(4).permute(0, 2, 3, 4, 1)[torch.from_numpy(masks)]
 
 
 def _fit(
@@ -135,7 +139,9 @@ def _fit(
     shape, schedule = FeatureScorerShape(**card.network), FeatureFlowSchedule(**card.recipe["schedule"])
     scorer = yield from fit_feature_flow(shape, schedule, describer, fitted, card.recipe["seed"], None)
     with torch.no_grad():
-        scale = measure_healthy_scale(*(scorer.log_likelihoods(each).T.numpy() for each in (fitted, held_out)))
+        scale = measure_healthy_scale(
+            *(scorer.log_likelihoods(each).mean(dim=1).T.numpy() for each in (fitted[::8], held_out))
+        )
     data = f"The bundled scorer's describer, with a flow fitted to the user's healthy tissue: {census}."
     own = card.model_copy(update={"name": name, "healthy": scale, "data": data, "figures": {}, "limits": (_LIMIT,)})
     yield FitProgress(1, f'Saved the scorer "{name}", fitted to {census}, as {out}.', save_model(own, scorer, out))

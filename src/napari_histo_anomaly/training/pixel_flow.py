@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.models.pixel_flow import PixelFlow, PixelScorer, PixelScorerShape
@@ -20,8 +19,6 @@ _SETTLING_ITERATIONS = 100
 
 
 class PixelFlowSchedule(FlowSchedule):
-    averaging: float = Field(default=0, ge=0, lt=1)
-    """The decay of a moving average of the weights, from which the checkpoints are taken. Zero takes the weights."""
     max_patches: int | None = Field(default=None, gt=0)
 
 
@@ -38,7 +35,7 @@ def fit_pixel_flow(
     batches = Shuffle(len(centres), schedule.batch, schedule.epochs, seed)
     torch.manual_seed(seed)
     scorer, flow = PixelScorer(shape), PixelFlow(shape)
-    average = AveragedModel(flow, multi_avg_fn=get_ema_multi_avg_fn(schedule.averaging))
+    average, keep = checkpoint_keeper(flow, scorer.checkpoints, schedule, batches.steps)
     parts = nn.ModuleList([flow, average, scorer]).to(device)
     flow.constrain(_SETTLING_ITERATIONS)
 
@@ -46,11 +43,8 @@ def fit_pixel_flow(
         pixels = as_pixels(turned(centres[batches[step]], rng.integers(8)), device)
         return -flow(pixels + torch.rand_like(pixels), flow.draws(len(pixels)))[1].mean() / pixels[0].numel()
 
-    keep = checkpoint_keeper(average.module, scorer.checkpoints, schedule, batches.steps)
-
     def after_step(step: int) -> None:
         flow.constrain(2)
-        average.update_parameters(flow)
         keep(step)
 
     optimiser = torch.optim.Adam(

@@ -10,7 +10,6 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.geometry import PLAUSIBLE_MPP
 from napari_histo_anomaly.models.card import Strict
 from napari_histo_anomaly.models.separable import TrunkShape
-from napari_histo_anomaly.training.augment import Augmentation
 
 # A wheel carries the recipes inside the package; a checkout keeps them in resources/.
 _FOLDERS = (Path(__file__).parent / "recipes", Path(__file__).parents[3] / "resources" / "recipes")
@@ -38,7 +37,6 @@ class CardSettings(Strict):
 class Recipe(Strict):
     seed: int = Field(default=0, ge=0)
     mpp: float = Field(ge=PLAUSIBLE_MPP[0], le=PLAUSIBLE_MPP[1])
-    augmentation: Augmentation = Augmentation()
 
 
 def _centred_on_its_cell(shape: TrunkShape) -> TrunkShape:

@@ -15,7 +15,7 @@ from torch.nn import functional
 from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.storage import replacing
-from napari_histo_anomaly.training.augment import augment, turned
+from napari_histo_anomaly.training.augment import Augmentation, augment, turned
 from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.patches import Patches
 from napari_histo_anomaly.training.progress import FitProgress, Stage
@@ -27,6 +27,7 @@ _TUMOUR_NAMES = ("tumor", "tumour", "cancer", "metastasis")
 
 
 class TeacherRecipe(Recipe):
+    augmentation: Augmentation = Augmentation()
     model: str
     """A timm name, or a folder with config.json and model.safetensors."""
     input_px: int = Field(gt=0, le=2048)
