@@ -139,7 +139,7 @@ def test_a_slide_without_tissue_says_so(green, out, tmp_path):
     summary = scan_to_folder(
         write_tiff(tmp_path / "a.tif", np.full((400, 400, 3), GLASS, np.uint8)), out, **green
     ).summary
-    assert summary.tissue_mm2 == 0
+    assert (summary.tissue_mm2, summary.complete) == (0, False)
     assert summary.models["detector"].top_score is None
     assert "not a negative result" in summary.warnings[0]
 
@@ -230,7 +230,10 @@ def test_version_1_still_opens():
     result = read_result(Path(__file__).parent / "result-v1")
     assert (result.slide.name, result.summary.mpp, result.summary.complete) == ("node.tif", 1.0, False)
     assert result.summary.models["detector"].findings == 1
-    assert result.map("detector").unreadable_mm2 == pytest.approx(result.summary.unreadable_mm2)
+    tumour = result.map("detector")
+    assert tumour.unreadable_mm2 == pytest.approx(result.summary.unreadable_mm2)
+    assert tumour.scored_mm2 == pytest.approx(result.summary.scored_mm2)
+    assert np.nanmax(tumour.score()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import csv
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from napari_histo_anomaly.batch import read_cohort, read_result
@@ -52,6 +53,13 @@ def test_a_damaged_slide_exits_1(scan, tmp_path):
     assert not read_result("there/node").summary.complete
 
 
+def test_a_slide_that_reads_as_blank_exits_1(scan, tmp_path):
+    transparent = np.dstack([node(), np.zeros((480, 640), np.uint8)])
+    status, text = scan(write_tiff(tmp_path / "node.tif", transparent))
+    assert status == 1
+    assert "not a negative result" in text
+
+
 def test_a_missing_pixel_size_is_asked_for_and_may_have_a_comma(scan, tmp_path):
     path = write_tiff(tmp_path / "node.tif", node(), mpp=None)
     status, text = scan(path)
@@ -96,9 +104,13 @@ def test_stored_maps_can_be_shown_limited_and_cleared(run, scan, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [("cli", {"numpy", "torch", "napari", "pydantic"}), ("batch", {"torch", "napari", "distributed"})],
+    ("work", "unwanted"),
+    [
+        ("import napari_histo_anomaly.cli", {"numpy", "torch", "napari", "pydantic"}),
+        ("with suppress(histo.HistoError): histo.scan_to_folder('absent.svs')", {"torch", "napari", "distributed"}),
+    ],
+    ids=["help", "a refusal"],
 )
-def test_imports_stay_light(module, unwanted):
-    code = f"import sys, napari_histo_anomaly.{module}; print(*sys.modules)"
+def test_imports_stay_light(work, unwanted):
+    code = f"import sys, napari_histo_anomaly as histo; from contextlib import suppress\n{work}\nprint(*sys.modules)"
     assert not unwanted & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -60,22 +60,19 @@ def test_running_out_of_memory_shrinks_the_batch(green, slide, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("message", "raised", "match"),
-    [("MPS backend out of memory", DeviceError, "too little free memory"), ("a bug", RuntimeError, "a bug")],
+    ("message", "cause"), [("MPS backend out of memory", "too little free memory"), ("launch failure",) * 2]
 )
-def test_no_room_for_one_block_is_explained_and_other_faults_are_not_hidden(
-    green, slide, monkeypatch, message, raised, match
-):
+def test_a_failing_gpu_gets_its_cause_and_a_way_out(green, slide, monkeypatch, message, cause):
     def fail(*_):
         raise RuntimeError(message)
 
     patch_forward(monkeypatch, fail)
-    with pytest.raises(raised, match=match):
+    with pytest.raises(DeviceError, match=f"{cause}.*--device cpu"):
         scanned(slide, green, device=batching_cpu(), block_px=160)
 
 
 def test_a_model_that_the_device_cannot_run_goes_to_the_cpu(green, caplog):
-    warm_up([green], Device("meta", "A GPU without kernels", None, threads=1))
+    assert warm_up([green], Device("meta", "A GPU without kernels", None, threads=1)) == "CPU, float32"
     assert 'cannot run "green", so the CPU does' in caplog.text
 
 
@@ -106,6 +103,8 @@ def test_workers_on_one_machine_take_a_gpu_each(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", {"cuda:0": (8, 0), "cuda:1": (6, 1)}.get)
     chosen = [str(choose_device(gpu_slot=slot)) for slot in range(3)]
     assert chosen == ["card cuda:0, float16", "card cuda:1, float32", "card cuda:0, float16"]
+    monkeypatch.setenv("HISTO_ANOMALY_DEVICE", "cpu")
+    assert (choose_device().name, choose_device("cuda:1").name) == ("cpu", "cuda:1")
 
 
 @pytest.mark.parametrize("name", ["gpu0", "cuda:99", "cuda:-1"])

@@ -43,7 +43,7 @@ def write_files(folder: Path, slide: Slide, maps: Sequence[SlideMap], device: st
         tissue_mm2=round(lead.tissue_mm2, 6),
         scored_mm2=round(lead.scored_mm2, 6),
         unreadable_mm2=round(lead.unreadable_mm2, 6),
-        complete=lead.complete,
+        complete=lead.complete and lead.scored_mm2 > 0,
         out_of_domain=out_of_domain,
         warnings=_warnings(lead, out_of_domain),
         models={slide_map.card.source: _model_summary(slide_map, each) for slide_map, each in found.items()},

@@ -13,7 +13,7 @@ from napari_histo_anomaly.batch.results import Result, read_result
 from napari_histo_anomaly.batch.table import CohortRow, refresh_table
 from napari_histo_anomaly.errors import ModelError, StorageError
 from napari_histo_anomaly.models import SOURCES, ModelFile, Source, find_model
-from napari_histo_anomaly.review import SlideInfo
+from napari_histo_anomaly.review import SlideInfo, note_scan
 from napari_histo_anomaly.scan import (
     Device,
     Progress,
@@ -63,8 +63,10 @@ def scan_slide(
     path: Path, out: Path, options: ScanOptions, on_progress: Callable[[Progress], None] | None = None
 ) -> Result:
     models = options.models()
+    with open_slide(path, options.mpp) as slide:  # a refusal need not wait seconds for torch to load
+        slide.require_resolution(min(model.card.mpp for model in models))
     device = choose_device(options.device, fp32=options.fp32)
-    warm_up(models, device)
+    in_use = warm_up(models, device)
     started = time.monotonic()
     with open_slide(path, options.mpp) as slide:
         info = SlideInfo.of(slide)
@@ -72,7 +74,7 @@ def scan_slide(
         maps = _intact_maps(earlier) if earlier else {}
         missing = [model for model in models if not _is_map_of(maps.get(model.card.source), model)]
         if earlier and not missing and _is_current(earlier, info, maps):
-            return earlier
+            return _noted(earlier, maps)
 
         unfinished = [(empty_map if options.fresh else open_map)(slide, model) for model in missing]
         with closing(scan_blocks(slide, unfinished, device)) as scan:
@@ -82,8 +84,15 @@ def scan_slide(
         maps |= {slide_map.card.source: slide_map for slide_map in unfinished}
         with staging(out) as scratch:
             in_order = [maps[source] for source in SOURCES if source in maps]
-            summary = write_files(scratch, slide, in_order, str(device), started)
-            return Result(publish(scratch, info, out), summary)
+            summary = write_files(scratch, slide, in_order, in_use, started)
+            return _noted(Result(publish(scratch, info, out), summary), maps)
+
+
+def _noted(result: Result, maps: dict[Source, SlideMap]) -> Result:
+    """The slide may be in a case, whose stage has to wait for the new findings."""
+    if "detector" in maps:
+        note_scan(maps["detector"])
+    return result
 
 
 def _earlier_result(slide: SlideInfo, out: Path, fresh: bool) -> Result | None:

@@ -45,9 +45,7 @@ class CohortRow:
             return "not scanned"
         summary = self.result.summary
         if not summary.complete:
-            return "incomplete"
-        if not summary.tissue_mm2:
-            return "no tissue"
+            return "incomplete" if summary.tissue_mm2 else "no tissue"
         return "out of domain" if summary.out_of_domain else "complete"
 
     @property

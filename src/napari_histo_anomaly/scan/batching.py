@@ -15,6 +15,8 @@ from napari_histo_anomaly.scan.scoring import Scored, blank_unreadable
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.slide import Slide
 
+_USE_CPU = "To scan on the CPU, give --device cpu or start napari with HISTO_ANOMALY_DEVICE=cpu."
+
 
 class _Decoded(NamedTuple):
     block: Block
@@ -88,11 +90,11 @@ class BatchScorer:
     def _shrink(self, failed_blocks: int, error: RuntimeError) -> None:
         # CUDA's allocator raises its own kind of RuntimeError, but cuDNN and MPS raise plain ones.
         if not any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")):
-            raise error
+            raise DeviceError(f"{self._device.title} cannot scan {self._slide.name}: {error}. {_USE_CPU}") from error
         if failed_blocks == 1:
             raise DeviceError(
                 f"{self._device.title} has too little free memory to scan {self._slide.name}. "
-                "Close other programs that use it, or scan on the cpu."
+                f"Close other programs that use it. {_USE_CPU}"
             ) from error
         self._batch_blocks = min(self._batch_blocks, failed_blocks // 2)
 

@@ -37,7 +37,7 @@ class Device:
 def choose_device(
     name: "str | Device | None" = None, *, fp32: bool = False, threads: int | None = None, gpu_slot: int = 0
 ) -> Device:
-    """`cpu`, `cuda`, `cuda:N` or `mps`; by default the best one present. Imports torch.
+    """`cpu`, `cuda`, `cuda:N` or `mps`; by default HISTO_ANOMALY_DEVICE or the best one present. Imports torch.
 
     Programs that share a machine each take their own GPU by giving different values of `gpu_slot`.
     """
@@ -46,7 +46,8 @@ def choose_device(
     import torch
     from dask.system import CPU_COUNT
 
-    wanted = (name or "auto").strip().lower()
+    name = name or os.environ.get("HISTO_ANOMALY_DEVICE") or "auto"
+    wanted = name.strip().lower()
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", wanted):
         raise DeviceError(f'There is no device "{name}". Choose cpu, cuda, cuda:N or mps.')
     fp32 = fp32 or os.environ.get("HISTO_ANOMALY_FP32", "0") not in ("", "0")

@@ -70,14 +70,13 @@ def scan_blocks(
 
 
 def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> str:
-    """Load torch and the networks, so that a scan starts at once. Returns the device as users should see it."""
+    """Load torch and the networks, so that a scan starts at once. Returns where they run, in words."""
     from napari_histo_anomaly.scan import networks
 
     device = choose_device(device)
     with networks.turn_on(device):
-        for model in models:
-            networks.load(model, device)
-    return str(device)
+        in_use = [networks.load(model, device)[1] for model in models]
+    return " and ".join(map(str, dict.fromkeys(in_use or [device])))
 
 
 def estimate_seconds(
