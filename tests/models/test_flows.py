@@ -15,7 +15,7 @@ from tests import tiny
 def strained(flow):
     """Weights far past the bound, so that only the normalisation keeps the blocks contractive."""
     with torch.no_grad():
-        for name, weight in flow.named_parameters():
+        for weight in flow.parameters():
             weight.mul_(20) if weight.ndim > 1 else weight.add_(0.2 * torch.randn_like(weight))
     return flow.eval()
 

@@ -33,7 +33,7 @@ def patches(
     columns = {}
     for model in models:
         by_score = follow(score_patches(model, labelled, where))
-        columns[model.card.source] = by_score[model.card.scores[0]]
+        columns[str(model.card.source)] = by_score[model.card.scores[0]]
         for score, values in by_score.items():
             default = " (default)" if len(by_score) > 1 and score == model.card.scores[0] else ""
             typer.echo(f"{model.card.source:9}{score + default:22}{describe_auroc(labelled.labels, values)}")

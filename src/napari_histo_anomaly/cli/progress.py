@@ -27,7 +27,7 @@ def follow(work: "Iterator[FitProgress]", *, tell_outcome: bool = False) -> Any:
                 break
             if progress.message != message:
                 message, tenths = progress.message, int(progress.fraction * 10)
-                bar.reset(task, description=message, completed=progress.fraction)
+                bar.reset(task, description=message)
             bar.update(task, completed=progress.fraction)
             if not console.is_terminal and int(progress.fraction * 10) > tenths:  # a log file shows no bar
                 tenths = int(progress.fraction * 10)

@@ -48,7 +48,7 @@ def foreign_share(card: Card, channels: np.ndarray) -> float:
     if "foreign" not in card.channels:
         return 0
     distance = channels[card.channels.index("foreign")]
-    return np.count_nonzero(distance > 1) / max(1, np.count_nonzero(distance >= 0))
+    return int(np.count_nonzero(distance > 1)) / max(1, int(np.count_nonzero(distance >= 0)))
 
 
 def measure_healthy_scale(training_log_p: np.ndarray, held_out_log_p: np.ndarray) -> HealthyScale:

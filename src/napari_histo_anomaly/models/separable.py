@@ -81,7 +81,7 @@ class Trunk(nn.Module):
         for index, (before, module) in enumerate(pairwise(list(self.stack.eval()))):
             if isinstance(before, nn.Conv2d) and isinstance(module, nn.BatchNorm2d):
                 self.stack[index], self.stack[index + 1] = fuse_conv_bn_eval(before, module), nn.Identity()
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
 
 def _modules(layer: Layer, inputs: int, padded: bool) -> list[nn.Module]:

@@ -41,7 +41,7 @@ class _Tile:
     healthy: np.ndarray
 
 
-def fit_scorer(name: str, regions: Sequence[Region], out: Path | None = None) -> Iterator[FitProgress]:
+def fit_scorer(name: str, regions: Sequence[Region], out: Path | None = None) -> Stage[None]:
     """Fit to healthy parts of slides, and save among the user's models or as the card `out`."""
     out = out or user_model_path(name)
     card, describer = _bundled()

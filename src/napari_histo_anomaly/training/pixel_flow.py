@@ -40,7 +40,7 @@ def fit_pixel_flow(
     flow.constrain(_SETTLING_ITERATIONS)
 
     def loss_at(step: int, rng: np.random.Generator) -> Tensor:
-        pixels = as_pixels(turned(centres[batches[step]], rng.integers(8)), device)
+        pixels = as_pixels(turned(centres[batches[step]], int(rng.integers(8))), device)
         return -flow(pixels + torch.rand_like(pixels), flow.draws(len(pixels)))[1].mean() / pixels[0].numel()
 
     def after_step(step: int) -> None:

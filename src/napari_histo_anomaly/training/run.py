@@ -35,7 +35,7 @@ class Run:
         after_step: Callable[[int], None] = lambda step: None,
     ) -> Stage[None]:
         """Minimise `loss_at(step, rng)`. The rates warm up, then fall in a line to `final_rate` times their own."""
-        parts = [module, *optimisers]
+        parts: list[nn.Module | torch.optim.Optimizer] = [module, *optimisers]
         first, saved_at = self._restore(parts), time.monotonic()
         module.train()
         for step in range(first, steps):

@@ -50,7 +50,7 @@ class Teacher(nn.Module):
                 "Fine-tune it with `histo-anomaly train teacher`."
             )
         names = self.net.pretrained_cfg.get("label_names") if classes is None else None
-        self.tumour_first = bool(names) and str(next(iter(names))).lower() in _TUMOUR_NAMES
+        self.tumour_first = str(next(iter(names or ()), "")).lower() in _TUMOUR_NAMES
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         features = self.net.forward_head(
