@@ -116,9 +116,18 @@ def test_a_tiff_codec_that_we_lack(tmp_path, code):
 
 
 def test_a_zarr_codec_that_we_lack(tmp_path):
-    metadata = slides.write_ome_zarr(tmp_path / "a.zarr", RGB) / "0/.zarray"
-    metadata.write_text(json.dumps(json.loads(metadata.read_bytes()) | {"compressor": {"id": "unheard-of"}}), "utf-8")
-    assert "codec" in refusal(tmp_path / "a.zarr")
+    assert "codec" in refusal(zarr_with(tmp_path / "a.zarr", compressor={"id": "unheard-of"}))
+
+
+def test_a_zarr_with_chunks_of_no_size(tmp_path):
+    assert "damaged" in refusal(zarr_with(tmp_path / "a.zarr", chunks=[1, 1, 1, 0, 0]))
+
+
+@pytest.mark.parametrize(("sound", "garbled"), [(b"\x16\x00UI", b"\x16\x00U?"), (b"1.2.826.", b"1.2.826\\")])
+def test_a_garbled_dicom_header_does_not_stop_a_cohort(tmp_path, sound, garbled):
+    file = slides.write_dicom(tmp_path / "series", RGB, downsamples=(1,)) / "level-0.dcm"
+    file.write_bytes(file.read_bytes().replace(sound, garbled))
+    assert find_slides(tmp_path) in ([file], [file.parent])
 
 
 @pytest.mark.parametrize("name", ["a.svs", "a.tif", "a.ndpi", "a.dcm", "a.png"])
@@ -194,9 +203,14 @@ def absurd_png(path):
     path.write_bytes(content)
 
 
-def absurd_zarr(path):
-    metadata = slides.write_ome_zarr(path, RGB) / "0/.zarray"
-    metadata.write_text(json.dumps(json.loads(metadata.read_bytes()) | {"shape": [1, 3, 1, 10**9, 10**9]}), "utf-8")
+def zarr_with(path, **fields):
+    metadata = slides.write_ome_zarr(path, RGB, downsamples=(1,)) / "0/.zarray"
+    metadata.write_text(json.dumps(json.loads(metadata.read_bytes()) | fields), "utf-8")
+    return path
+
+
+def absurd_zarr(side, chunk=256):
+    return lambda path: zarr_with(path, shape=[1, 3, 1, side, side], chunks=[1, 1, 1, chunk, chunk])
 
 
 def absurd_tiff(side, *tags, **layout):
@@ -210,7 +224,9 @@ def absurd_tiff(side, *tags, **layout):
     "write",
     [
         absurd_png,
-        absurd_zarr,
+        absurd_zarr(10**9),
+        absurd_zarr(300_000),
+        absurd_zarr(30_000, chunk=1),
         absurd_tiff(2**31),
         absurd_tiff(300_000),
         absurd_tiff(300_000, "TileWidth", "TileLength", tile=512),

@@ -17,7 +17,7 @@ from napari_histo_anomaly.slide.formats.source import incomplete
 END_OF_FRAMES = b"\xfe\xff\xdd\xe0\x00\x00\x00\x00"
 UNDEFINED_LENGTH = 0xFFFFFFFF
 SERIES_TAG = Tag("SeriesInstanceUID")
-PARSING_ERRORS = (InvalidDicomError, BytesLengthException, OSError, EOFError, ValueError, struct.error)
+PARSING_ERRORS = (InvalidDicomError, BytesLengthException, OSError, EOFError, ValueError, RuntimeError, struct.error)
 
 
 def series_of(path: Path) -> str | None:
@@ -26,7 +26,7 @@ def series_of(path: Path) -> str | None:
         with path.open("rb") as file:
             header = read_partial(file, stop_when=lambda tag, *_: tag > SERIES_TAG)
         is_slide = header.get("SOPClassUID") == VLWholeSlideMicroscopyImageStorage
-        return header.get("SeriesInstanceUID") if is_slide else None
+        return str(header.SeriesInstanceUID) if is_slide and SERIES_TAG in header else None
     except PARSING_ERRORS:
         return None
 

@@ -1,9 +1,11 @@
 """OME-Zarr 0.4 and 0.5, also as bioformats2raw lays it out."""
 
 import math
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,7 @@ from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 RED_GREEN_BLUE = ["FF0000", "00FF00", "0000FF"]
 SIDE_PICTURES = ("label", "macro", "overview", "thumbnail")
 LISTED_PX = 200_000_000
+MIN_STORED_SHARE = 1e-4
 DECODING_ERRORS = (ValueError, RuntimeError, EOFError, zlib.error)
 METADATA_ERRORS = (ValueError, KeyError, IndexError, TypeError, AttributeError, ArithmeticError, FileNotFoundError)
 
@@ -63,6 +66,12 @@ class ZarrLevel(Level):
             return Region(to_rgb(self._samples(box), self.bits))
         except DECODING_ERRORS:
             return Region.damaged(box)
+
+    def is_hollow(self) -> bool:
+        """Whether it holds fewer chunks than even a slide that is nearly all background would."""
+        declared = self.box.width * self.box.height / (self._file_size["x"] * self._file_size["y"])
+        stored = (name for _, _, names in os.walk(self._folder) for name in names if name[0] in "c0123456789")
+        return next(islice(stored, int(declared * MIN_STORED_SHARE), None), None) is None
 
     def file_sizes(self) -> bytes:
         """For the fingerprint: almost any change to a compressed chunk alters its length."""
@@ -111,26 +120,30 @@ def open_ome_zarr(path: Path) -> Source:
         arrays = [zarr.open_array(level, mode="r") for level in folders]
         _check_kind(path, arrays[0], axes, metadata)
         levels = [ZarrLevel(level, array, axes) for level, array in zip(folders, arrays, strict=True)]
+        for level in levels:
+            _place(path, level, levels[0].box)
         pixel_size = _pixel_size(multiscale, axes)
     except METADATA_ERRORS as error:
         if "codec" in str(error).lower() or "codec" in type(error).__name__.lower():
             raise SlideError(f"{path} uses a compression codec that is not supported ({error}). {CONVERT}") from error
         raise incomplete(path, f"its OME-Zarr metadata cannot be read ({error})") from error
-    base = levels[0].box
-    for level, folder in zip(levels, folders, strict=True):
-        check_size(path, level.box.width, level.box.height)
-        check_piece(path, level.tile_width, level.tile_height)
-        if not (scales := level_scales(base, level.box)):
-            raise incomplete(path, f"it claims a size of {base.width:,} x {base.height:,} pixels but its levels differ")
-        place(level, base, scales[0])
-        # Converters declare every level first and fill the finest first, so what they had left would pass for glass.
-        if not any(entry.name[0] in "c0123456789" for entry in folder.iterdir()):
-            raise incomplete(path, f"its level {folder.name} holds no pixels")
     if arrays[0].dtype != np.uint8:
         bits = used_bits(levels[-1].some_samples(16))
         for level in levels:
             level.bits = bits
     return Source(list(levels), lambda: _digest(levels), pixel_size)
+
+
+def _place(path: Path, level: ZarrLevel, base: Box) -> None:
+    check_size(path, level.box.width, level.box.height)
+    check_piece(path, level.tile_width, level.tile_height)
+    claim = f"it claims a size of {base.width:,} x {base.height:,} pixels"
+    if not (scales := level_scales(base, level.box)):
+        raise incomplete(path, f"{claim} but its levels differ")
+    # Converters declare every level first and fill the finest first, so what they had left would pass for glass.
+    if level.is_hollow():
+        raise incomplete(path, f"{claim} but a level holds next to none")
+    place(level, base, scales[0])
 
 
 def _digest(levels: list[ZarrLevel]) -> bytes:
