@@ -37,6 +37,7 @@ def settle() -> None:
 
 def shoot(name: str) -> None:
     path = HERE / f"{name}.png"
+    viewer.status = viewer.help = ""
     window.grab().save(str(path))
     # A palette makes the file a third of the size.
     with Image.open(path) as picture:

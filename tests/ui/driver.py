@@ -38,6 +38,10 @@ class User:
         self.window.resize(*size)
         self.canvas = self.window.findChild(QOpenGLWidget)
         self.focus_canvas()
+        self._open_dialog = None
+        self._watchdog = QTimer(self.window)
+        self._watchdog.timeout.connect(self._refuse_forgotten_dialog)
+        self._watchdog.start(10_000)
 
     def open_dock(self):
         self.dock = dock_of(self.viewer)
@@ -170,6 +174,13 @@ class User:
             QTest.keyClick(field, Qt.Key.Key_Return)
 
         self.answer(type_path)
+
+    def _refuse_forgotten_dialog(self):
+        """A dialog that nobody answers fails its test, where it would otherwise hang the run."""
+        before, self._open_dialog = self._open_dialog, QApplication.activeModalWidget()
+        if before is not None and before is self._open_dialog:
+            before.reject()
+            raise AssertionError(f"nobody answered the dialog {before.windowTitle()!r}")
 
     def _on_canvas(self, x_um, y_um):
         view = View.of(self.viewer)

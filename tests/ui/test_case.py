@@ -75,7 +75,7 @@ def test_nodes_are_corrected_on_the_slide_and_joined_across_slides_by_name(user,
 
     user.choose(nodes.menu, "Split")
     user.drag((600, 10), (600, 450), (600, 890))
-    assert counts.text().startswith("2 nodes:")
+    assert counts.text().startswith("2 nodes:"), user.error
     user.choose(nodes.menu, "Merge")
     user.drag((400, 450), (800, 450))
     user.choose(nodes.menu, "Draw")
@@ -94,9 +94,10 @@ def test_nodes_are_corrected_on_the_slide_and_joined_across_slides_by_name(user,
 def test_a_case_is_reported_after_one_of_its_slides_was_closed(user, slides, tmp_path):
     for path in (slides.first, slides.second):
         user.scanned(path)
-        user.press(".", "K", "Ctrl+K")
-        user.type("S-2")
-        user.press("Return")
+        user.press(".", "K")
+        if path.stem == "first":
+            user.dock.casebook.name_case("S-2")
+    user.choose(user.dock.report_tab.known_cases, "S-2")
     user.viewer.layers.remove("first.svs")
     user.answer_with_path(tmp_path / "case.html")
     user.press("Ctrl+P")

@@ -41,7 +41,7 @@ def test_every_format_is_saved_from_napari_and_from_the_dock(user, slides, tmp_p
         user.answer_with_path(from_dock)
         user.choose(user.dock.report_tab.exports, title)
         assert from_dock.stat().st_size == pytest.approx(from_napari.stat().st_size, abs=20)
-    user.answer(lambda dialog: (dialog.setDirectory(str(tmp_path)), dialog.accept()))
+    user.answer_with_path(tmp_path)
     user.choose(user.dock.report_tab.exports, "The case's verdicts")
     assert any((tmp_path / "tumor").iterdir())
 

@@ -23,6 +23,11 @@ def score_text(item: Item) -> str:
     return share_text(item.score) if item.source == "anomaly" else probability_text(item.score)
 
 
+def has_doubtful_class(item: Item) -> bool:
+    """Whether its size is too close to a class boundary, for a finding whose class may come to matter."""
+    return item.near_boundary and (item.call == "tumour" or item.is_open)
+
+
 def duration_text(seconds: float) -> str:
     if seconds < 90:
         return f"{math.ceil(seconds)} s"

@@ -27,7 +27,9 @@ def finding_marks(items: Sequence[Item], selected: Item | None, view: View) -> I
     for item in [*([selected] if selected else []), *islice(filter(may_show, items), _MOST_OUTLINES)]:
         place_um = item.x_um, item.y_um
         is_wide = 1000 * item.size_mm > _SMALLEST_OUTLINE_PX * view.um_per_px or view.shows_cells
-        shape = item.outline if is_wide else shapely.Point(place_um)
+        # Unfamiliar tissue that the detector has marked too would only clutter the detector's outline.
+        is_doubled = item.group == "anomaly" and item.verdict is None and item is not selected
+        shape = item.outline if is_wide and not is_doubled else shapely.Point(place_um)
         width_px = 3 if item is selected else 1.5
         yield Mark(shape, colour_of(item.call, item.source), item.label, place_um, width_px, item.call == "benign")
 

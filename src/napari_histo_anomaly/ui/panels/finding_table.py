@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QTableView
 
 from napari_histo_anomaly.review import GROUP_TITLES, Item, colour_of, size_text
 from napari_histo_anomaly.ui.panels.controls import dot, plain_rows, tip
-from napari_histo_anomaly.ui.wording import score_text
+from napari_histo_anomaly.ui.wording import has_doubtful_class, score_text
 
 _HEADINGS = ("No.", "Size", "Score", "Verdict")
 _WIDEST = ("A000", "≈ 00.00 mm", "99.99%")
@@ -59,7 +59,7 @@ class FindingModel(QAbstractTableModel):
                 return _HEADING_INK
             return item if role == _Role.DisplayRole and column == 0 else None
         if role == _Role.DisplayRole:
-            size = ("≈ " if item.near_boundary else "") + size_text(item.size_mm)
+            size = ("≈ " if has_doubtful_class(item) else "") + size_text(item.size_mm)
             return (item.label, size, score_text(item), _verdict_text(item))[column]
         if role == _Role.DecorationRole and column == 0:
             colour = colour_of(item.call, item.source)

@@ -11,7 +11,7 @@ from napari_histo_anomaly.ui.panels.close_up import CloseUp, read_close_up
 from napari_histo_anomaly.ui.panels.controls import column, label, row, show_text
 from napari_histo_anomaly.ui.panels.likelihoods import LikelihoodPlot
 from napari_histo_anomaly.ui.session import Session
-from napari_histo_anomaly.ui.wording import probability_text, share_text
+from napari_histo_anomaly.ui.wording import has_doubtful_class, probability_text, share_text
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _UNSCORED = {CellState.SKIPPED: "glass, skipped", CellState.WAITING: "not scanned", CellState.UNREADABLE: "unreadable"}
@@ -88,5 +88,5 @@ def _score_text(session: Session, source: Source, spot_um: tuple[float, float]) 
 
 
 def _flags(item: Item) -> str:
-    doubtful = item.near_boundary and (item.call == "tumour" or (item.call is None and item.source != "anomaly"))
-    return " ".join(filter(None, [item.returned, "Its size is close to a class boundary: measure it." * doubtful]))
+    doubt = "Its size is close to a class boundary: measure it." if has_doubtful_class(item) else ""
+    return f"{item.returned} {doubt}".strip()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QSlider, QWidget
 
+from napari_histo_anomaly.review import HEAT_COLOURS
 from napari_histo_anomaly.ui.canvas.layers import COVER_COLOURS, RGBA, heat_ramp
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.canvas.pictures import Cover
@@ -28,6 +29,7 @@ class Legend(QWidget):
         entries = (
             ("Possible tumour", gradient(heat_ramp("detector"))),
             ("Unfamiliar tissue", gradient(heat_ramp("anomaly"))),
+            ("Both", gradient([(*HEAT_COLOURS["detector"][1], 150)], HEAT_COLOURS["anomaly"][0])),
             ("Under the threshold", gradient([COVER_COLOURS[Cover.SCORED]])),
             ("Glass, skipped", gradient([COVER_COLOURS[Cover.SKIPPED]], _GLASS)),
             ("Not scanned yet", gradient([COVER_COLOURS[Cover.WAITING]])),

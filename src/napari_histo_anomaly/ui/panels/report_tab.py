@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QCheckBox, QCompleter, QLineEdit, QWidget
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from napari_histo_anomaly.review import EXPORT_FORMATS, Case, Stage, count, export, export_patches, list_cases
 from napari_histo_anomaly.ui import dialogs
@@ -41,9 +41,11 @@ class ReportTab(QWidget):
 
         self.case_name = QLineEdit()
         self.case_name.setPlaceholderText(Key.CASE.on("A name shared by its slides"))
-        self.case_name.setCompleter(QCompleter([], self.case_name))
         self.case_name.editingFinished.connect(self._name_case)
         self.case_name.returnPressed.connect(self.case_name.clearFocus)
+        known, self.known_cases = menu_button("", "Add this slide to an existing case")
+        self.known_cases.setStyleSheet("QMenu { menu-scrollable: 1; }")
+        self.known_cases.aboutToShow.connect(act(self._list_cases))
         self.slides = label(kind="hint")
         self.nodes = NodeTable(workspace, reviewing, overlays)
         self.site = Choice(act(partial(self._set, "breast_axilla")))
@@ -66,7 +68,7 @@ class ReportTab(QWidget):
         files.setStretch(0, 1)
 
         layout = column(
-            row(label("Case", "heading", wrap=False), self.case_name),
+            row(label("Case", "heading", wrap=False), self.case_name, known),
             self.slides,
             self.nodes,
             self.site,
@@ -97,6 +99,12 @@ class ReportTab(QWidget):
         if self.case_name.isModified():
             self.case_name.setModified(False)
             self._workspace.action(self._casebook.name_case)(self.case_name.text())
+
+    def _list_cases(self) -> None:
+        self.known_cases.clear()
+        for name in list_cases():
+            join = self._workspace.action(partial(self._casebook.name_case, name))
+            add_action(self.known_cases, name.replace("&", "&&"), join)  # a single & would mark a shortcut
 
     def _save(self, suffix: str, whole_case: bool) -> None:
         review, case = self._reviewing.review, self._casebook.case
@@ -132,8 +140,6 @@ class ReportTab(QWidget):
         if standing is None:
             self.slides.clear()
             return
-        if self.isVisible():
-            self.case_name.completer().model().setStringList(list_cases())
         names = ", ".join(slide.name for slide in standing.slides)
         self.slides.setText(f"{count(len(standing.slides), 'slide')}: {names}")
         procedure = standing.procedure
