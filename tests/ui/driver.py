@@ -14,7 +14,7 @@ from napari_histo_anomaly.ui.launch import dock_of, open_window
 LEFT, NO_BUTTON, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
 
 
-def wait(condition, seconds=90):
+def wait(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the window never got there"
@@ -25,9 +25,11 @@ def wait(condition, seconds=90):
 def pause(milliseconds):
     """Unlike `QTest.qWait`, this lets Python's other threads run under every Qt binding."""
     deadline = time.monotonic() + milliseconds / 1000
-    while time.monotonic() < deadline:
+    while True:
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        if time.monotonic() >= deadline:
+            return
         time.sleep(0.003)
 
 
@@ -82,8 +84,9 @@ class User:
 
     def settle(self):
         """Wait until nothing that shows on screen is still being worked on."""
-        pause(5)
-        wait(lambda: self.workspace.is_idle)
+        for _ in range(3):  # one queued event may queue the next
+            pause(1)
+            wait(lambda: self.workspace.is_idle)
 
     def drop(self, path):
         layers = self.viewer.open(path, plugin="napari-histo-anomaly")

@@ -176,7 +176,7 @@ class HistoAnomalyDock(QWidget):
     def _enable_keys(self) -> None:
         """The keys belong to the main window, so that they work while the dock floats, but not while it is hidden."""
         if not self._shortcuts and self.isVisible():
-            window = self
+            window: QWidget = self
             while window.parentWidget() is not None:
                 window = window.parentWidget()
             escape = QShortcut(QKeySequence(Qt.Key.Key_Escape), window)

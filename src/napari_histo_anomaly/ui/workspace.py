@@ -243,12 +243,12 @@ class Workspace(QObject):
             self._end(session, close_slide=True)
             if session is self.active:
                 self.active = None
+            self.reviews_changed.emit()
             self._after_removal.start()  # napari may be in the middle of removing more
 
     def _fall_back(self) -> None:
         if self.active is None:
             self.activate(self.sessions[-1] if self.sessions else None)
-        self.reviews_changed.emit()
 
     def _on_layer_selected(self, event: Any) -> None:
         if (session := self._session_of(event.value)) and self.active and self.active.layer in self.viewer.layers:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 from qtpy.QtCore import QPoint
 from qtpy.QtWidgets import QLineEdit, QWidget
 
-from napari_histo_anomaly.review import BENIGN_REASONS, CALL_COLOURS, SIZE_TITLES, Call, Item
+from napari_histo_anomaly.review import BENIGN_REASONS, CALL_COLOURS, SIZE_TITLES, Call, Item, SizeClass
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.panels.controls import add_action, button, column, label, menu_button, row, show_text
@@ -132,9 +133,9 @@ class ReviewTab(QWidget):
         add("Split the finding", reviewing.split, item)
         add("Set its size with the ruler", reviewing.measure_finding, item)
         menu.addSeparator()
-        for size_class, title in SIZE_TITLES.items():
+        for size_class in get_args(SizeClass):
             hint = " (as for over 200 cells)" if size_class == "micro" else ""
-            add(f"Class as {title.lower()}{hint}", partial(reviewing.override, size_class), item)
+            add(f"Class as {SIZE_TITLES[size_class].lower()}{hint}", partial(reviewing.override, size_class), item)
         add("Class by its size", partial(reviewing.override, None), item and item.verdict and item.verdict.override)
         menu.addSeparator()
         is_drawn = item is not None and item.source == "drawn"

@@ -25,7 +25,11 @@ class SlideChooser(QWidget):
         act = workspace.action
 
         def opener(ask: Callable[..., Path | None], *args: str) -> Callable[[], None]:
-            return act(lambda: (path := ask(self, *args)) and open_path(path))
+            def ask_and_open() -> None:
+                if path := ask(self, *args):
+                    open_path(path)
+
+            return act(ask_and_open)
 
         self.choice = Choice(act(self._go_to))
         self.choice.setPlaceholderText("No slide is open")

@@ -14,7 +14,7 @@ class StatusStrip(QWidget):
         self._workspace = workspace
         self.bar = QProgressBar()
         self.bar.setStyleSheet("QProgressBar::chunk { background: rgba(70, 130, 230, 150); }")
-        self.stop = button("Stop", lambda: workspace.active and workspace.active.stop_scan(), "What is scored stays")
+        self.stop = button("Stop", self._stop, "What is scored stays")
         self._scanning = QWidget()
         row(self.bar, self.stop, on=self._scanning)
         self.instruction = label(kind="notice")
@@ -31,6 +31,10 @@ class StatusStrip(QWidget):
         workspace.mouse.tool_changed.connect(self._show)
         workspace.message.connect(self._show_message)
         self._show_message("", False)
+
+    def _stop(self) -> None:
+        if session := self._workspace.active:
+            session.stop_scan()
 
     def _show(self) -> None:
         session, tool = self._workspace.active, self._workspace.mouse.tool

@@ -1,5 +1,6 @@
 """A cohort's table, most suspicious slide first. A row opens its slide with the maps ready."""
 
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
@@ -69,7 +70,7 @@ class Worklist(QWidget):
         row = self.rows[selected[0].row()]
         if row.result is None and not row.path.exists():
             raise DataError(f"{row.name} was not scanned, and is not at {row.path}. {row.problem}")
-        opening = (lambda: row.result.slide.open()) if row.result else (lambda: open_slide(row.path))
+        opening = row.result.slide.open if row.result else partial(open_slide, row.path)
         # Each slide takes the place of the last, so that a long list never fills the memory.
         self._workspace.open(opening, row.result, replacing=self._session, then=self._on_opened)
 
