@@ -201,6 +201,7 @@ class Session(QObject):
         review, pictures, criteria = self.review, self.pictures, dict(self.criteria)
         if review is None or pictures is None or self.is_loading:
             return
+        is_scanning = self.progress is not None
 
         def work() -> tuple[list[str], float]:
             started = time.monotonic()
@@ -208,8 +209,9 @@ class Session(QObject):
                 if wanted != review.criteria(source):
                     review.set_criteria(source, wanted, save=False)
                 pictures.heat[source].use_score(wanted.score)
-            review.refresh()
-            return review.caveats, time.monotonic() - started
+            if is_scanning:
+                review.refresh()
+            return review.caveats if is_scanning else self.caveats, time.monotonic() - started
 
         is_final = not self._scanner.busy
         self._lister.call_next(work, lambda outcome: self._on_listed(*outcome, is_final))
