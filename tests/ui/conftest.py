@@ -1,13 +1,23 @@
+import gc
 import os
 import sys
 import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
 # napari reads this when it is first imported, and must not change the settings of whoever runs the tests.
 _settings_folder = tempfile.TemporaryDirectory()
 os.environ["NAPARI_CONFIG"] = f"{_settings_folder.name}/settings.yaml"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Windows on one screen take the keyboard from each other, so parallel runs give them all to one worker."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.xdist_group("screen"))
 
 
 @pytest.fixture(scope="session")
@@ -32,8 +42,9 @@ def user(window, home, qtbot):
     notification_manager.records.clear()
     window.open_dock()
     yield window
-    window.viewer.layers.clear()
-    window.close_dock()
+    for clear_up in (window.viewer.layers.clear, window.close_dock):
+        gc.freeze()  # napari collects all garbage for each layer that goes, which would take half of the tests' time
+        clear_up()
     # Closing a slide stores its settings, which must happen before the next test's data folder takes over.
     wait(lambda: not any(thread.name.startswith("histo-anomaly-ui") for thread in threading.enumerate()))
     assert [str(each.message) for each in notification_manager.records if each.severity == "error"] == []

@@ -8,10 +8,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 from napari_histo_anomaly.geometry import PixelSize
-from napari_histo_anomaly.models import find_model, list_models, save_model, user_model_path
+from napari_histo_anomaly.models import list_models
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.scan import CellState, SlideMap, choose_device, stored_maps
-from napari_histo_anomaly.training import own_tissue
 from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.pictures import Cover
 from tests.slides import damage_tile, tissue, write_svs
@@ -224,7 +223,7 @@ def test_the_slow_scorer_runs_on_a_region_and_asks_before_a_whole_slide(user, sl
     assert anomaly.scored_mm2 == scored_mm2
 
 
-def test_one_button_fits_saves_and_applies_a_scorer(user, slides, monkeypatch):
+def test_one_button_fits_saves_and_applies_a_scorer(user, slides):
     user.drop(slides.second)
     panel = user.dock.scan_tab.own_tissue
     user.push(panel.fit)
@@ -234,14 +233,8 @@ def test_one_button_fits_saves_and_applies_a_scorer(user, slides, monkeypatch):
     user.push(panel.fit)
     assert "mm" in user.error  # too little, and the message says how much it takes
 
-    def quick_fit(name, regions):  # the real fit takes a minute, and has its own tests
-        ((slide, outline),) = regions
-        assert (slide.name, outline.centroid.coords[0]) == ("second.svs", pytest.approx((300, 300), abs=5))
-        bundled = find_model("anomaly")
-        card = bundled.card.model_copy(update={"name": name})
-        yield own_tissue.FitProgress(1, "Done", save_model(card, bundled.load_trainable(), user_model_path(name)))
-
-    monkeypatch.setattr(own_tissue, "fit_scorer", quick_fit)
+    user.push(panel.outline)
+    user.drag((120, 120), (1080, 120), (1080, 780), (120, 780))
     panel.name.setText("Our nodes")
     user.push(panel.fit)
     assert user.session.maps["anomaly"].card.name == "Our nodes" == list_models("anomaly")[-1].card.name

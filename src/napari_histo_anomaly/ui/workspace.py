@@ -247,6 +247,7 @@ class Workspace(QObject):
             self._after_removal.start()  # napari may be in the middle of removing more
 
     def _fall_back(self) -> None:
+        gc.freeze()  # one full collection is enough, and napari would repeat it for each overlay that goes
         if self.active is None:
             self.activate(self.sessions[-1] if self.sessions else None)
 
