@@ -119,7 +119,7 @@ def anomaly(
     about: About = "",
     device: annotated.Device = None,
 ) -> None:
-    """Fit an anomaly scorer to healthy tissue. Without --recipe it takes about a minute and needs no network."""
+    """Fit an anomaly scorer to healthy tissue. Without --recipe it takes under a minute and needs no network."""
     from napari_histo_anomaly.slide import parse_mpp
     from napari_histo_anomaly.training.anomaly import read_scorer_recipe, train_scorer
     from napari_histo_anomaly.training.own_slides import fit_scorer_to_files

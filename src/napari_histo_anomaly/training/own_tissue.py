@@ -1,4 +1,4 @@
-"""Fitting the anomaly scorer to a laboratory's own healthy tissue. Only the flow is new, so it takes a minute."""
+"""Fitting the anomaly scorer to a laboratory's own healthy tissue. Only the flow is new, so it takes seconds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
