@@ -70,7 +70,7 @@ def beside_the_peer(slides: list[Path], args: argparse.Namespace) -> dict[tuple[
     runs = {}
     for slide in slides:
         peer_seconds = None
-        if args.peer_python:
+        if args.peer_python and slide == slides[0]:  # the peer finds no pixel size in the real nodes
             started = time.perf_counter()
             text = output_of(args.peer_python, args.shared / "tools" / "time_tiatoolbox.py", slide)
             peer_seconds = float(re.findall(r"patches in ([\d.]+) s", text)[-1])

@@ -26,7 +26,7 @@ from napari_histo_anomaly.ui.workers import Worker
 _SETTLE_MS = 600
 _RELIST_EVERY_S = 0.7
 _RELIST_SHARE_OF_SCAN = 0.1
-_LAST_TILES_S = 2
+_TILES_S = 2
 
 
 class Session(QObject):
@@ -84,6 +84,8 @@ class Session(QObject):
 
     def load(self, result: Result | None, preferred: Iterable[ModelFile], keep_pixel_size: bool) -> None:
         def work() -> Loaded | PixelSize | str:
+            # The slide goes on screen first: loading, and the overlays that follow it, would hold that up.
+            self._tiles_read.wait(_TILES_S)
             if not keep_pixel_size and (remembered := corrected_pixel_size(self.slide)):
                 return remembered
             try:
@@ -150,7 +152,7 @@ class Session(QObject):
                     self.review.save()
             finally:
                 if close_slide:
-                    self._tiles_read.wait(_LAST_TILES_S)  # napari reports a tile of a closed file as an error
+                    self._tiles_read.wait(_TILES_S)  # napari reports a tile of a closed file as an error
                     self.slide.close()
 
         self._settle_timer.stop()
