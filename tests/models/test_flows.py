@@ -5,7 +5,7 @@ from torch.autograd.functional import jacobian
 
 from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.models.feature_flow import FeatureFlow, FeatureScorerShape
-from napari_histo_anomaly.models.log_determinant import Draw, residual_and_log_det
+from napari_histo_anomaly.models.log_determinant import Draw, estimate_log_det
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.models.pixel_flow import PixelFlow, PixelScorerShape
 from napari_histo_anomaly.models.residual_flow import LIPSCHITZ, LipSwish, normal_log_density
@@ -47,6 +47,10 @@ def jacobian_of(function, x, **options):
     return jacobian(function, x, vectorize=True, **options).reshape(x.numel(), x.numel())
 
 
+def log_det(block, x, draw):
+    return estimate_log_det(block.g.with_jacobian(x)[1], x, draw)
+
+
 @pytest.mark.parametrize("sharpness", [-3.0, 0.5, 8.0])
 def test_lipswish_never_has_a_slope_of_one(sharpness):
     activation, x = LipSwish(), torch.linspace(-60, 60, 20001, requires_grad=True)
@@ -65,6 +69,15 @@ def test_each_convolution_is_held_to_the_lipschitz_bound(pixel_flow):
                 norm = torch.linalg.matrix_norm(jacobian(layer, x, vectorize=True).reshape(-1, x.numel()), 2)
                 assert norm.item() == pytest.approx(LIPSCHITZ, abs=0.01)
             x = layer(x).detach()
+
+
+def test_the_written_out_jacobian_is_autograd_s(pixel_flow):
+    for block in pixel_flow.blocks:
+        x, vector = torch.randn(2, 1, *block.shape)
+        (residual, written), exact = block.g.with_jacobian(x), jacobian_of(block.g, x)
+        torch.testing.assert_close(residual, block.g(x))
+        torch.testing.assert_close(written.times(vector).flatten(), exact @ vector.flatten())
+        torch.testing.assert_close(written.transposed_times(vector).flatten(), exact.T @ vector.flatten())
 
 
 def test_the_bundled_pixel_flow_is_invertible():
@@ -92,9 +105,7 @@ def test_the_estimator_and_its_gradient_average_to_those_of_the_exact_jacobian(p
 
     # One exact term leaves much of the series to the roulette.
     rows = x.expand(400, -1, -1, -1)
-    estimates = torch.stack(
-        [residual_and_log_det(block.g, rows, Draw.random(rows.shape, 1))[1].mean() for _ in range(150)]
-    )
+    estimates = torch.stack([log_det(block, rows, Draw.random(rows.shape, 1)).mean() for _ in range(150)])
     gradient = torch.cat([each.flatten() for each in torch.autograd.grad(estimates.mean(), weights)])
     standard_error = (estimates.std() / len(estimates) ** 0.5).item()
     assert abs(exact) > 10 * standard_error
@@ -125,7 +136,7 @@ def test_training_memory_does_not_grow_with_the_series(pixel_flow):
     def tensors_kept(terms):
         kept = []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(1) or tensor, lambda tensor: tensor):
-            residual_and_log_det(block.g, x, Draw(torch.ones_like(x), (1.0,) * terms))
+            log_det(block, x, Draw(torch.ones_like(x), (1.0,) * terms))
         return len(kept)
 
     assert tensors_kept(30) == tensors_kept(2) > 0

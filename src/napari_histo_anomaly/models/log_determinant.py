@@ -4,8 +4,9 @@ log det(I + J) is the sum over k of (-1)^(k+1) tr(J^k) / k. A random probe v giv
 Russian roulette ends the series at a random term, with the terms before it weighted up to make good the loss.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -21,37 +22,48 @@ class Draw:
     term_weights: tuple[float, ...]
 
     @classmethod
-    def random(cls, shape: Sequence[int], exact_terms: int, generator: torch.Generator | None = None) -> "Draw":
-        probe = torch.randint(2, tuple(shape), generator=generator, device="cpu") * 2.0 - 1
+    def random(
+        cls,
+        shape: Sequence[int],
+        exact_terms: int,
+        generator: torch.Generator | None = None,
+        device: torch.device | str = "cpu",
+    ) -> "Draw":
+        """A `generator` is the CPU's, so that it gives the same probe on every device."""
+        signs = torch.randint(2, tuple(shape), generator=generator, device="cpu" if generator else device)
         weights = [1.0] * exact_terms
         while torch.rand((), generator=generator, device="cpu") < _CONTINUE:
             weights.append(weights[-1] / _CONTINUE)
-        return cls(probe, tuple(weights))
+        return cls(signs.to(device) * 2.0 - 1, tuple(weights))
 
 
-def residual_and_log_det(g: Callable[[Tensor], Tensor], x: Tensor, draw: Draw) -> tuple[Tensor, Tensor]:
-    """g(x), and each row's estimate.
+class Jacobian(Protocol):
+    """J at one input for each row, known only by its products."""
+
+    def times(self, vectors: Tensor) -> Tensor: ...
+
+    def transposed_times(self, vectors: Tensor) -> Tensor: ...
+
+
+def estimate_log_det(jacobian: Jacobian, like: Tensor, draw: Draw) -> Tensor:
+    """Each row's estimate, for inputs with the shape and layout of `like`.
 
     The gradient comes from the Neumann series of (I + J)^-1, whose terms are summed outside the graph, so memory
     does not grow with the length of the series.
     """
-    learning = torch.is_grad_enabled()
-    # Products with J need autograd even when the caller has switched it off.
-    with torch.inference_mode(False), torch.enable_grad():
-        x = x if learning and x.requires_grad else x.detach().clone().requires_grad_()
-        residual = g(x)
-        probe = torch.empty_like(x).copy_(draw.probe)
-        power, neumann, estimate = probe, torch.zeros_like(probe), x.new_zeros(len(x))
+    with torch.no_grad():
+        probe = torch.empty_like(like).copy_(draw.probe)
+        power, neumann, series = probe, torch.zeros_like(probe), torch.zeros_like(probe)
         for k, weight in enumerate(draw.term_weights, start=1):
             signed = weight * (-1) ** (k + 1)
-            neumann = neumann + signed * power
-            (power,) = torch.autograd.grad(residual, x, power, retain_graph=True)
-            estimate = estimate + signed / k * _dot(power, probe)
-        if not learning:
-            return residual.detach(), estimate
-        (product,) = torch.autograd.grad(residual, x, neumann, create_graph=True)
-        surrogate = _dot(product, probe)
-    return residual, estimate + surrogate - surrogate.detach()
+            neumann.add_(power, alpha=signed)
+            power = jacobian.transposed_times(power)
+            series.add_(power, alpha=signed / k)
+        estimate = _dot(series, probe)
+    if not torch.is_grad_enabled():
+        return estimate
+    surrogate = _dot(neumann, jacobian.times(probe))
+    return estimate + (surrogate - surrogate.detach())
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_histo_anomaly.models.card import Strict
-from napari_histo_anomaly.models.log_determinant import Draw, residual_and_log_det
+from napari_histo_anomaly.models.contraction import Contraction, SpectralConv
+from napari_histo_anomaly.models.log_determinant import Draw, estimate_log_det
 from napari_histo_anomaly.models.network import Network
-from napari_histo_anomaly.models.residual_flow import LIPSCHITZ, ActNorm, LipSwish, invert_residual, normal_log_density
+from napari_histo_anomaly.models.residual_flow import ActNorm, invert_residual, normal_log_density
 
 _MARGIN = 0.05  # keeps the logit finite at black and white
 _TRAINING_TERMS = 2
@@ -43,48 +44,17 @@ class PixelScorerShape(Strict):
         return tuple(f"log_p_{index + 1}" for index in range(self.checkpoints))
 
 
-class SpectralConv(nn.Conv2d):
-    """A convolution whose norm, as an operator on maps of one size, is at most LIPSCHITZ."""
-
-    direction: Tensor
-
-    def __init__(self, inputs: int, outputs: int, kernel: int, side: int) -> None:
-        super().__init__(inputs, outputs, kernel, padding=kernel // 2)
-        side = side if kernel > 1 else 1
-        self.register_buffer("direction", torch.ones(1, inputs, side, side))
-
-    @torch.no_grad()
-    def track(self, iterations: int) -> None:
-        """Power iteration towards the input that is stretched most. A little noise lets it find a new leader."""
-        direction = self.direction + torch.randn_like(self.direction) * 0.01 / self.direction.numel() ** 0.5
-        for _ in range(iterations):
-            stretched = functional.conv2d(direction, self.weight, padding=self.padding)
-            direction = functional.conv_transpose2d(stretched, self.weight, padding=self.kernel_size[0] // 2)
-            direction /= direction.norm()
-        self.direction.copy_(direction)
-
-    def forward(self, x: Tensor) -> Tensor:
-        norm = functional.conv2d(self.direction, self.weight, padding=self.padding).norm()
-        return functional.conv2d(x, self.weight / (norm / LIPSCHITZ).clamp_min(1), self.bias, padding=self.padding)
-
-
 class ConvBlock(nn.Module):
     def __init__(self, channels: int, hidden: int, side: int, squeezes: int) -> None:
         super().__init__()
         self.factor, self.shape = 2**squeezes, (channels, side, side)
         self.norm = ActNorm(channels)
-        self.g = nn.Sequential(
-            SpectralConv(channels, hidden, 3, side),
-            LipSwish(),
-            SpectralConv(hidden, hidden, 1, side),
-            LipSwish(),
-            SpectralConv(hidden, channels, 3, side),
-        )
+        self.g = Contraction(channels, hidden, side)
 
     def forward(self, x: Tensor, draw: Draw) -> tuple[Tensor, Tensor]:
         x, scaling = self.norm(functional.pixel_unshuffle(x, self.factor).contiguous(memory_format=torch.channels_last))
-        residual, log_det = residual_and_log_det(self.g, x, draw)
-        return x + residual, scaling + log_det
+        residual, jacobian = self.g.with_jacobian(x)
+        return x + residual, scaling + estimate_log_det(jacobian, x, draw)
 
     def inverse(self, y: Tensor) -> Tensor:
         return functional.pixel_shuffle(self.norm.inverse(invert_residual(self.g, y)), self.factor)
@@ -107,7 +77,8 @@ class PixelFlow(nn.Module):
     def draws(
         self, rows: int, exact_terms: int = _TRAINING_TERMS, generator: torch.Generator | None = None
     ) -> list[Draw]:
-        return [Draw.random((rows, *block.shape), exact_terms, generator) for block in self.blocks]
+        device = self.norm.shift.device
+        return [Draw.random((rows, *block.shape), exact_terms, generator, device) for block in self.blocks]
 
     def forward(self, pixels: Tensor, draws: list[Draw]) -> tuple[Tensor, Tensor]:
         """The latent code, and each patch's log-likelihood."""

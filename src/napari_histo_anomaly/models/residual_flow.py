@@ -39,20 +39,26 @@ class ActNorm(nn.Module):
         self.log_scale = nn.Parameter(torch.zeros(channels))
         self.shift = nn.Parameter(torch.zeros(channels))
         self.register_buffer("started", torch.tensor(False))
+        self._may_be_new = True
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and the log-determinant that all rows share."""
-        if self.training and not self.started:
-            with torch.no_grad():
-                values = x.transpose(0, 1).flatten(1)
-                self.shift.copy_(-values.mean(dim=1))
-                self.log_scale.copy_(-values.std(dim=1).clamp_min(1e-3).log())
-                self.started.fill_(True)
+        if self.training and self._may_be_new:  # reading `started` at every step would wait for a GPU
+            self._start(x)
         shift, log_scale = (_along_channels(values, x) for values in (self.shift, self.log_scale))
         return (x + shift) * log_scale.exp(), self.log_scale.sum() * math.prod(x.shape[2:])
 
     def inverse(self, y: Tensor) -> Tensor:
         return y * _along_channels(-self.log_scale, y).exp() - _along_channels(self.shift, y)
+
+    @torch.no_grad()
+    def _start(self, x: Tensor) -> None:
+        self._may_be_new = False
+        if not self.started:
+            values = x.transpose(0, 1).flatten(1)
+            self.shift.copy_(-values.mean(dim=1))
+            self.log_scale.copy_(-values.std(dim=1).clamp_min(1e-3).log())
+            self.started.fill_(True)
 
 
 def invert_residual(g: Callable[[Tensor], Tensor], y: Tensor, tolerance: float = 1e-6) -> Tensor:
