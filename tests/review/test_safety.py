@@ -11,7 +11,7 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.geometry import Grid, PixelSize
 from napari_histo_anomaly.review import Case, SlideReview
-from napari_histo_anomaly.scan import SlideMap
+from napari_histo_anomaly.scan import SlideMap, store_map
 from tests.findings.maps import GRID, discs
 from tests.review.bench import (
     ITC,
@@ -142,6 +142,23 @@ def test_clearing_the_maps_leaves_findings_open_until_the_rescan_reaches_them():
     with pytest.raises(DataError, match="Finish this model's scan"):
         review.dismiss_earlier()
     assert stage_of(SlideReview(its_slide)) == "not staged, 2 open"
+
+
+@pytest.mark.parametrize("is_on_screen", [False, True])
+def test_a_scan_that_was_cut_short_elsewhere_holds_up_the_stage(is_on_screen):
+    its_slide, columns = slide(), np.indices(GRID.shape)[1]
+    review = SlideReview(its_slide, [scanned(its_slide, where=columns < 0)])
+    examine(review)
+    Case.named("S24-17").add(review)
+    case = Case.named("S24-17", [review] if is_on_screen else [])
+    assert case.stage().text == "pN0"
+
+    store_map(scanned(its_slide, MICRO, RIGHT_MICRO, where=columns < 200))
+    assert case.stage().text == "not staged, 1 open"
+    case.reviews[0].judge(case.reviews[0].items[0], "benign")
+    assert case.stage().text == "pN0"
+    store_map(scanned(its_slide, MICRO, RIGHT_MICRO))
+    assert case.stage().text == "not staged, 1 open"
 
 
 def test_lowering_the_threshold_on_a_half_scanned_slide_invents_nothing():

@@ -14,7 +14,7 @@ from napari_histo_anomaly.review.records import Record, Section
 from napari_histo_anomaly.review.slide_info import SlideInfo
 from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.staging import SIZE_CLASSES, Procedure, SizeClass, Stage, stage
-from napari_histo_anomaly.review.stored import stored_info
+from napari_histo_anomaly.review.stored import chosen_models, note_stored_scan, stored_info
 from napari_histo_anomaly.review.wording import count
 
 _SUBJECT = "cases"
@@ -64,6 +64,7 @@ class Case:
     def __init__(self, ledger: Ledger, key: str, unsaved: CaseRecord, open_reviews: Iterable[SlideReview]) -> None:
         self._ledger, self._key, self._unsaved = ledger, key, unsaved
         self._reviews = {review.info.fingerprint: review for review in open_reviews}
+        self._fully_noted: set[tuple[SlideInfo, str]] = set()
 
     @classmethod
     def of(cls, review: SlideReview, open_reviews: Iterable[SlideReview] = ()) -> Case:
@@ -170,12 +171,23 @@ class Case:
         for review in self.reviews:
             if not review.slide:
                 review.refresh()
+        if not self.open_work():  # reading the stored maps is slow, so it waits until the stage would be final
+            for review in self.reviews:
+                self._catch_up(review)
         open_items = sum(number for number, _ in self.open_work())
         return stage([node.size_class for node in self.nodes()], self.procedure, open_items)
 
     @property
     def _record(self) -> CaseRecord:
         return self._ledger.get(CaseRecord, self._key) or self._unsaved
+
+    def _catch_up(self, review: SlideReview) -> None:
+        own = review.maps.get("detector")
+        detector = own.model if own else chosen_models(review.info.fingerprint)["detector"]
+        run = review.info, detector.identity
+        if not (own and own.complete) and run not in self._fully_noted and note_stored_scan(review, detector):
+            self._fully_noted.add(run)
+        review.refresh()
 
     def _change(self, **changes: Any) -> None:
         # A stored case must be able to stage each of its slides from the store.

@@ -9,7 +9,7 @@ from napari_histo_anomaly.review.ledger import Ledger
 from napari_histo_anomaly.review.records import Settings
 from napari_histo_anomaly.review.slide_info import SlideInfo
 from napari_histo_anomaly.review.slide_review import SlideReview
-from napari_histo_anomaly.scan import SlideMap, open_map, stored_map
+from napari_histo_anomaly.scan import CellState, SlideMap, open_map, stored_map
 from napari_histo_anomaly.slide import Slide
 
 
@@ -39,6 +39,17 @@ def note_scan(slide_map: SlideMap) -> None:
         return
     if chosen_models(info.fingerprint)["detector"].identity == slide_map.model.identity:
         SlideReview(info, [slide_map]).save()
+
+
+def note_stored_scan(review: SlideReview, detector: ModelFile) -> bool:
+    """Bring in what a scan elsewhere has stored, even one that was cut short. True if the stored map is complete."""
+    slide_map = stored_map(review.info.fingerprint, review.info.pixel_size, detector)
+    if slide_map is None:
+        return False
+    own = review.maps.get("detector")
+    if own is None or (slide_map.state == CellState.SCORED.value)[own.state != CellState.SCORED.value].any():
+        SlideReview(review.info, [slide_map]).save()
+    return slide_map.complete
 
 
 def _map(slide: Slide | SlideInfo, model: ModelFile) -> SlideMap | None:
