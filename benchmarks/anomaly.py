@@ -12,7 +12,7 @@ import shapely
 import spoiling
 from scipy import ndimage
 from tables import row, table
-from tissue import Tissue, empty_store, outcome, parser_for, scanned, with_interval
+from tissue import Tissue, empty_store, parser_for, scanned, with_interval
 
 from napari_histo_anomaly.findings import find
 from napari_histo_anomaly.models import ModelFile, find_model, foreign_share
@@ -20,7 +20,7 @@ from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.own_tissue import fit_scorer
 from napari_histo_anomaly.training.patch_evaluation import score_patches
 from napari_histo_anomaly.training.patches import Patches, centre
-from napari_histo_anomaly.training.progress import finish
+from napari_histo_anomaly.training.progress import finish, outcome
 
 PAPER = {"log_p": 0.534, "mean_log_p": 0.816, "variance": 0.924, "waic": 0.253, "typicality": 0.618}
 ARTEFACTS = {

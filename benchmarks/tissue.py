@@ -102,15 +102,6 @@ def scanned(source: Slide | np.ndarray, model: ModelFile, within: shapely.Geomet
     return slide_map
 
 
-def outcome(stage: Iterator[object]):
-    """What a generator of progress returns."""
-    while True:
-        try:
-            next(stage)
-        except StopIteration as end:
-            return end.value
-
-
 def lymphoid_sites(node: np.ndarray, rng: np.random.Generator, margin_px: int = 64) -> np.ndarray:
     """The (y, x) of places well inside the node, shuffled."""
     dense = ndimage.uniform_filter(node[::16, ::16, 1], 5) < 140

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from tables import row, table
-from tissue import Tissue, outcome, parser_for
+from tissue import Tissue, parser_for
 
 from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.models.network import as_pixels
@@ -18,6 +18,7 @@ from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.feature_flow import describe, fit_feature_flow
 from napari_histo_anomaly.training.patches import Patches, centre
 from napari_histo_anomaly.training.pixel_flow import fit_pixel_flow
+from napari_histo_anomaly.training.progress import outcome
 
 FEATURE_CHANGES = {
     "As bundled": {},

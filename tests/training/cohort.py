@@ -55,12 +55,3 @@ def damage(path, tile):
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(b"\xff" * 64)
-
-
-def run(stage):
-    """What a generator of progress returns."""
-    try:
-        while True:
-            assert 0 <= next(stage).fraction <= 1
-    except StopIteration as stop:
-        return stop.value

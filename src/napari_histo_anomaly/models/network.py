@@ -1,8 +1,12 @@
 """What every network offers to a scan."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+_BATCH = 64
 
 
 class Network(nn.Module):
@@ -25,9 +29,14 @@ def as_pixels(patches: np.ndarray, device: torch.device | str = "cpu") -> Tensor
     return torch.from_numpy(np.array(patches, order="C")).to(device).permute(0, 3, 1, 2).float()
 
 
+@torch.no_grad()
+def in_batches(compute: Callable[[Tensor], Tensor], patches: np.ndarray, device: torch.device) -> Iterator[Tensor]:
+    """What `compute` makes of each batch of patches, on the CPU."""
+    for start in range(0, len(patches), _BATCH):
+        yield compute(as_pixels(patches[start : start + _BATCH], device)).cpu()
+
+
 def embed(network: Network, patches: np.ndarray) -> np.ndarray:
     """The N x D features of N patches of the network's own size."""
     device = next(iter(network.state_dict().values())).device
-    with torch.no_grad():
-        batches = [network.features(as_pixels(patches[i : i + 64], device)) for i in range(0, len(patches), 64)]
-    return torch.cat(batches).flatten(1).float().cpu().numpy()
+    return torch.cat([*in_batches(network.features, patches, device)]).flatten(1).float().numpy()

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from napari_histo_anomaly.models.detector import Detector, Student
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.augment import Augmentation, augment
+from napari_histo_anomaly.training.inference import infer
 from napari_histo_anomaly.training.patches import Patches, centre
 from napari_histo_anomaly.training.progress import FitProgress, Stage
 
@@ -15,12 +16,8 @@ _DOMAIN_SAMPLE = 4096
 
 def calibrate(student: Student, valid: Patches, patch_px: int) -> Stage[np.ndarray]:
     """Platt scaling, folded into the dense layer. Returns the validation logits."""
-    batches = []
-    for fraction, batch in valid.batches(64):
-        with torch.no_grad():
-            batches.append(student(as_pixels(centre(batch, patch_px), student.dense.weight.device))[1].cpu().numpy())
-        yield FitProgress(fraction, "Calibrating")
-    logits = np.concatenate(batches).astype(np.float64)
+    patches, device = centre(valid.pixels, patch_px), student.dense.weight.device
+    logits = (yield from infer(lambda pixels: student(pixels)[1], patches, device, "Calibrating")).double().numpy()
     # Platt's softened targets keep the slope finite where the classes separate perfectly.
     normal, tumour = np.bincount(valid.labels, minlength=2)
     targets = np.where(valid.labels == 1, (tumour + 1) / (tumour + 2), 1 / (normal + 2))

@@ -8,10 +8,10 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from napari_histo_anomaly.models.feature_flow import Describer, FeatureFlow, FeatureScorer, FeatureScorerShape
-from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.checkpoints import FlowSchedule, checkpoint_keeper
+from napari_histo_anomaly.training.inference import infer
 from napari_histo_anomaly.training.patches import Patches, centre
-from napari_histo_anomaly.training.progress import FitProgress, Stage
+from napari_histo_anomaly.training.progress import Stage
 from napari_histo_anomaly.training.run import Run
 
 
@@ -24,14 +24,10 @@ class FeatureFlowSchedule(FlowSchedule):
 
 def describe(describer: Describer, patches: Patches, patch_px: int) -> Stage[Tensor]:
     """Patches x spots x embedding."""
-    embeddings = []
-    for fraction, batch in patches.batches(64):
-        with torch.no_grad():
-            embeddings.append(
-                describer(as_pixels(centre(batch, patch_px), describer.embed.weight.device)).flatten(2).mT.cpu()
-            )
-        yield FitProgress(fraction, "Describing healthy tissue")
-    return torch.cat(embeddings)
+    centres, device = centre(patches.pixels, patch_px), describer.embed.weight.device
+    return (
+        yield from infer(lambda pixels: describer(pixels).flatten(2).mT, centres, device, "Describing healthy tissue")
+    )
 
 
 def fit_feature_flow(

@@ -6,22 +6,18 @@ import numpy as np
 import torch
 
 from napari_histo_anomaly.models import ModelFile, derive_score
-from napari_histo_anomaly.models.network import Network, as_pixels
+from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.review import write_csv
 from napari_histo_anomaly.training.auroc import auroc, auroc_interval
+from napari_histo_anomaly.training.inference import infer
 from napari_histo_anomaly.training.patches import Patches, centre
-from napari_histo_anomaly.training.progress import FitProgress, Stage
+from napari_histo_anomaly.training.progress import Stage
 
 
 def patch_channels(network: Network, pixels: np.ndarray, patch_px: int, message: str) -> Stage[np.ndarray]:
     """Channels x patches, for the centre of each patch."""
-    device = next(network.parameters()).device
-    batches = []
-    for start in range(0, len(pixels), 64):
-        with torch.no_grad():
-            batches.append(network(as_pixels(centre(pixels[start : start + 64], patch_px), device)).flatten(1).cpu())
-        yield FitProgress(start / len(pixels), message)
-    return torch.cat(batches).T.numpy()
+    channels = yield from infer(network, centre(pixels, patch_px), next(network.parameters()).device, message)
+    return channels.flatten(1).T.numpy()
 
 
 def score_patches(

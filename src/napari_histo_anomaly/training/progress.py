@@ -20,6 +20,15 @@ Result = TypeVar("Result")
 Stage = Generator[FitProgress, None, Result]
 
 
+def outcome(stage: Stage[Result]) -> Result:
+    """Run a stage to its end in silence."""
+    try:
+        while True:
+            next(stage)
+    except StopIteration as end:
+        return end.value
+
+
 def finish(training: Iterator[FitProgress]) -> ModelFile:
     """Run a training to its end in silence."""
     return [progress.model for progress in training if progress.model][-1]
