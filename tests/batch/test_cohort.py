@@ -2,7 +2,11 @@
 
 import os
 import shutil
+import signal
+import threading
+import time
 
+import dask.config
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -77,6 +81,7 @@ def test_a_slide_that_kills_every_worker_is_given_up_alone(tmp_path):
             with path.open("a", encoding="utf-8") as attempts:
                 attempts.write("x")
             os._exit(1)
+        signal.raise_signal(signal.SIGINT)  # Ctrl-C is for the program that started the workers
         return seat.gpu_slot
 
     with connect(2, None) as client:
@@ -85,6 +90,19 @@ def test_a_slide_that_kills_every_worker_is_given_up_alone(tmp_path):
     assert (tmp_path / "poison").read_text(encoding="utf-8") == "x" * ATTEMPTS
     assert len(outcomes) == 3
     assert outcomes[tmp_path / "a"] == 1
+
+
+def test_a_scheduler_that_goes_away_is_explained(tmp_path):
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as cluster,
+        connect(1, cluster.scheduler_address) as client,
+    ):
+        hang_up = threading.Timer(0.2, cluster.sync, [cluster.scheduler.close])
+        hang_up.start()
+        with pytest.raises(ClusterError, match="scheduler is gone"):
+            list(run_each(client, lambda *_: time.sleep(1), [tmp_path]))
+        hang_up.join()
 
 
 def test_a_wrong_scheduler_is_explained_and_the_table_shows_nothing_as_done(green, slides, out):

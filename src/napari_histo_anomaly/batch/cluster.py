@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ from napari_histo_anomaly.errors import HistoError
 ATTEMPTS = 3
 _POLL_S = 0.5
 _LOCAL_RESTART_S = 120
+# Ctrl-C reaches every process of a terminal. This one stops the workers, which would each print a traceback.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 _logger = logging.getLogger(__name__)
 
 
@@ -65,7 +68,7 @@ def run_each(
             if waiting and worker not in running:
                 path = waiting.popleft()
                 running[worker] = path, client.submit(job, path, seat, workers=[worker], pure=False)
-        with client.as_current(), suppress(TimeoutError):
+        with client.as_current(), suppress(TimeoutError, CancelledError):  # a lost scheduler cancels its jobs
             wait([future for _, future in running.values()], _POLL_S, "FIRST_COMPLETED")
         for worker, (path, future) in list(running.items()):
             if worker in seats and not future.done():
@@ -91,6 +94,7 @@ def _local_cluster(stack: ExitStack, workers: int) -> LocalCluster:
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         memory_limit=0,
+        preload=[_IGNORE_CTRL_C],
         silence_logs=logging.CRITICAL,
     )
 
