@@ -79,6 +79,20 @@ def test_a_table_in_another_encoding_says_how_to_save_it(table):
         read_cohort(table)
 
 
+@pytest.mark.parametrize("name", ["a;+b.tif", "a;'b.tif"])
+def test_the_guard_against_formulas_does_not_part_a_row_from_its_slide(table, green, tmp_path, name):
+    result = scan_to_folder(node_file(tmp_path / name, (300, 240, 200), seed=3), table.parent, **green)
+    assert read_cohort(table)[0].result == result
+    shutil.rmtree(result.folder)
+    assert read_cohort(table)[0].path == tmp_path / name
+
+
+def test_a_slide_that_was_not_wholly_scored_stays_above_a_clear_one(table, green, tmp_path):
+    scan_to_folder(node_file(tmp_path / "a.tif", seed=3), table.parent, **green)
+    scan_to_folder(damage_tile(node_file(tmp_path / "z.tif", seed=4), col=1, row=1), table.parent, **green)
+    assert [row.status for row in read_cohort(table)[2:]] == ["incomplete", "incomplete", "complete", "no tissue"]
+
+
 def test_other_tables_are_not_claimed(table):
     assert not is_cohort_table(table.parent / "007" / "findings.csv")
 

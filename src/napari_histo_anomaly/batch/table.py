@@ -1,5 +1,6 @@
 """The cohort table: one row a slide, the most suspicious first."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,6 +20,7 @@ _COLUMNS = (
     *("tissue_mm2", "unreadable_mm2", "models", "problem", "result", "path"),
 )
 _KEY_COLUMNS = {"result": (), "path": ()}
+_FORMULA_GUARD = re.compile(r"""(?<=[;\r\n])'(?=[ \t"]*[=+@-])""")  # the apostrophe that write_csv adds
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,20 @@ def refresh_table(out: Path, row: CohortRow) -> None:
 
 
 def most_suspicious_first(rows: Iterable[CohortRow]) -> list[CohortRow]:
-    """By the detector's top score, or by the anomaly scorer's where it ran alone. Slides without a score go last."""
+    """By the detector's top score, or by the anomaly scorer's where it ran alone. Slides without a score go last.
 
-    def order(row: CohortRow) -> tuple[int, float, float, Path]:
+    A slide that is incomplete or out of domain stays above those that are clear, however low it scores.
+    """
+
+    def order(row: CohortRow) -> tuple[int, bool, float, float, Path]:
         for place, source in enumerate(SOURCES):
             model = row.result.summary.models.get(source) if row.result else None
             if model and model.top_score is not None:
+                is_clear = row.status == "complete" and not model.findings
                 # Probabilities saturate, and among equally sure slides the larger deposit leads.
-                return place, -round(model.top_score, 2 if source == "detector" else 6), -model.largest_mm, row.path
-        return 2, 0, 0, row.path
+                score = round(model.top_score, 2 if source == "detector" else 6)
+                return place, is_clear, -score, -model.largest_mm, row.path
+        return 2, False, 0, 0, row.path
 
     return sorted(rows, key=order)
 
@@ -136,12 +143,12 @@ def _record(rank: int, row: CohortRow) -> dict[str, object]:
 
 def _read_row(table: Path, record: dict[str, str]) -> CohortRow:
     own_columns = {name: cell for name, cell in record.items() if name and name not in _COLUMNS}
-    path = Path(record["path"].replace(";'", ";"))  # write_csv's guard against formulas
-    row = CohortRow(path, None, record.get("problem", ""), own_columns)
-    if not record["result"]:
+    path, folder = (_FORMULA_GUARD.sub("", record[column]) for column in ("path", "result"))
+    row = CohortRow(Path(path), None, record.get("problem", ""), own_columns)
+    if not folder:
         return row
     try:
-        result = read_result(table.parent / record["result"])
+        result = read_result(table.parent / folder)
     except StorageError as error:
         return replace(row, error=str(error))
     return CohortRow(result.summary.path, result, "", own_columns)
