@@ -53,6 +53,12 @@ def test_a_damaged_slide_exits_1(scan, tmp_path):
     assert not read_result("there/node").summary.complete
 
 
+def test_the_anomaly_scorer_alone_does_not_clear_a_slide(run, tmp_path):
+    status, text = run("scan", node_file(tmp_path / "node.tif"), "--only", "anomaly")
+    assert status == 0
+    assert "Warning: The detector has not scanned this slide" in text
+
+
 def test_a_slide_that_reads_as_blank_exits_1(scan, tmp_path):
     transparent = np.dstack([node(), np.zeros((480, 640), np.uint8)])
     status, text = scan(write_tiff(tmp_path / "node.tif", transparent))

@@ -45,7 +45,7 @@ def write_files(folder: Path, slide: Slide, maps: Sequence[SlideMap], device: st
         unreadable_mm2=round(lead.unreadable_mm2, 6),
         complete=lead.complete and lead.scored_mm2 > 0,
         out_of_domain=out_of_domain,
-        warnings=_warnings(lead, out_of_domain),
+        warnings=_warnings(lead, out_of_domain, has_detector=maps[0].card.source == "detector"),
         models={slide_map.card.source: _model_summary(slide_map, each) for slide_map, each in found.items()},
         device=device,
         seconds=round(time.monotonic() - started, 3),
@@ -73,7 +73,7 @@ def _model_summary(slide_map: SlideMap, findings: Sequence[Finding]) -> ModelSum
     )
 
 
-def _warnings(lead: SlideMap, out_of_domain: bool) -> list[str]:
+def _warnings(lead: SlideMap, out_of_domain: bool, has_detector: bool) -> list[str]:
     """Each reason why an empty list of findings would not mean a negative slide."""
     warnings = []
     if not lead.tissue_mm2:
@@ -85,4 +85,8 @@ def _warnings(lead: SlideMap, out_of_domain: bool) -> list[str]:
         )
     if out_of_domain:
         warnings.append("Most of the tissue is unlike the training tissue. Do not trust the detector's result.")
+    if not has_detector:
+        warnings.append(
+            "The detector has not scanned this slide, so it was not checked for tumour or for being out of domain."
+        )
     return warnings
