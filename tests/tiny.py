@@ -32,7 +32,7 @@ def write_data_set(folder, count=64, side=32):
     return folder
 
 
-def timm_folder(folder, classes=2, side=32, **config):
+def timm_folder(folder, classes=2, side=32, architecture="test_resnet", **config):
     """A very small timm classifier with random weights, so that no test needs the network."""
     import json
 
@@ -42,9 +42,9 @@ def timm_folder(folder, classes=2, side=32, **config):
 
     torch.manual_seed(0)
     folder.mkdir(parents=True)
-    save_file(timm.create_model("test_resnet", num_classes=classes).state_dict(), folder / "model.safetensors")
+    save_file(timm.create_model(architecture, num_classes=classes).state_dict(), folder / "model.safetensors")
     pretrained = {"input_size": [3, side, side], "mean": [0.5] * 3, "std": [0.5] * 3, "license": "apache-2.0"}
     pretrained |= {"first_conv": "conv1.0", "classifier": "fc"}
-    config = {"architecture": "test_resnet", "num_classes": classes, "pretrained_cfg": pretrained, **config}
+    config = {"architecture": architecture, "num_classes": classes, "pretrained_cfg": pretrained, **config}
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
     return folder

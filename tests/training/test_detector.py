@@ -87,6 +87,26 @@ def test_a_classifier_that_lists_tumour_first_is_read_that_way(tmp_path):
         Teacher(tiny.timm_folder(tmp_path / "c", classes=5))
 
 
+def test_answers_are_not_reused_once_the_teachers_classes_are_corrected(tmp_path):
+    def first_stage(folder, names):
+        teachers = [Teacher(tiny.timm_folder(tmp_path / folder, label_names=names))]
+        settings = recipe(losses__soft=1)
+        training = train_detector(settings, TRAIN, VALID, tmp_path / "d.json", teachers=teachers, runs=tmp_path)
+        first, _ = islice(training, 2)
+        return first.message
+
+    assert first_stage("a", ["normal", "tumor"]) == "Asking the teacher"
+    assert first_stage("b", ["normal", "tumor"]) == "Training the detector"
+    assert first_stage("c", ["tumor", "normal"]) == "Asking the teacher"
+
+
+@pytest.mark.parametrize("architecture", ["eva02_tiny_patch14_224", "efficientvit_b0"])
+def test_a_teacher_takes_another_input_size_whatever_its_name(tmp_path, architecture):
+    folder = tiny.timm_folder(tmp_path / "teacher", architecture=architecture)
+    _, logits = Teacher(folder, input_px=56)(as_pixels(VALID.pixels[:2]))
+    assert logits.shape == (2,)
+
+
 def test_the_commands_train_a_teacher_and_a_detector_and_measure_it(tmp_path, command):
     data, runs = tiny.write_data_set(tmp_path / "données", side=96), ["--runs", tmp_path / "runs"]
     start = tiny.timm_folder(tmp_path / "start", classes=10)

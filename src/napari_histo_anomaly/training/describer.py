@@ -18,7 +18,7 @@ from napari_histo_anomaly.training.patches import Patches, centre
 from napari_histo_anomaly.training.progress import FitProgress, Stage
 from napari_histo_anomaly.training.recipes import Schedule
 from napari_histo_anomaly.training.run import Run, Shuffle
-from napari_histo_anomaly.training.teacher import open_timm, provenance, timm_input
+from napari_histo_anomaly.training.teacher import digest_of, open_timm, provenance, timm_input
 
 
 class FeatureTeacher(Strict):
@@ -49,7 +49,7 @@ def distil_describer(
     """
     teacher = recipe.teacher
     net = open_timm(teacher.model, teacher.input_px, features_only=True, out_indices=teacher.layers).to(device)
-    asking = Run(runs, 0, teacher.model_dump(), healthy.digest)
+    asking = Run(runs, 0, teacher.model_dump(), digest_of(net), healthy.digest)
     layers = yield from asking.remembered(partial(_teacher_features, net, teacher.input_px, healthy, device))
     targets = _main_directions(layers, shape.embedding).to(device)
 
@@ -66,7 +66,7 @@ def distil_describer(
         return (gaps / targets[rows].square().sum(dim=1)).mean()
 
     optimisers = optimisers_for(describer, schedule.learning_rate, schedule.weight_decay)
-    run = Run(runs, seed, recipe.model_dump(), shape.layers, shape.padded, shape.embedding, healthy.digest)
+    run = Run(runs, seed, recipe.model_dump(), shape.layers, shape.padded, shape.embedding, asking.key)
     yield from run.fit("Training the describer", describer, optimisers, batches.steps, loss_at)
     return describer, f"none; taught by {provenance(net)}"
 

@@ -1,5 +1,6 @@
 """The large network that a student learns from: any timm model, kept in timm's own folder format."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,8 +63,9 @@ class Teacher(nn.Module):
         return features, (logits[:, 1] - logits[:, 0]) * (-1 if self.tumour_first else 1)
 
     @property
-    def digest(self) -> float:
-        return float(sum(weight.detach().double().abs().sum() for weight in self.parameters()))
+    def digest(self) -> tuple[str, int, bool]:
+        """All that decides its answers."""
+        return digest_of(self.net), self.input_px, self.tumour_first
 
     def answers(self, patches: Patches, turns: int, message: str) -> Stage[list[Tensor]]:
         """Every patch's features and logit, averaged over up to eight flips and turns."""
@@ -86,22 +88,33 @@ def open_timm(name_or_folder: str | Path, input_px: int | None, **options: Any) 
         raise ModelError('Teachers need timm. Install it with: pip install "napari-histo-anomaly[train]"') from error
     folder = Path(name_or_folder)
     try:
-        if folder.is_dir():
-            if not (folder / "model.safetensors").is_file():
-                raise ValueError("it holds no model.safetensors")
-            name, architecture = (
-                f"local-dir:{folder}",
-                json.loads((folder / "config.json").read_bytes())["architecture"],
-            )
-        else:
-            name = architecture = str(name_or_folder)
-        if input_px and "vit" in architecture:  # transformers fix their size when they are built
-            options["img_size"] = input_px
-        return timm.create_model(name, pretrained=True, **options).eval()
+        if folder.is_dir() and not (folder / "model.safetensors").is_file():
+            raise ValueError("it holds no model.safetensors")
+        name = f"local-dir:{folder}" if folder.is_dir() else str(name_or_folder)
+        net = timm.create_model(name, pretrained=True, **options)
+        if input_px and _has_fixed_size(net):
+            net = timm.create_model(name, pretrained=True, img_size=input_px, **options)
+        return net.eval()
     except Exception as error:  # timm, the hub client and safetensors each raise their own kinds
         raise ModelError(
             f"Cannot load {name_or_folder}: {error}. Name a timm model, or a folder in timm's format."
         ) from error
+
+
+def _has_fixed_size(net: Any) -> bool:
+    """Most transformers fix the size of their input when they are built."""
+    import timm
+
+    config = timm.get_pretrained_cfg(net.pretrained_cfg["architecture"])
+    return bool(config and config.fixed_input_size)
+
+
+def digest_of(net: Any) -> str:
+    """Changes with the weights and the scaling of the input, so that a run never resumes under another teacher."""
+    digest = hashlib.sha256(repr([net.pretrained_cfg[key] for key in ("mean", "std")]).encode())
+    for tensor in net.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()
 
 
 def timm_input(net: Any, pixels: Tensor, input_px: int) -> Tensor:
@@ -136,7 +149,7 @@ def train_teacher(
         return functional.binary_cross_entropy_with_logits(logits / TEMPERATURE, logits.new_tensor(train.labels[rows]))
 
     optimiser = torch.optim.AdamW(weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
-    run = Run(runs, recipe.seed, recipe, train.digest)
+    run = Run(runs, recipe.seed, recipe, teacher.digest, train.digest)
     yield from run.fit("Fine-tuning the teacher", teacher, [optimiser], batches.steps, loss_at)
     _, logits = yield from teacher.answers(valid, 1, "Validating")
     figure = auroc(valid.labels, logits.numpy())
@@ -152,7 +165,7 @@ def _save(teacher: Teacher, out: Path, card: dict[str, Any]) -> None:
         "architecture": source["architecture"],
         "num_classes": 2,
         "label_names": ["normal", "tumor"],
-        "model_args": {"img_size": teacher.input_px} if "vit" in source["architecture"] else {},
+        "model_args": {"img_size": teacher.input_px} if _has_fixed_size(teacher.net) else {},
         "pretrained_cfg": {
             **kept,
             "input_size": [3, teacher.input_px, teacher.input_px],
