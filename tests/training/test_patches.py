@@ -1,3 +1,5 @@
+import sys
+
 import h5py
 import numpy as np
 import pytest
@@ -54,6 +56,22 @@ def test_bad_patches_are_refused_with_the_cause(tmp_path, spoil, cause):
     spoil(tiny.write_split(tmp_path, DATA))
     with pytest.raises(DataError, match=cause):
         read_patches(tmp_path, "train")
+
+
+def test_a_png_that_breaks_halfway_is_named(tmp_path):
+    path = tmp_path / "normal" / "x.png"
+    path.parent.mkdir()
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)).save(path)
+    path.write_bytes(b"\0\0\0\0".join(path.read_bytes().rsplit(b"IDAT", 1)))
+    with pytest.raises(DataError, match=r"x\.png"):
+        read_patches(tmp_path, "train")
+
+
+def test_hdf5_without_the_train_extra_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    (tmp_path / "test_x.h5").touch()
+    with pytest.raises(DataError, match=r"\[train\]"):
+        read_patches(tmp_path / "test_x.h5", "test")
 
 
 def test_one_split_never_stands_in_for_another(tmp_path):

@@ -155,7 +155,7 @@ def _read_image(path: Path) -> np.ndarray:
                     ..., :3
                 ]
             return np.asarray(image.convert("RGB"))
-    except (OSError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:  # Pillow's SyntaxError is a broken PNG
         raise DataError(f"Cannot read the patch {path}: {error}. Replace or remove it.") from error
 
 
@@ -170,7 +170,10 @@ def _stated_mpp(split: Path) -> float | None:
 
 
 def _read_hdf5(path: Path, healthy_only: bool) -> Patches:
-    import h5py
+    try:
+        import h5py
+    except ImportError as error:
+        raise DataError(f'Reading {path} needs h5py: pip install "napari-histo-anomaly[train]"') from error
 
     labels_path = path.with_name(path.name.replace("_x.", "_y.").replace("_X.", "_Y."))
     try:
