@@ -80,6 +80,22 @@ def test_an_outline_of_unknown_meaning_is_not_fitted_as_healthy(tmp_path, half_a
         finish(fit_scorer_to_files(tmp_path / "out.json", [slide], tmp_path / "a.geojson"))
 
 
+def test_what_is_excluded_from_a_normal_outline_is_not_fitted(tmp_path, half_and_half):
+    shapes = [
+        {"type": "Feature", "geometry": box.__geo_interface__, "properties": {"name": group}}
+        for group, box in (("Normal", shapely.box(0, 0, 1024, 1024)), ("Exclusion", shapely.box(0, 0, 900, 1024)))
+    ]
+    (tmp_path / "a.geojson").write_text(json.dumps(shapes))
+    slide = write_tiff(tmp_path / "node.tif", half_and_half[:, :1024], 0.972)
+    with pytest.raises(DataError, match=r"0\.1\d mm² of readable tissue is too little"):
+        finish(fit_scorer_to_files(tmp_path / "out.json", [slide], tmp_path / "a.geojson"))
+
+
+def test_a_flow_wider_than_its_embedding_is_refused_before_training():
+    with pytest.raises(DataError, match="cannot exceed"):
+        read_scorer_recipe("anomaly", {"network.embedding": 8, "network.dimensions": 9})
+
+
 def test_a_slide_that_is_all_tumour_lights_up(shared):
     with open_slide(shared / "nodes" / "metastasis.tif") as slide:
         deposit, lymphoid = (slide.read(Box(x, y, 512, 512), 0.972).rgb for x, y in ((3400, 3800), (5400, 3600)))

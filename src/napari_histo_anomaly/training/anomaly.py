@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from napari_histo_anomaly.models import Card, HealthyScale, save_model
 from napari_histo_anomaly.models.feature_flow import FeatureScorerShape
@@ -40,6 +40,12 @@ class FeatureScorerRecipe(Recipe):
     describer: DescriberRecipe
     schedule: FeatureFlowSchedule
     card: ScorerCardSettings
+
+    @model_validator(mode="after")
+    def _flow_fits_the_embedding(self) -> Self:
+        if self.network.dimensions > self.network.embedding:
+            raise ValueError("network.dimensions cannot exceed network.embedding")
+        return self
 
 
 class PixelScorerRecipe(Recipe):

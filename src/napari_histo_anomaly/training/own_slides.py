@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.batch import list_slides
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.slide.annotations import NO_GROUP, UnknownGroupsError, read_annotations
+from napari_histo_anomaly.slide.annotations import NO_GROUP, Role, UnknownGroupsError, read_annotations
 from napari_histo_anomaly.training.own_tissue import fit_scorer
 from napari_histo_anomaly.training.progress import FitProgress
 
@@ -34,14 +34,17 @@ def fit_scorer_to_files(
 
 
 def _outlined_um(slide: Slide, path: Path) -> BaseGeometry:
-    """What is outlined as normal or without a class, less whatever the file calls tumour."""
+    """What is outlined as normal or without a class, less whatever the file calls tumour or excludes."""
     annotations = read_annotations(path, slide.bounds_offset_px)
     normal = [group for group in annotations.groups if group.strip().casefold() in _NORMAL_GROUPS]
+    answers: dict[str, Role] = dict.fromkeys(normal, "other")
     try:
-        tumour = annotations.tumour(dict.fromkeys(normal, "other"))
+        roles = annotations.roles(answers)
     except UnknownGroupsError as error:
         raise DataError(
             f'Is "{error.groups[0]}" in {path} normal tissue? If so, name that group "normal"; if not, remove it.'
         ) from error
     healthy = shapely.union_all([shape.geometry for shape in annotations.shapes if shape.group in normal])
-    return shapely.transform(healthy.difference(tumour), lambda points: points * slide.require_pixel_size().to_um(1, 1))
+    holes = [shape.geometry for shape in annotations.shapes if roles[shape.group] == "hole"]
+    healthy = healthy.difference(shapely.union_all([annotations.tumour(answers), *holes]))
+    return shapely.transform(healthy, lambda points: points * slide.require_pixel_size().to_um(1, 1))
