@@ -56,8 +56,9 @@ def test_a_folder_named_normal_says_so_too(folder):
         "nœud 1,Tumor,IDC,Macro\nnœud 2,Normal,None,None\nnœud 3,Tumor,IDC,Micro\n",
         "patient,stage\npatient_000.zip,pN1\nnœud 1.tif,macro\nnœud 2.tif,negative\n",
         "\ufeffSpring cohort\n\nTumour;Reader;File name\n1;ab;D:\\Slides\\NŒUD 1.TIF\n;;\n0;ab;/slides/nœud 2.tif\n",
+        ",slide,tumor\n0,nœud 1,1.0\n1,nœud 2,0.0\n",
     ],
-    ids=["plain", "CAMELYON16", "CAMELYON17", "spreadsheet"],
+    ids=["plain", "CAMELYON16", "CAMELYON17", "spreadsheet", "pandas"],
 )
 def test_a_table_of_labels_reads_the_same_in_each_form(folder, text):
     assert areas(annotated_slides([folder], labels=table(folder, text))) == {"nœud 1": 300**2, "nœud 2": 0}

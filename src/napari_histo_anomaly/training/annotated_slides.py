@@ -18,8 +18,8 @@ from napari_histo_anomaly.tables import read_table
 Label = Literal["tumour", "normal", "exclude"]
 
 _LABEL_WORDS: dict[Label, tuple[str, ...]] = {
-    "tumour": ("tumor", "tumour", "positive", "metastasis", "macro", "micro", "itc", "1", "true", "yes"),
-    "normal": ("normal", "negative", "benign", "0", "false", "no"),
+    "tumour": ("tumor", "tumour", "positive", "metastasis", "macro", "micro", "itc", "1", "1.0", "true", "yes"),
+    "normal": ("normal", "negative", "benign", "0", "0.0", "false", "no"),
     "exclude": ("exclude", "excluded"),
 }
 _LIKE_ANNOTATIONS = {*ANNOTATION_SUFFIXES, ".qpdata", ".ndpa", ".annotations"}
