@@ -18,7 +18,10 @@ _HEADER_WITHIN_ROWS = 50
 class Row(NamedTuple):
     line: int
     cells: dict[str, str]
-    """The text under each heading, which is in lower case with underscores between its words."""
+    """The text under each heading, which is in lower case with underscores between its words.
+
+    Text under an empty or repeated heading is under a name such as "column_15".
+    """
 
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], header_optional: bool = False) -> list[Row]:
@@ -72,4 +75,10 @@ def _as_header(path: Path, cells: list[str], columns: Mapping[str, Sequence[str]
 
 
 def _row(line: int, headings: list[str], cells: list[str]) -> Row:
-    return Row(line, dict.fromkeys(headings, "") | dict(zip(headings, cells, strict=False)))
+    named = dict.fromkeys(filter(None, headings), "")
+    for place, (heading, cell) in enumerate(zip(headings, cells, strict=False)):
+        if heading and heading not in headings[:place]:
+            named[heading] = cell
+        elif cell:
+            named[f"column_{place + 1}"] = cell
+    return Row(line, named)

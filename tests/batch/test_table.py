@@ -110,6 +110,13 @@ def test_a_rerun_keeps_the_user_s_own_columns(table, scanned_cohort, green):
     assert [row[-1] for row in cells(table)] == ["seen_by", "AB", "", "CD", ""]
 
 
+def test_a_rerun_keeps_notes_under_an_empty_or_repeated_heading(table, scanned_cohort, green):
+    header, first, second, *others = cells(table)
+    save(table, [[*header, "", "Status", ""], first, [*second, "recut", "signed out", ""], *others])
+    scan_to_folder(scanned_cohort / NAMES[0], table.parent, **green)
+    assert read_cohort(table)[1].own_columns == {"column_15": "recut", "column_16": "signed out"}
+
+
 def test_a_slide_that_has_moved_keeps_its_one_row(table, scanned_cohort, green, tmp_path):
     save(table, [[*row, note] for row, note in zip(cells(table), ["note", "AB", "", "", ""], strict=True)])
     moved = (scanned_cohort / NAMES[0]).rename(tmp_path / NAMES[0])

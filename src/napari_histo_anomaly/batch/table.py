@@ -83,7 +83,7 @@ def update_table(out: Path, rows: Iterable[CohortRow], *, keep_existing: bool = 
             own_cells[slide].update((name, cell) for name, cell in row.own_columns.items() if cell)
         ordered = most_suspicious_first(merged.values())
         records = (_record(rank, row) | own_cells[row.path.resolve()] for rank, row in enumerate(ordered, 1))
-        header = [*_COLUMNS, *(existing[0].own_columns if existing else ())]
+        header = [*_COLUMNS, *dict.fromkeys(name for row in existing for name in row.own_columns)]
         write_csv(table, header, ([record.get(name) for name in header] for record in records))
 
 
@@ -142,7 +142,7 @@ def _record(rank: int, row: CohortRow) -> dict[str, object]:
 
 
 def _read_row(table: Path, record: dict[str, str]) -> CohortRow:
-    own_columns = {name: cell for name, cell in record.items() if name and name not in _COLUMNS}
+    own_columns = {name: cell for name, cell in record.items() if name not in _COLUMNS}
     path, folder = (_FORMULA_GUARD.sub("", record[column]) for column in ("path", "result"))
     row = CohortRow(Path(path), None, record.get("problem", ""), own_columns)
     if not folder:
