@@ -34,27 +34,44 @@ from napari_histo_anomaly.ui.launch import open_window  # noqa: E402
 FINDINGS = 5000
 
 
-class Bench(QObject):
+class Application(QApplication):
+    """Adds up the time that OpenGL takes, which in software is many times what a graphics card needs.
+
+    That is the canvas's painting, and the window's update, in which the commands run and the frame is put together.
+    The painting of every other widget is not counted as drawing.
+    """
+
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__([])
+        self.drawing_s = 0.0
+        self.frames = 0
+        self._nested_s: list[float] = []
+
+    def notify(self, receiver: QObject, event: QEvent) -> bool:
+        if event.type() not in (QEvent.Type.Paint, QEvent.Type.UpdateRequest):
+            return super().notify(receiver, event)
+        is_canvas = isinstance(receiver, QOpenGLWidget)
+        self._nested_s.append(0)
+        started = time.perf_counter()
+        handled = super().notify(receiver, event)
+        took_s = time.perf_counter() - started
+        own_s = took_s - self._nested_s.pop()
+        if self._nested_s:
+            self._nested_s[-1] += took_s
+        if is_canvas or event.type() == QEvent.Type.UpdateRequest:
+            self.drawing_s += own_s
+        self.frames += is_canvas
+        return handled
+
+
+class Bench:
+    def __init__(self) -> None:
+        self.app = Application()
         self.viewer, self.dock = open_window()
         self.workspace = self.dock.workspace
         self.dock.window().resize(1366, 740)
         self.canvas = self.dock.window().findChild(QOpenGLWidget)
-        self.canvas.installEventFilter(self)
-        self.drawing_s = 0.0
-        self.frames = 0
-        self.run_until(lambda: self.frames)
-
-    def eventFilter(self, canvas: QOpenGLWidget, event: QEvent) -> bool:
-        """Adds up the time spent drawing, which software OpenGL makes many times longer than a graphics card would."""
-        if event.type() != QEvent.Type.Paint:
-            return False
-        started = time.perf_counter()
-        canvas.event(event)
-        self.drawing_s += time.perf_counter() - started
-        self.frames += 1
-        return True
+        self.run_until(lambda: self.app.frames)
 
     def run_until(self, condition: Callable[[], object], every_ms: int = 2) -> None:
         loop, timer = QEventLoop(), QTimer()
@@ -68,9 +85,9 @@ class Bench(QObject):
         self.run_until(lambda: self.workspace.is_idle and all(layer.loaded for layer in self.viewer.layers), 20)
 
     def next_frame(self) -> None:
-        frames = self.frames
+        frames = self.app.frames
         self.canvas.update()
-        self.run_until(lambda: self.frames > frames)
+        self.run_until(lambda: self.app.frames > frames)
 
     def open(self, path: Path) -> float:
         """The seconds until the slide is on screen."""
@@ -85,8 +102,8 @@ class Bench(QObject):
         self.viewer.layers.remove(self.workspace.active.layer)
         self.settle()
 
-    def scan_and_pan(self) -> tuple[float, float]:
-        """The seconds from pressing Scan to the first heat in view, and the longest stall from there to the end."""
+    def scan_and_pan(self) -> tuple[float, float, float]:
+        """The seconds from Scan to the first heat in view, and the longest stall after it, without and with drawing."""
         session, camera = self.workspace.active, self.viewer.scene.camera
         grid, heat = session.maps["detector"].grid, self.viewer.layers["Tumour heatmap"]
         tissue = (np.argwhere(session.maps["detector"].state == CellState.WAITING) + 0.5) * grid.cell_um
@@ -95,44 +112,53 @@ class Bench(QObject):
         in_view = grid.cells_over(*View.of(self.viewer).bounds_um).slices
 
         shown = []
-        heat.events.set_data.connect(lambda: shown.append(np.isfinite(heat.data[0][in_view]).any()))
+        look = heat.events.set_data.connect(lambda: shown.append(np.isfinite(heat.data[0][in_view]).any()))
         started = time.perf_counter()
         self.dock.scan_tab.scan.click()
         self.run_until(lambda: any(shown))
+        heat.events.set_data.disconnect(look)
         self.next_frame()
         first_heat_s = time.perf_counter() - started
 
-        ticks = [time.perf_counter() - self.drawing_s]
+        ticks = [(time.perf_counter(), self.app.drawing_s)]
         y_um, x_um = camera.center[-2:]
 
         def pan() -> bool:
-            ticks.append(time.perf_counter() - self.drawing_s)
+            ticks.append((time.perf_counter(), self.app.drawing_s))
             angle = time.perf_counter() - started
             camera.center = y_um + 1500 * np.sin(angle), x_um + 1500 * np.cos(angle)
-            return session.progress is None
+            return session.is_idle and session.progress is None
 
         self.run_until(pan, 16)
-        return first_heat_s, float(np.diff(ticks).max())
+        pan()
+        gaps_s, drawing_s = np.diff(ticks, axis=0).T
+        return first_heat_s, float((gaps_s - drawing_s).max()), float(gaps_s.max())
 
-    def change_threshold(self) -> tuple[int, list[float]]:
-        """The number of findings, and the seconds from each move of the slider to new points and rows."""
+    def change_threshold(self) -> tuple[int, list[float], list[float]]:
+        """The number of findings, and the seconds from each move of the slider to new points and rows.
+
+        The last list runs on until the frame that shows them is drawn. Neither sets any drawing aside.
+        """
         slider, table_model = (
             self.dock.review_tab.thresholds.sliders["detector"],
             self.dock.review_tab.findings.table.model(),
         )
-        seconds, updates = [], []
-        self.workspace.changed.connect(lambda: updates.append(time.perf_counter() - self.drawing_s))
-        for _ in range(15):
+        updated_s, drawn_s, updates = [], [], []
+        self.workspace.changed.connect(lambda: updates.append((time.perf_counter(), self.app.frames)))
+        for pause_s in np.linspace(0, 1.4, 15):  # the program's own chores fall at every point between two moves
+            due = time.perf_counter() + pause_s
+            self.run_until(lambda due=due: time.perf_counter() > due, 20)
             updates.clear()
-            started = time.perf_counter() - self.drawing_s
+            started = time.perf_counter()
             slider.setValue(slider.value() - 1)
-            self.run_until(lambda: updates, 10)
-            seconds.append(updates[0] - started)
+            self.run_until(lambda: updates and self.app.frames > updates[0][1], 10)
+            updated_s.append(updates[0][0] - started)
+            drawn_s.append(time.perf_counter() - started)
             self.settle()
         findings = len(self.viewer.layers["Tumour findings"].data)
         if len(table_model.rows) < findings:
             raise RuntimeError("the table has not followed the slider")
-        return findings, seconds
+        return findings, updated_s, drawn_s
 
 
 def store_specks(path: Path, model: object) -> None:
@@ -170,6 +196,10 @@ def leaks(bench: Bench, slides: int) -> tuple[str, str, str]:
     return threads, handles, f"{memory} MB"
 
 
+def spread_of(seconds: list[float]) -> str:
+    return f"{1000 * statistics.median(seconds):.0f} ms median, {1000 * max(seconds):.0f} ms at most"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("slide", type=Path)
@@ -180,18 +210,19 @@ def main() -> None:
     table("The window", "Measure", "Result", "Target")
     row("Opening to the slide on screen", f"{bench.open(arguments.slide):.2f} s", "under 2 s")
     bench.settle()
-    first_heat_s, stall_s = bench.scan_and_pan()
+    first_heat_s, stall_s, with_drawing_s = bench.scan_and_pan()
     row("Scan to the first heat in view", f"{first_heat_s:.2f} s", "under 1 s")
     row("Longest stall while scanning and panning, drawing aside", f"{1000 * stall_s:.0f} ms", "under 100 ms")
+    row("The same, with the drawing", f"{1000 * with_drawing_s:.0f} ms", "")
 
     bench.settle()
     store_specks(arguments.slide, bench.workspace.active.maps["detector"].model)
     bench.close()
     bench.open(arguments.slide)
     bench.settle()
-    findings, seconds = bench.change_threshold()
-    measured = f"{1000 * statistics.median(seconds):.0f} ms median, {1000 * max(seconds):.0f} ms at most"
-    row(f"Threshold change to points and table, {findings:,} findings", measured, "under 100 ms")
+    findings, updated_s, drawn_s = bench.change_threshold()
+    row(f"Threshold change to points and table, {findings:,} findings", spread_of(updated_s), "under 100 ms")
+    row("The same, until they are drawn", spread_of(drawn_s), "")
     bench.close()
 
     if arguments.slides >= 5:

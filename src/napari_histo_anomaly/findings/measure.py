@@ -7,6 +7,7 @@ import numpy as np
 # The widest of 24 evenly spread directions is within 0.22% of the greatest dimension.
 _ANGLES = np.arange(24) * np.pi / 24
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+_STEPS_PER_CELL = 4096  # NumPy finds the extremes of whole numbers over twice as fast
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,12 @@ def measure(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.nda
     points, owners = _crossings(level, cells, labels)
     counts = np.bincount(owners)
     starts = np.cumsum(counts) - counts
-    along = _DIRECTIONS @ points
-    widths = np.maximum.reduceat(along, starts, axis=1) - np.minimum.reduceat(along, starts, axis=1)
-    size_um = np.maximum(widths.max(axis=0).astype(float) * level.cell_um - 2 * level.offset_um, level.least_width_um)
+    widest = np.zeros(len(starts))
+    # One matrix product would wake BLAS's threads, which then spin on the window's core.
+    for down, right in _DIRECTIONS * _STEPS_PER_CELL:
+        along = (down * points[0] + right * points[1]).astype(np.int32)
+        widest = np.maximum(widest, np.maximum.reduceat(along, starts) - np.minimum.reduceat(along, starts))
+    size_um = np.maximum(widest / _STEPS_PER_CELL * level.cell_um - 2 * level.offset_um, level.least_width_um)
 
     # A curve crosses 4/pi grid lines for each cell of its length; Steiner's formula then moves it by the offset.
     perimeter_um = counts * level.cell_um * np.pi / 4
@@ -67,4 +71,4 @@ def _crossings(level: Level, cells: np.ndarray, labels: np.ndarray) -> tuple[np.
         owners.append(labels[edge])
     owner = np.concatenate(owners)
     order = np.argsort(owner, kind="stable")
-    return np.concatenate(points, axis=1)[:, order], owner[order]
+    return np.concatenate(points, axis=1).take(order, axis=1), owner[order]

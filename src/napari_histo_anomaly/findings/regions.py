@@ -34,7 +34,7 @@ class Criteria:
         return cls(card.threshold, limit=card.max_findings)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # a frozen one takes three times as long to make, and a slider makes thousands
 class Finding:
     """One connected region. Its point is its peak, and its size is its greatest dimension."""
 

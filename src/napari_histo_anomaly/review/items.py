@@ -51,10 +51,21 @@ class Item:
 
     @classmethod
     def of_finding(cls, finding: Finding, card: Card, reading_name: str, group: Group, grown: bool) -> Item:
-        key = f"{reading_name} {int(finding.x_um)} {int(finding.y_um)}"
-        measures = finding.score, finding.x_um, finding.y_um, finding.size_mm, finding.area_mm2, card.size_accuracy_um
-        returned = "It has grown beyond what was judged." if grown else ""
-        return cls(key, group, finding.rank, finding, finding.source, *measures, card.name, returned)
+        return cls(
+            f"{reading_name} {int(finding.x_um)} {int(finding.y_um)}",
+            group,
+            finding.rank,
+            finding,
+            finding.source,
+            finding.score,
+            finding.x_um,
+            finding.y_um,
+            finding.size_mm,
+            finding.area_mm2,
+            card.size_accuracy_um,
+            card.name,
+            "It has grown beyond what was judged." if grown else "",
+        )
 
     @classmethod
     def of_verdict(cls, verdict: Verdict, group: Group, rank: float) -> Item:

@@ -1,11 +1,11 @@
 """Findings and verdicts become one list, and nothing that is open gets lost on the way."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from operator import attrgetter
+from typing import get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from napari_histo_anomaly.findings import Criteria, Finding, called_normal, cell
 from napari_histo_anomaly.models import Source
 from napari_histo_anomaly.review.items import GROUP_TITLES, Group, Item
 from napari_histo_anomaly.review.reading import Match, Reading
-from napari_histo_anomaly.review.records import Verdict
+from napari_histo_anomaly.review.records import Origin, Verdict
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def list_items(
         by_group[item.group].append(item)
     # Unfamiliar regions are numbered by rank across both their groups, as they are in a result folder.
     unfamiliar = sorted(by_group["missed"] + by_group["anomaly"], key=attrgetter("rank"))
-    numbers: Counter[str] = Counter()
+    numbers = dict.fromkeys(get_args(Origin), 0)
     for item in (*by_group["detector"], *by_group["earlier"], *by_group["drawn"], *unfamiliar, *hidden):
         item.number = numbers[item.source] = numbers[item.source] + 1
     return [item for group in by_group.values() for item in group], hidden
@@ -69,7 +69,7 @@ def _detector_items(
     match = reading.match(findings, verdicts)
     items = _unanswered(reading, findings, match, "detector")
     hidden: list[Item] = []
-    if criteria.threshold < reading.card.threshold:
+    if criteria.threshold < reading.card.threshold and match.answered.any():
         # A low threshold can fuse an open finding with a judged neighbour, so the default is always consulted.
         items += _open_at_default(reading, verdicts, items, "detector")
     listed = [item for item in items if item.size_mm >= criteria.min_size_mm][: criteria.limit]

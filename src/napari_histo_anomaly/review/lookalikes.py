@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,12 +11,15 @@ import numpy as np
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.review.items import Item
+from napari_histo_anomaly.scan import Device
 from napari_histo_anomaly.slide import Slide
 
 if TYPE_CHECKING:
     from napari_histo_anomaly.models.network import Network
 
 MAX_DESCRIBED = 300
+_POINTS_AT_ONCE = 8
+_ONE_CORE = Device("cpu", "CPU", None, threads=1)  # the others are the window's
 # An exact lookalike outranks a finding whose rank is e**_PULL times better.
 _PULL = 3.0
 
@@ -33,15 +36,14 @@ class Lookalikes:
         self._directions: dict[Point, np.ndarray] = {}
         self._busy = threading.Lock()
 
-    def describe(self, slide: Slide, items: Sequence[Item]) -> None:
+    def describe(self, slide: Slide, items: Sequence[Item], give_way: Callable[[], bool]) -> None:
         """Compute the features that are missing for the judged items and the first unjudged ones."""
+        from napari_histo_anomaly.scan.networks import worker_pool
+
         judged = [item for item in items if item.call in ("tumour", "benign")]
         wanted = judged + [item for item in items if item.call is None][:MAX_DESCRIBED]
-        with self._busy:
-            if points := sorted({(item.x_um, item.y_um) for item in wanted} - self._features.keys()):
-                self._features.update(zip(points, self._embed(slide, points), strict=True))
-                directions = _as_directions(np.array(list(self._features.values())))
-                self._directions = dict(zip(self._features, directions, strict=True))
+        with self._busy, worker_pool(_ONE_CORE) as pool:
+            pool.submit(self._learn, slide, {(item.x_um, item.y_um) for item in wanted}, give_way).result()
 
     def knows(self, item: Item) -> bool:
         return (item.x_um, item.y_um) in self._directions
@@ -56,6 +58,15 @@ class Lookalikes:
             if examples := [known[point] for point in points if point in known]:
                 priority += sign * _PULL * (own @ np.transpose(examples)).max(axis=1, initial=0)
         return [unjudged[index] for index in np.argsort(-priority, kind="stable")]
+
+    def _learn(self, slide: Slide, wanted: set[Point], give_way: Callable[[], bool]) -> None:
+        missing = sorted(wanted - self._features.keys())
+        while missing and not give_way():
+            points, missing = missing[:_POINTS_AT_ONCE], missing[_POINTS_AT_ONCE:]
+            self._features.update(zip(points, self._embed(slide, points), strict=True))
+        if len(self._directions) < len(self._features) and not give_way():
+            directions = _as_directions(np.array(list(self._features.values())))
+            self._directions = dict(zip(self._features, directions, strict=True))
 
     def _embed(self, slide: Slide, points: Sequence[Point]) -> np.ndarray:
         from napari_histo_anomaly.models.network import embed
@@ -73,6 +84,8 @@ def _as_directions(features: np.ndarray) -> np.ndarray:
     What they all share is removed. Half whitening keeps the detector's own score, which the rank has already
     used, from drowning out the rest.
     """
-    places, spreads, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
-    directions = places * np.sqrt(spreads)
+    import torch  # unlike NumPy, it keeps to this thread's one core
+
+    places, spreads, _ = torch.linalg.svd(torch.from_numpy(features - features.mean(axis=0)), full_matrices=False)
+    directions = (places * spreads.sqrt()).numpy()
     return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-9)

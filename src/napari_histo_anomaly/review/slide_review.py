@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from shapely.geometry.base import BaseGeometry
@@ -161,10 +161,13 @@ class SlideReview:
     def item_at(self, x_um: float, y_um: float, reach_um: float = 0) -> Item | None:
         return self._list.at(x_um, y_um, reach_um)
 
-    def learn_lookalikes(self) -> None:
-        """Compute the detector's features of new items, so that verdicts reorder them. This loads the network."""
+    def learn_lookalikes(self, give_way: Callable[[], bool] = lambda: False) -> None:
+        """Compute the detector's features of new items, so that verdicts reorder them. This loads the network.
+
+        It stops as soon as `give_way` says so, and the next call goes on from there.
+        """
         if self.slide and (lookalikes := self._lookalikes):
-            lookalikes.describe(self.slide, self.items)
+            lookalikes.describe(self.slide, self.items, give_way)
             with self._ledger.lock:
                 self._list.reorder(self._lookalikes)
 

@@ -19,6 +19,7 @@ from napari_histo_anomaly.models import ModelFile, Source
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.scan import Focus, Progress, SlideMap, open_map, scan_blocks
 from napari_histo_anomaly.slide import Slide
+from napari_histo_anomaly.ui.canvas.layer_list import QuietSlide
 from napari_histo_anomaly.ui.canvas.pictures import Pictures
 from napari_histo_anomaly.ui.loading import Loaded, corrected_pixel_size, load
 from napari_histo_anomaly.ui.workers import Worker
@@ -69,6 +70,7 @@ class Session(QObject):
         self._settle_timer = QTimer(self)
         self._settle_timer.setSingleShot(True)
         self._settle_timer.timeout.connect(self._settle)
+        self._row = QuietSlide(layer, self)
         self._tiles_read = threading.Event()
         layer.events.loaded.connect(self._on_tiles)
         self._on_tiles()
@@ -137,6 +139,7 @@ class Session(QObject):
 
     def set_criteria(self, source: Source, **changes: Any) -> None:
         self.criteria[source] = replace(self.criteria[source], **changes)
+        self._settle_timer.stop()
         self._relist()
 
     def edited(self) -> None:
@@ -156,6 +159,7 @@ class Session(QObject):
                     self.slide.close()
 
         self._settle_timer.stop()
+        self._row.close()
         self.layer.metadata.pop("review", None)
         self._lister.close()
         self._keeper.close()
@@ -240,7 +244,7 @@ class Session(QObject):
             review.save()
             order = [item.key for item in review.items]
             if (detector := review.maps.get("detector")) and is_installed(detector.model):
-                review.learn_lookalikes()
+                review.learn_lookalikes(give_way=lambda: self._lister.busy)
             return order != [item.key for item in review.items]
 
         self._keeper.call_next(work, lambda reordered: reordered and self.changed.emit())

@@ -9,6 +9,7 @@ from napari.utils import Colormap
 
 from napari_histo_anomaly.models import Source
 from napari_histo_anomaly.review import HEAT_COLOURS, UNREADABLE_COLOUR, WAITING_COLOUR, Item, colour_of
+from napari_histo_anomaly.ui.canvas.layer_list import quieten_overlay
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Painting
 from napari_histo_anomaly.ui.canvas.pictures import Cover, MaxPyramid
 
@@ -53,6 +54,7 @@ class OverlayLayers:
             if layer not in layers:
                 layers.append(layer)
                 _slice_at_once(layer)
+                quieten_overlay(layer)
         if list(layers)[-len(self.all) :] != self.all:
             layers.move_multiple([layers.index(layer) for layer in self.all], len(layers))
         layers.selection.active = selected
@@ -74,6 +76,10 @@ class OverlayLayers:
         else:
             _place(layer, picture.levels, picture.grid.cell_um)
 
+    def show_threshold(self, source: Source, threshold: float) -> None:
+        if self.heat[source].contrast_limits[0] != threshold:
+            self.heat[source].contrast_limits = (threshold, 1)
+
     def update_thumbnails(self) -> None:
         for layer in (self.coverage, *self.heat.values()):
             layer.refresh(data_displayed=False, extent=False, highlight=False)
@@ -83,23 +89,29 @@ class OverlayLayers:
 
     def show_points(self, source: Source, items: Sequence[Item]) -> None:
         layer = self.points[source]
-        places_um = np.array([(item.y_um, item.x_um) for item in items]).reshape(-1, 2)
-        colours = np.array([colour_of(item.call, item.source) for item in items]).reshape(-1, 3) / 255
+        places_um = np.column_stack([[item.y_um for item in items], [item.x_um for item in items]])
+        colours = np.full((len(items), 3), colour_of(None, source), float)
+        for index, item in enumerate(items):
+            if item.verdict is not None:
+                colours[index] = colour_of(item.call, item.source)
+        colours /= 255
         if np.array_equal(places_um, layer.data) and np.allclose(colours, layer.face_color[:, :3]):
             return
         # Each step would otherwise redraw every point.
         with layer.events.blocker_all():
             layer.selected_data = set()
             layer.data = places_um
-            layer.features = {
-                "finding": [item.label for item in items],
-                "score": np.array([item.score for item in items], float),
-                "size_mm": np.array([item.size_mm for item in items], float),
-            }
-            if items:
+            if not np.allclose(colours, layer.face_color[:, :3]):
                 layer.face_color = colours
         layer.events.set_data()
-        layer.events.features()
+
+    def describe_points(self, source: Source, items: Sequence[Item]) -> None:
+        """Fill napari's table of features for the points that are shown."""
+        self.points[source].features = {
+            "finding": [item.label for item in items],
+            "score": np.array([item.score for item in items], float),
+            "size_mm": np.array([item.size_mm for item in items], float),
+        }
 
 
 def _place(layer: Image, data: object, cell_um: float, corner_um: tuple[float, float] = (0, 0)) -> None:
@@ -143,6 +155,7 @@ def _points_layer(source: Source) -> Points:
         ndim=2,
         name=f"{_NAMES[source]} findings",
         symbol=_SYMBOLS[source],
+        face_color=[np.divide(colour_of(None, source), 255)],
         border_color="black" if source == "detector" else "white",
         border_width=0.15,
         size=_POINT_UM,

@@ -16,7 +16,7 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 _REPAINT_MS = 50
 _HEAT_MS = 120
-_THUMBNAILS_MS = 250
+_TIDY_MS = 250
 
 
 class Overlays(QObject):
@@ -39,19 +39,21 @@ class Overlays(QObject):
         self._painter = workspace.new_worker()
         self._arrange_soon = self._throttled(self._arrange, 0)
         self._repaint_soon = self._throttled(self._repaint, _REPAINT_MS)
+        self._tidy_soon = self._throttled(self._tidy, _TIDY_MS)
+        self.show_thresholds_soon = self._throttled(self._show_thresholds, _HEAT_MS)
+        """Heat and points change in one frame, unless the list is so slow that the heat has to go ahead."""
 
         workspace.switched.connect(self._on_switched)
         workspace.loaded.connect(self._arrange_soon)
         workspace.changed.connect(self._show_results)
         workspace.progressed.connect(self._throttled(self._show_maps, _HEAT_MS))
         workspace.selected.connect(self._repaint_soon)
-        workspace.changed.connect(self._throttled(self.layers.update_thumbnails, _THUMBNAILS_MS))
+        workspace.changed.connect(self._tidy_soon)
         workspace.mouse.stroke_changed.connect(self._repaint)
         workspace.mouse.tool_changed.connect(self._on_tool)
-        restore_points = self._throttled(self._show_points, _THUMBNAILS_MS)
         for source, layer in self.layers.points.items():
             layer.selected_data.events.items_changed.connect(partial(self._on_point_selected, source))
-            layer.events.data.connect(lambda: restore_points())  # deleting a point is no verdict
+            layer.events.data.connect(lambda: self._tidy_soon())  # deleting a point is no verdict
         for event in self._camera_events:
             event.connect(self._on_camera)
 
@@ -82,12 +84,6 @@ class Overlays(QObject):
     def show_nodes(self, shown: bool, current_number: int | None) -> None:
         self._shows_nodes, self._node_number = shown, current_number
         self._repaint_soon()
-
-    def show_thresholds(self) -> None:
-        """The graphics card applies a threshold, so the heat follows a slider without waiting for the list."""
-        for source, criteria in self._workspace.active.criteria.items() if self._workspace.active else ():
-            if self.layers.heat[source].contrast_limits[0] != criteria.threshold:
-                self.layers.heat[source].contrast_limits = (criteria.threshold, 1)
 
     @property
     def _camera_events(self) -> tuple:
@@ -123,13 +119,17 @@ class Overlays(QObject):
         session, review = self._workspace.active, self._workspace.review
         for layer in self.layers.all:
             layer.metadata["review"] = session.layer.metadata.get("review") if session else None
-        self.show_thresholds()
+        self._show_thresholds()
         self._show_maps()
         items = review.items if review else ()
         if items is not self._shown_items:
             self._shown_items = items
             self._show_points()
         self._repaint_soon()
+
+    def _show_thresholds(self) -> None:
+        for source, criteria in self._workspace.active.criteria.items() if self._workspace.active else ():
+            self.layers.show_threshold(source, criteria.threshold)
 
     def _show_maps(self) -> None:
         session = self._workspace.active
@@ -147,6 +147,17 @@ class Overlays(QObject):
     def _show_points(self) -> None:
         for source in SOURCES:
             self.layers.show_points(source, self._points_of(source))
+
+    def _tidy(self) -> None:
+        """What napari's own panels show of the layers, which can wait for a slider or a scan to rest."""
+        session = self._workspace.active
+        self._show_points()
+        if session is None or session.is_idle:
+            self.layers.update_thumbnails()
+            for source in SOURCES:
+                self.layers.describe_points(source, self._points_of(source))
+        else:
+            self._tidy_soon()
 
     def _on_point_selected(self, source: Source, *_: object) -> None:
         indexes, items = self.layers.points[source].selected_data, self._points_of(source)

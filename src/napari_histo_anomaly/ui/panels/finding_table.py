@@ -25,13 +25,15 @@ class FindingModel(QAbstractTableModel):
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
         self.rows: list[Item | str] = []
+        self.heading_rows: list[int] = []
         self._dots: dict[tuple[int, int, int], QIcon] = {}
 
     def set_items(self, items: Sequence[Item]) -> None:
         self.beginResetModel()
-        self.rows = []
+        self.rows, self.heading_rows = [], []
         for group, members in groupby(items, attrgetter("group")):
             some = list(members)
+            self.heading_rows.append(len(self.rows))
             self.rows += [f"{GROUP_TITLES[group]} ({len(some)})", *some]
         self.endResetModel()
 
@@ -79,9 +81,8 @@ class FindingTable(QTableView):
 
     def _span_headings(self) -> None:
         self.clearSpans()
-        for index, entry in enumerate(self.model().rows):
-            if isinstance(entry, str):
-                self.setSpan(index, 0, 1, len(_HEADINGS))
+        for index in self.model().heading_rows:
+            self.setSpan(index, 0, 1, len(_HEADINGS))
 
 
 def _verdict_text(item: Item) -> str:

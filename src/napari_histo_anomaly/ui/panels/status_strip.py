@@ -48,10 +48,13 @@ class StatusStrip(QWidget):
         progress = self._workspace.active.progress if self._workspace.active else None
         self._scanning.setVisible(progress is not None)
         if progress is not None:
+            # A new value would otherwise repaint at once, and the slide with it.
+            self.bar.setUpdatesEnabled(False)
             self.bar.setRange(0, max(progress.total, 1))
             self.bar.setValue(progress.done)
             left = "" if progress.seconds_left is None else f", {duration_text(progress.seconds_left)} left"
             self.bar.setFormat(f"Scanning: %p%{left}" if progress.done else "Starting…")
+            self.bar.setUpdatesEnabled(True)
 
     def _show_message(self, text: str, is_error: bool) -> None:
         show_text(self.notice, "" if is_error else text)

@@ -68,7 +68,7 @@ class Thresholds(QWidget):
     def _change(self, source: Source, **changes: object) -> None:
         if (session := self._workspace.active) and source in session.criteria:
             session.set_criteria(source, **changes)
-            self._overlays.show_thresholds()
+            self._overlays.show_thresholds_soon()
             self._show()
 
     def _show(self) -> None:
