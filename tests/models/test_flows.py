@@ -97,6 +97,11 @@ def test_the_feature_flow_is_invertible_and_its_likelihood_exact(feature_flow):
     torch.testing.assert_close(log_p, density + torch.stack(exact), atol=1e-4, rtol=0)
 
 
+def test_a_scan_s_stacked_checkpoints_give_the_likelihoods_of_the_separate_ones():
+    model, pixels = find_model("anomaly"), as_pixels(tiny.patches(4, 160).pixels)
+    torch.testing.assert_close(model.load()(pixels), model.load_trainable()(pixels), atol=1e-3, rtol=1e-4)
+
+
 def test_the_estimator_and_its_gradient_average_to_those_of_the_exact_jacobian(pixel_flow):
     block = pixel_flow.blocks[0]
     x, weights = torch.randn(1, *block.shape), list(block.g.parameters())[:2]

@@ -8,6 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_histo_anomaly.models.flow_ensemble import FlowEnsemble
 from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.models.residual_flow import LIPSCHITZ, ActNorm, LipSwish, invert_residual
 from napari_histo_anomaly.models.separable import Trunk, TrunkShape
@@ -110,14 +111,14 @@ class Mixture(nn.Module):
         self.logits = nn.Parameter(torch.zeros(components))
 
     def forward(self, z: Tensor) -> Tensor:
+        return functional.linear(torch.cat([z, z * z], dim=1), *self.as_linear()).logsumexp(dim=1)
+
+    def as_linear(self) -> tuple[Tensor, Tensor]:
+        """Each component's log-density is linear in z and its square. These are the weight and the bias."""
         precisions = self.log_precisions.exp()
         constants = self.log_precisions - precisions * self.means.square() - math.log(2 * math.pi)
-        # Each component's log-density is linear in z and its square, so one product gives them all.
-        weights = torch.cat([precisions * self.means, -precisions / 2], dim=1)
-        terms = functional.linear(
-            torch.cat([z, z * z], dim=1), weights, self.logits.log_softmax(0) + constants.sum(1) / 2
-        )
-        return terms.logsumexp(dim=1)
+        weight = torch.cat([precisions * self.means, -precisions / 2], dim=1)
+        return weight, self.logits.log_softmax(0) + constants.sum(1) / 2
 
 
 class FeatureFlow(nn.Module):
@@ -162,7 +163,9 @@ class FeatureScorer(Network):
         self.shape = shape
         self.describer = Describer(shape)
         self.whiten = nn.Linear(shape.embedding, shape.dimensions)
-        self.checkpoints = nn.ModuleList(FeatureFlow(shape) for _ in range(shape.checkpoints))
+        self.flows = [FeatureFlow(shape) for _ in range(shape.checkpoints)]
+        self.checkpoints = nn.ModuleList(self.flows)
+        self.ensemble: FlowEnsemble | None = None
 
     def features(self, pixels: Tensor) -> Tensor:
         return self._over_cells(self.describer(pixels))
@@ -175,7 +178,11 @@ class FeatureScorer(Network):
     def log_likelihoods(self, embeddings: Tensor) -> Tensor:
         """The last axis turns from the embedding into the checkpoints."""
         whitened = self.whiten(self.shape.rescaled(embeddings)).flatten(0, -2)
-        return torch.stack([flow(whitened)[1] for flow in self.checkpoints], dim=1).unflatten(0, embeddings.shape[:-1])
+        if self.ensemble is None:
+            log_p = torch.stack([flow(whitened)[1] for flow in self.flows], dim=1)
+        else:
+            log_p = self.ensemble(whitened)
+        return log_p.unflatten(0, embeddings.shape[:-1])
 
     def _over_cells(self, spots: Tensor) -> Tensor:
         # Spot by spot, a border between fat and lymphocytes is familiar. Described as one, it would pass for tumour.
@@ -183,4 +190,5 @@ class FeatureScorer(Network):
 
     def prepare_for_scanning(self) -> None:
         self.describer.trunk.fuse()
+        self.ensemble = FlowEnsemble(self.flows)
         super().prepare_for_scanning()
