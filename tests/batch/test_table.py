@@ -7,6 +7,7 @@ import pytest
 
 from napari_histo_anomaly.batch import is_cohort_table, read_cohort, scan_cohort, scan_to_folder
 from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.review import write_csv
 from tests.scanning import node_file
 from tests.slides import GLASS, damage_tile, write_tiff
 
@@ -115,6 +116,11 @@ def test_a_rerun_keeps_notes_under_an_empty_or_repeated_heading(table, scanned_c
     save(table, [[*header, "", "Status", ""], first, [*second, "recut", "signed out", ""], *others])
     scan_to_folder(scanned_cohort / NAMES[0], table.parent, **green)
     assert read_cohort(table)[1].own_columns == {"column_15": "recut", "column_16": "signed out"}
+
+
+def test_a_heading_keeps_its_accent_in_a_table_that_is_otherwise_plain(tmp_path):
+    write_csv(tmp_path / "table.csv", ["slide", "geprüft"], [["a", "ja"]])
+    assert cells(tmp_path / "table.csv")[0] == ["slide", "geprüft"]
 
 
 def test_a_slide_that_has_moved_keeps_its_one_row(table, scanned_cohort, green, tmp_path):

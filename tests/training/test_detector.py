@@ -62,6 +62,10 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tmp_path, monkeypatch)
     assert auroc(VALID.labels, probabilities(whole)) > 0.9
     assert next(training(seed=1)).fraction < killed_at, "another recipe starts afresh"
     assert next(training(card__threshold=0.6)).message == "Calibrating"
+    for state in (tmp_path / "runs").glob("*.state"):
+        state.write_bytes(state.read_bytes()[:1000])
+    with pytest.raises(DataError, match=r"\.state cannot be read"):
+        next(training())
 
 
 @pytest.mark.parametrize("sees", ["original", "augmented"])

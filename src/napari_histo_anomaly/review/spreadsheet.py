@@ -12,12 +12,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a table whole or not at all. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    cells = [[_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    cells = [[_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows)]
     # Excel needs a byte-order mark to see UTF-8, but the mark trips simple scripts, so plain ASCII goes without.
     is_ascii = all(cell.isascii() for row in cells for cell in row if isinstance(cell, str))
     encoding = "ascii" if is_ascii else "utf-8-sig"
     with replacing(path) as scratch, scratch.open("w", encoding=encoding, errors="replace", newline="") as file:
-        csv.writer(file).writerows([header, *cells])
+        csv.writer(file).writerows(cells)
 
 
 def _as_text(text: str) -> str:

@@ -4,6 +4,8 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,7 +64,7 @@ class Run:
     def remembered(self, compute: Callable[[], Stage[list[Tensor]]]) -> Stage[list[Tensor]]:
         """Tensors that are computed once."""
         if self._path and self._path.exists():
-            return torch.load(self._path, map_location="cpu", weights_only=True)
+            return _load(self._path)
         tensors = yield from compute()
         self._save(tensors)
         return tensors
@@ -70,7 +72,7 @@ class Run:
     def _restore(self, parts: Sequence[nn.Module | torch.optim.Optimizer]) -> int:
         if not (self._path and self._path.exists()):
             return 0
-        state = torch.load(self._path, map_location="cpu", weights_only=True)
+        state = _load(self._path)
         for part, saved in zip(parts, state["parts"], strict=True):
             part.load_state_dict(saved)
         return state["step"]
@@ -79,6 +81,13 @@ class Run:
         if self._path:
             with replacing(self._path) as scratch, scratch.open("wb") as file:
                 torch.save(state, file)
+
+
+def _load(path: Path) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, EOFError, RuntimeError, UnpicklingError) as error:
+        raise DataError(f"The saved progress in {path} cannot be read. Delete it to start that stage anew.") from error
 
 
 class Shuffle:
