@@ -23,15 +23,19 @@ class MeanColour(Network):
 
 
 @pytest.fixture
-def review(monkeypatch):
+def unlearnt(monkeypatch):
     monkeypatch.setattr(ModelFile, "load", lambda _: MeanColour())
     rgb = pixels()
     for index, (x_um, _, _) in enumerate(PLACES):
         rgb[30:95, int(x_um / MPP) - 30 : int(x_um / MPP) + 30] = (220, 120, 180) if index % 2 else (90, 60, 30)
     its_slide = array_slide(rgb, MPP)
-    review = SlideReview(its_slide, [scanned(its_slide, *PLACES, by=model())])
-    review.learn_lookalikes()
-    return review
+    return SlideReview(its_slide, [scanned(its_slide, *PLACES, by=model())])
+
+
+@pytest.fixture
+def review(unlearnt):
+    unlearnt.learn_lookalikes()
+    return unlearnt
 
 
 def order(review):
@@ -51,6 +55,15 @@ def test_lookalikes_of_a_tumour_move_up_and_judged_rows_stay_where_they_were(rev
     assert review.judge(review.step(), "tumour").number == 3
     assert review.judge(review.selected, "tumour").number == 5
     assert order(review) == [1, 3, 5, 7, 2, 4, 6, 8]
+
+
+@pytest.mark.parametrize("answers", [[True, True], [False, True]])
+def test_learning_that_gives_way_is_finished_by_the_next_call(unlearnt, answers):
+    unlearnt.judge(unlearnt.step(), "benign")
+    unlearnt.learn_lookalikes(give_way=iter(answers).__next__)
+    assert order(unlearnt) == [1, 2, 3, 4, 5, 6, 7, 8]
+    unlearnt.learn_lookalikes()
+    assert order(unlearnt) == [1, 2, 4, 6, 8, 3, 5, 7]
 
 
 def test_the_order_outlasts_a_slider(review):

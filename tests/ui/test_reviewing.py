@@ -222,3 +222,27 @@ def test_a_point_deleted_in_napari_comes_back(user, tab):
     points.remove_selected()
     user.settle()
     assert len(points.data) == 3
+
+
+def test_the_points_table_of_features_follows_the_list(user, tab):
+    tab.thresholds.sliders["detector"].setValue(tab.thresholds.sliders["detector"].value() - 10)
+    user.settle()
+    features = user.layer("Tumour findings").features
+    items = [item for item in user.review.items if item.source == "detector"]
+    assert list(features["finding"]) == [item.label for item in items] != []
+    assert list(features["size_mm"]) == [item.size_mm for item in items]
+
+
+def test_a_pan_leaves_naparis_layer_list_alone_but_hiding_a_layer_reaches_it(user, tab):
+    heard = []
+    listener = user.viewer.layers.events.connect(lambda event: heard.append(event.type))
+    try:
+        for item in user.review.items[:3]:
+            user.viewer.scene.camera.center, user.viewer.scene.camera.zoom = (item.y_um, item.x_um), 0.6
+            user.seen_at(item.x_um, item.y_um)
+            user.settle()
+        assert not {"set_data", "reload"} & set(heard)
+        user.press("H")
+        assert "visible" in heard
+    finally:
+        user.viewer.layers.events.disconnect(listener)

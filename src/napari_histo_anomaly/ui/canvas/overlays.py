@@ -149,15 +149,12 @@ class Overlays(QObject):
             self.layers.show_points(source, self._points_of(source))
 
     def _tidy(self) -> None:
-        """What napari's own panels show of the layers, which can wait for a slider or a scan to rest."""
-        session = self._workspace.active
+        """What only napari's own panels show of the layers need not keep up with a slider or a scan."""
         self._show_points()
-        if session is None or session.is_idle:
+        for source in SOURCES:
+            self.layers.describe_points(source, self._points_of(source))
+        if (session := self._workspace.active) is None or session.progress is None:
             self.layers.update_thumbnails()
-            for source in SOURCES:
-                self.layers.describe_points(source, self._points_of(source))
-        else:
-            self._tidy_soon()
 
     def _on_point_selected(self, source: Source, *_: object) -> None:
         indexes, items = self.layers.points[source].selected_data, self._points_of(source)
