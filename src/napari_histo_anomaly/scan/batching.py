@@ -35,16 +35,18 @@ class BatchScorer:
         self._batch_blocks = device.batch_blocks
 
     def __call__(self, blocks: Sequence[Block]) -> Scored:
-        waiting = [self._decode(block) for block in blocks]
+        decoded = [self._decode(block) for block in blocks]
+        return networks.on_device(self._device, lambda: self._score_as_memory_allows(decoded))
+
+    def _score_as_memory_allows(self, waiting: list[_Decoded]) -> Scored:
         scored: Scored = []
-        with networks.turn_on(self._device):
-            while batch := waiting[: self._batch_blocks]:
-                try:
-                    scored += self._score(batch)
-                except RuntimeError as error:
-                    self._shrink(len(batch), error)
-                else:
-                    del waiting[: len(batch)]
+        while batch := waiting[: self._batch_blocks]:
+            try:
+                scored += self._score(batch)
+            except RuntimeError as error:
+                self._shrink(len(batch), error)
+            else:
+                waiting = waiting[len(batch) :]
         return scored
 
     def _decode(self, block: Block) -> _Decoded:

@@ -3,10 +3,9 @@
 import functools
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from queue import SimpleQueue
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -15,9 +14,11 @@ from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.scan.devices import Device
 
+T = TypeVar("T")
+
 _CUDA_STREAMS = 2
 _loading = threading.Lock()
-_making_lanes = threading.Lock()
+_making_drivers = threading.Lock()
 _setting_threads = threading.Lock()
 _logger = logging.getLogger(__name__)
 
@@ -34,17 +35,17 @@ def run(model: ModelFile, pixels: Tensor, device: Device) -> Tensor:
     return _forward(network, pixels.to(device.name), device)
 
 
-@contextmanager
-def turn_on(device: Device) -> Iterator[None]:
-    """A thread's turn on a GPU. With two CUDA streams, one's copies overlap the other's compute; MPS takes one."""
-    with _making_lanes:
-        lanes = _lanes(device.name)
-    stream = lanes.get()
-    try:
-        with nullcontext() if stream is None else torch.cuda.stream(stream):
-            yield
-    finally:
-        lanes.put(stream)
+def on_device(device: Device, work: Callable[[], T]) -> T:
+    """Do `work` on one of the threads that drive a GPU, and wait for it.
+
+    They last as long as the program, because torch keeps cuDNN's plans for each thread. CUDA has two, each with its
+    own stream, so that one's copies overlap the other's compute.
+    """
+    if device.name == "cpu":
+        return work()
+    with _making_drivers:
+        drivers = _drivers(device.name)
+    return drivers.submit(work).result()
 
 
 def worker_pool(device: Device) -> ThreadPoolExecutor:
@@ -90,14 +91,10 @@ def _forward(network: Network, pixels: Tensor, device: Device) -> Tensor:
 
 
 @functools.cache
-def _lanes(device_name: str) -> "SimpleQueue[torch.cuda.Stream | None]":
-    lanes: SimpleQueue[torch.cuda.Stream | None] = SimpleQueue()
-    if device_name.startswith("cuda"):
-        for _ in range(_CUDA_STREAMS):
-            lanes.put(torch.cuda.Stream(device_name))
-    else:
-        lanes.put(None)
-    return lanes
+def _drivers(device_name: str) -> ThreadPoolExecutor:
+    if not device_name.startswith("cuda"):
+        return ThreadPoolExecutor(1, "gpu")
+    return ThreadPoolExecutor(_CUDA_STREAMS, "gpu", lambda: torch.cuda.set_stream(torch.cuda.Stream(device_name)))
 
 
 def _start_worker(device: Device) -> None:

@@ -74,8 +74,7 @@ def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> 
     from napari_histo_anomaly.scan import networks
 
     device = choose_device(device)
-    with networks.turn_on(device):
-        in_use = [networks.load(model, device)[1] for model in models]
+    in_use = networks.on_device(device, lambda: [networks.load(model, device)[1] for model in models])
     return " and ".join(map(str, dict.fromkeys(in_use or [device])))
 
 
