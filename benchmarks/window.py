@@ -210,10 +210,12 @@ def main() -> None:
     table("The window", "Measure", "Result", "Target")
     row("Opening to the slide on screen", f"{bench.open(arguments.slide):.2f} s", "under 2 s")
     bench.settle()
+    started = time.perf_counter()
     first_heat_s, stall_s, with_drawing_s = bench.scan_and_pan()
     row("Scan to the first heat in view", f"{first_heat_s:.2f} s", "under 1 s")
     row("Longest stall while scanning and panning, drawing aside", f"{1000 * stall_s:.0f} ms", "under 100 ms")
     row("The same, with the drawing", f"{1000 * with_drawing_s:.0f} ms", "")
+    row("That scan, beside a pan that never stops", f"{time.perf_counter() - started:.0f} s", "")
 
     bench.settle()
     store_specks(arguments.slide, bench.workspace.active.maps["detector"].model)

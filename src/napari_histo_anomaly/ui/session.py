@@ -10,6 +10,7 @@ from typing import Any
 import shapely
 from napari.layers import Image
 from qtpy.QtCore import QObject, QTimer, Signal
+from superqt.utils import QSignalThrottler
 
 from napari_histo_anomaly.batch import Result
 from napari_histo_anomaly.errors import PixelSizeError, SlideError
@@ -25,6 +26,7 @@ from napari_histo_anomaly.ui.loading import Loaded, corrected_pixel_size, load
 from napari_histo_anomaly.ui.workers import Worker
 
 _SETTLE_MS = 600
+_PROGRESS_MS = 250  # each report costs a frame, which without a graphics card takes the scan's cores
 _RELIST_EVERY_S = 0.7
 _RELIST_SHARE_OF_SCAN = 0.1
 _TILES_S = 2
@@ -70,6 +72,9 @@ class Session(QObject):
         self._settle_timer = QTimer(self)
         self._settle_timer.setSingleShot(True)
         self._settle_timer.timeout.connect(self._settle)
+        self._progress_throttle = QSignalThrottler(parent=self)
+        self._progress_throttle.setTimeout(_PROGRESS_MS)
+        self._progress_throttle.triggered.connect(self.progressed)
         self._row = QuietSlide(layer, self)
         self._tiles_read = threading.Event()
         layer.events.loaded.connect(self._on_tiles)
@@ -185,7 +190,7 @@ class Session(QObject):
 
     def _on_progress(self, progress: Progress) -> None:
         self.progress = progress
-        self.progressed.emit()
+        self._progress_throttle.throttle()
         if not self._lister.busy and time.monotonic() > self._relist_due:
             self._relist()
 

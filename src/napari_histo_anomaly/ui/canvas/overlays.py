@@ -46,7 +46,7 @@ class Overlays(QObject):
         workspace.switched.connect(self._on_switched)
         workspace.loaded.connect(self._arrange_soon)
         workspace.changed.connect(self._show_results)
-        workspace.progressed.connect(self._throttled(self._show_maps, _HEAT_MS))
+        workspace.progressed.connect(self._show_maps)
         workspace.selected.connect(self._repaint_soon)
         workspace.changed.connect(self._tidy_soon)
         workspace.mouse.stroke_changed.connect(self._repaint)
