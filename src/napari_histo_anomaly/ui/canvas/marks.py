@@ -20,6 +20,7 @@ from napari_histo_anomaly.ui.canvas.camera import View
 _MARGIN_PX = 48  # a short pan shows painted outlines at once
 _LABEL_OFFSET_PX = 9
 _MOST_LABELS = 16
+_SHORTEST_HOLE_PX = 100
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def ink_on(colour: RGB) -> QColor:
 
 
 def _stroke(painter: QPainter, shape_px: shapely.Geometry, mark: Mark, clip: tuple[int, int, int, int]) -> None:
-    edges = [part.boundary if part.area else part for part in shapely.get_parts(shape_px)]
+    edges = [edge for part in shapely.get_parts(shape_px) for edge in _edges(part)]
     visible = shapely.get_parts(shapely.clip_by_rect(edges, *clip))
     lines = [QPolygonF([QPointF(x, y) for x, y in line.simplify(0.5).coords]) for line in visible if line.length]
     # A casing of the opposite lightness keeps a line visible on any tissue and to any eye.
@@ -90,6 +91,13 @@ def _stroke(painter: QPainter, shape_px: shapely.Geometry, mark: Mark, clip: tup
         painter.setPen(each)
         for line in lines:
             painter.drawPolyline(line)
+
+
+def _edges(part_px: shapely.Geometry) -> list[shapely.Geometry]:
+    """A hole is outlined once the zoom makes it large. Many small ones would bury a deposit under lines."""
+    if not isinstance(part_px, shapely.Polygon):
+        return [part_px]
+    return [part_px.exterior, *(hole for hole in part_px.interiors if hole.length > _SHORTEST_HOLE_PX)]
 
 
 def _label(painter: QPainter, at: QPointF, mark: Mark, taken: list[QRectF]) -> None:
