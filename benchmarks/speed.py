@@ -1,8 +1,9 @@
-"""Time `histo-anomaly scan` beside TIAToolbox, and print the tables of docs/speed.md.
+"""Print every table of docs/speed.md: scans beside TIAToolbox, precision, the window and, if there is one, the GPU.
 
     python benchmarks/speed.py --peer-python PEER_ENVIRONMENT/bin/python
 
-Every scan is a new process with an empty data folder. Linux or macOS; needs 10 GB in --work and an idle machine.
+Every scan is a new process with an empty data folder. It needs Linux or macOS, 10 GB in --work, an idle machine, and
+a display or xvfb-run.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -110,6 +112,17 @@ def start_up() -> None:
         row(title, f"{sorted(measure(*command)[0] for _ in range(5))[2]:.2f}")
 
 
+def precision(args: argparse.Namespace) -> None:
+    shutil.unpack_archive(args.shared / "data" / "pcam" / "test.zip", args.work)
+    print(helper("speed_precision.py", args.work / "test", "--device", "cpu"), end="", flush=True)
+
+
+def window(slide: Path) -> None:
+    has_display = sys.platform != "linux" or "DISPLAY" in os.environ
+    screen = () if has_display else ("xvfb-run", "-a", "-s", "-screen 0 1600x1000x24")
+    print(output_of(*screen, sys.executable, HERE / "window.py", slide), end="", flush=True)
+
+
 def make(name: str, args: argparse.Namespace) -> Path:
     helper("speed_slides.py", name, path := args.work / f"{name}.svs", "--shared", args.shared)
     return path
@@ -121,7 +134,7 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=HERE.parents[1] / "shared", help="holds tools/ and data/")
     parser.add_argument("--work", type=Path, default=Path("runs/speed"), help="keeps the slides between runs")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--quick", action="store_true", help="only the default slide")
+    parser.add_argument("--quick", action="store_true", help="only the CPU's scans of the default slide")
     args = parser.parse_args()
 
     print(f"{platform.platform()}, {os.cpu_count()} logical cores, Python {platform.python_version()}")
@@ -133,6 +146,9 @@ def main() -> None:
     if not args.quick:
         other_pyramids(runs[default, "Detector"], args)
         ten_times_the_area(runs[default, "Both models"], args)
+        precision(args)
+        window(default)
+        subprocess.run([sys.executable, HERE / "speed_gpu.py", default])  # without a GPU it only says so
 
 
 if __name__ == "__main__":
