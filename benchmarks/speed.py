@@ -88,13 +88,14 @@ def beside_the_peer(slides: list[Path], args: argparse.Namespace) -> dict[tuple[
     return runs
 
 
-def other_pyramids(detector: Run, args: argparse.Namespace) -> None:
+def other_pyramids(default: Path, args: argparse.Namespace) -> None:
     table("No level near 1 µm/px", "Levels", "Detector, s", "Decoding alone, s", "Twice that plus the usual scan, s")
     for name, title in (("only-40x", "40x and a thumbnail"), ("20x-and-5x", "20x and 5x")):
         slide = make(name, args)
         decoding = float(helper("speed_slides.py", "decode", slide))
-        run = scan(slide, args.repeats, "--device", "cpu", *DETECTOR)
-        row(title, run.seconds, decoding, 2 * decoding + detector.seconds)
+        # The usual scan is timed again, because a machine's speed drifts by more than the gap between the two.
+        run, usual = (scan(each, args.repeats, "--device", "cpu", *DETECTOR) for each in (slide, default))
+        row(title, run.seconds, decoding, 2 * decoding + usual.seconds)
 
 
 def ten_times_the_area(both: Run, args: argparse.Namespace) -> None:
@@ -144,7 +145,7 @@ def main() -> None:
     print(helper("speed_stages.py", default), end="")
     start_up()
     if not args.quick:
-        other_pyramids(runs[default, "Detector"], args)
+        other_pyramids(default, args)
         ten_times_the_area(runs[default, "Both models"], args)
         precision(args)
         window(default)

@@ -14,6 +14,7 @@ TILE_PX = 256
 HAIR = 0.002
 """Scales this close differ by half a pixel across a tile, so tiles are shifted into place and not filtered."""
 CUBIC_REACH = 2
+_ROWS_IN_CACHE = 24
 
 
 class ShrunkLevel(Level):
@@ -44,12 +45,24 @@ class SharpenedLevel(Level):
         self._gain_in_128ths = round(128 * (1 - 1 / factor**2) / 24)
 
     def make_tile(self, col: int, row: int) -> Region:
-        region = self._source.read(self.tile_box(col, row).grown(1))
-        rgb = region.rgb.astype(np.int16)
+        return self.read(self.tile_box(col, row))
+
+    def read(self, box: Box) -> Region:
+        """Not by tiles, whose one-pixel rims would have all their neighbours decoded too."""
+        if box.is_empty:
+            return super().read(box)
+        region = self._source.read(box.grown(1))
+        sharp = np.empty((box.height, box.width, 3), np.uint8)
+        for top in range(0, box.height, _ROWS_IN_CACHE):
+            sharp[top : top + _ROWS_IN_CACHE] = self._sharpened(region.rgb[top : top + _ROWS_IN_CACHE + 2])
+        unreadable = None if region.unreadable is None else region.unreadable[1:-1, 1:-1]
+        return Region(sharp, unreadable if unreadable is not None and unreadable.any() else None)
+
+    def _sharpened(self, rimmed: np.ndarray) -> np.ndarray:
+        rgb = rimmed.astype(np.int16)
         centre = rgb[1:-1, 1:-1]
         detail = 4 * centre - rgb[:-2, 1:-1] - rgb[2:, 1:-1] - rgb[1:-1, :-2] - rgb[1:-1, 2:]
-        sharp = (centre + ((detail * self._gain_in_128ths + 64) >> 7)).clip(0, WHITE).astype(np.uint8)
-        return Region(sharp, None if region.unreadable is None else region.unreadable[1:-1, 1:-1])
+        return (centre + ((detail * self._gain_in_128ths + 64) >> 7)).clip(np.int16(0), np.int16(WHITE))
 
 
 class ResampledLevel(Level):
