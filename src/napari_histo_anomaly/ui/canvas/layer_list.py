@@ -6,7 +6,7 @@ from napari.layers import Layer
 from qtpy.QtCore import QObject, QTimer
 
 _SHOWN_IN_A_ROW = {"name", "visible", "locked", "thumbnail"}
-_SLOW_TILES_MS = 700
+_SLOW_TILES_MS = 2000
 
 
 def quieten_overlay(layer: Layer) -> None:
@@ -15,7 +15,7 @@ def quieten_overlay(layer: Layer) -> None:
 
 
 class QuietSlide(QObject):
-    """Shows a slide as loading only when its tiles are slow to come, and not at every step of a pan."""
+    """Shows a slide as loading only when the tiles of one view are slow to come, and not all through a pan."""
 
     _EVENTS = ("reload", "loaded", "set_data", "thumbnail")
 
@@ -26,20 +26,23 @@ class QuietSlide(QObject):
         self._slow.setSingleShot(True)
         # From then on the list animates the row by itself, until the tiles have come.
         self._slow.timeout.connect(lambda: layer.events(type_name="loaded"))
+        layer.events.reload.connect(self._on_request)
         layer.events.loaded.connect(self._on_tiles)
 
     def close(self) -> None:
         self._slow.stop()
+        self._layer.events.reload.disconnect(self._on_request)
         self._layer.events.loaded.disconnect(self._on_tiles)
         for name in self._EVENTS:
             self._layer.events[name].connect(self._layer.events)
+
+    def _on_request(self) -> None:
+        self._slow.start(_SLOW_TILES_MS)
 
     def _on_tiles(self) -> None:
         if self._layer.loaded:
             self._slow.stop()
             _keep_from_list(self._layer, self._EVENTS)  # not sooner: the list connects after it announces a layer
-        elif not self._slow.isActive():
-            self._slow.start(_SLOW_TILES_MS)
 
 
 def _keep_from_list(layer: Layer, event_names: Iterable[str]) -> None:
