@@ -37,6 +37,7 @@ class OverlayLayers:
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
         self._shown: dict[Image, tuple[MaxPyramid | None, int]] = {}
+        self._described: dict[Source, dict[str, list]] = {}
         self.coverage = _map_layer("Not scored", list(COVER_COLOURS.values()), len(Cover) - 1, np.uint8, "nearest")
         self.heat = {
             source: _map_layer(f"{name} heatmap", heat_ramp(source), 1, np.float32, "linear")
@@ -97,6 +98,7 @@ class OverlayLayers:
         colours /= 255
         if np.array_equal(places_um, layer.data) and np.allclose(colours, layer.face_color[:, :3]):
             return
+        self._described.pop(source, None)
         # Each step would otherwise redraw every point.
         with layer.events.blocker_all():
             layer.selected_data = set()
@@ -107,11 +109,13 @@ class OverlayLayers:
 
     def describe_points(self, source: Source, items: Sequence[Item]) -> None:
         """Fill napari's table of features for the points that are shown."""
-        self.points[source].features = {
+        features: dict[str, list] = {
             "finding": [item.label for item in items],
-            "score": np.array([item.score for item in items], float),
-            "size_mm": np.array([item.size_mm for item in items], float),
+            "score": [np.nan if item.score is None else item.score for item in items],
+            "size_mm": [item.size_mm for item in items],
         }
+        if features != self._described.get(source):
+            self.points[source].features = self._described[source] = features
 
 
 def _place(layer: Image, data: object, cell_um: float, corner_um: tuple[float, float] = (0, 0)) -> None:
