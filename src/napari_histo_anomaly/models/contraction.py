@@ -27,18 +27,16 @@ class SpectralConv(nn.Conv2d):
         """Power iteration towards the input that is stretched most. A little noise lets it find a new leader."""
         direction = self.direction + torch.randn_like(self.direction) * 0.01 / self.direction.numel() ** 0.5
         for _ in range(iterations):
-            stretched = functional.conv2d(direction, self.weight, padding=self.padding)
-            direction = functional.conv_transpose2d(stretched, self.weight, padding=self.kernel_size[0] // 2)
+            direction = _convolve_back(_convolve(direction, self.weight), self.weight)
             direction /= direction.norm()
         self.direction.copy_(direction)
 
     def bounded_weight(self) -> Tensor:
-        with torch.autocast(self.weight.device.type, enabled=False):
-            norm = functional.conv2d(self.direction, self.weight, padding=self.padding).norm()
+        norm = _convolve(self.direction, self.weight).norm()
         return self.weight / (norm / LIPSCHITZ).clamp_min(1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.conv2d(x, self.bounded_weight(), self.bias, padding=self.padding)
+        return _convolve(x, self.bounded_weight(), self.bias)
 
 
 @dataclass(frozen=True)

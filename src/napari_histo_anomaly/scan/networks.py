@@ -72,8 +72,7 @@ def _load(model: ModelFile, device: Device) -> tuple[Network, Device]:
 
 
 def _warm(model: ModelFile, device: Device) -> Network:
-    with torch.inference_mode(False):
-        network = model.load().to(device.name)
+    network = model.load().to(device.name)
     # Fetching the result also waits for the weights to arrive, before other streams use them.
     side_px = model.card.patch_px
     _forward(network, torch.full((1, side_px, side_px, 3), 200.0, device=device.name).permute(0, 3, 1, 2), device)
