@@ -1,8 +1,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from napari_histo_anomaly.models.faults import CHANNELS
+from napari_histo_anomaly.scan.engines.engine import OnnxEngine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -30,15 +34,16 @@ def home(tmp_path_factory, monkeypatch):
 def faultless(request, monkeypatch):
     """The tests' tissue is noise with green discs on it, which the real quality check rightly doubts."""
     if "real_quality" not in request.keywords:
-        from napari_histo_anomaly.models.faults import CHANNELS
-        from napari_histo_anomaly.models.quality import QualityNetwork
+        run = OnnxEngine.run
 
-        def read_solid_tissue(_network, pixels):
-            readings = pixels.new_zeros(len(pixels), len(CHANNELS), *(side // 32 - 1 for side in pixels.shape[2:]))
+        def read_solid_tissue(engine, rgb):
+            if engine.model.card.channels != CHANNELS:
+                return run(engine, rgb)
+            readings = np.zeros((len(rgb), len(CHANNELS), *(side // 32 - 1 for side in rgb.shape[1:3])), np.float32)
             readings[:, CHANNELS.index("solid")] = 1
             return readings
 
-        monkeypatch.setattr(QualityNetwork, "forward", read_solid_tissue)
+        monkeypatch.setattr(OnnxEngine, "run", read_solid_tissue)
 
 
 @pytest.fixture(scope="session")

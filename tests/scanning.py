@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from napari_histo_anomaly.models import Card, save_model
-from napari_histo_anomaly.models.detector import Detector, DetectorShape
+from napari_histo_anomaly.models.detector.classifier import Detector
+from napari_histo_anomaly.models.detector.shape import DetectorShape
 from napari_histo_anomaly.scan import choose_device, empty_map, scan_blocks
 from tests.slides import on_glass, tissue, write_tiff
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Torch and the operating system report a lack of memory only in the text of an error.
-_OUT_OF_MEMORY = re.compile(r"(out of|not enough|allocate) memory|bad_alloc|ALLOC(ATION)?_FAILED|paging file")
+# Torch, ONNX Runtime and the operating system report a lack of memory only in the text of an error.
+_OUT_OF_MEMORY = re.compile(r"(out of|not enough|allocate) memory|bad.alloc|ALLOC(ATION)?_FAILED|paging file")
 
 
 class HistoError(Exception):

@@ -8,7 +8,9 @@ import torch
 
 from napari_histo_anomaly.batch import read_cohort, read_result
 from napari_histo_anomaly.cli import main
-from napari_histo_anomaly.models.detector import Detector
+from napari_histo_anomaly.models.detector.classifier import Detector
+from napari_histo_anomaly.models.onnx_runtime import FLOAT, Graph
+from napari_histo_anomaly.scan.engines.engine import OnnxEngine
 from tests import tiny
 from tests.scanning import green_detector, node, node_file
 from tests.slides import damage_tile, write_tiff
@@ -106,9 +108,15 @@ def test_a_folder_gives_a_table_and_exits_1_if_any_slide_failed(scan, tmp_path):
     assert [row.status for row in read_cohort("results/cohort.csv")] == ["complete", "not scanned"]
 
 
-@pytest.mark.parametrize("library", [np, torch])
-def test_running_out_of_memory_gets_a_message(run, scan, tmp_path, monkeypatch, library):
-    monkeypatch.setattr(Detector, "forward", lambda *_: library.empty(1 << 58))
+def exhaust_onnx_runtime(count):
+    graph = Graph([1])
+    graph.runnable(graph.add("Expand", graph.add("Cast", graph.input, to=FLOAT), [count]))(np.zeros(1, np.uint8))
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty, exhaust_onnx_runtime])
+def test_running_out_of_memory_gets_a_message(run, scan, tmp_path, monkeypatch, allocate):
+    monkeypatch.setattr(OnnxEngine, "run", lambda *_: allocate(1 << 58))
+    monkeypatch.setattr(Detector, "forward", lambda *_: allocate(1 << 58))
     status, text = scan(node_file(tmp_path / "node.tif"))
     assert status == 1
     assert "not enough free memory to scan" in text

@@ -8,7 +8,9 @@ import pytest
 import torch
 
 from napari_histo_anomaly.errors import ModelError
-from napari_histo_anomaly.models import find_model, list_models, save_model, user_model_path
+from napari_histo_anomaly.models import ModelFile, find_model, list_models, save_model, user_model_path
+from napari_histo_anomaly.scan.engines.engine import engine_for
+from tests.scanning import cpu
 
 SAMPLES = Path(__file__).parent / "format-1"
 
@@ -23,6 +25,11 @@ def card_path(tmp_path):
 
 def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | changes), encoding="utf-8")
+
+
+def change_layers(path, change):
+    network = json.loads(path.read_bytes())["network"]
+    edit(path, network=network | {"layers": change(network["layers"])})
 
 
 def test_the_default_leads_each_list_and_the_users_models_follow():
@@ -57,14 +64,17 @@ def test_a_model_is_the_same_by_either_file_and_after_an_editor_resaves_its_card
         (lambda path: edit(path, stride_px=32), "stride"),
         (lambda path: edit(path, network={"kind": "transformer"}), "transformer"),
         (lambda path: edit(path, network={"kind": "detector", "layers": [["full", 10**9, 3, 1]]}), "does not describe"),
+        (lambda path: change_layers(path, lambda layers: [*layers[:-1], ["separable", 96, 3, 1]]), "not those of"),
+        (lambda path: change_layers(path, lambda layers: [*layers, ["full", 192, 1, 1]]), "not those of"),
         (lambda path: path.with_suffix(".safetensors").unlink(), "side by side"),
         (lambda path: path.with_suffix(".safetensors").write_bytes(b"half"), "damaged"),
     ],
 )
-def test_a_damaged_or_foreign_model_is_refused_by_name(card_path, damage, cause):
+@pytest.mark.parametrize("load", [ModelFile.load, lambda model: engine_for(model, cpu())], ids=["torch", "scan"])
+def test_a_damaged_or_foreign_model_is_refused_by_name(card_path, damage, cause, load):
     damage(card_path)
     with pytest.raises(ModelError, match=cause) as refusal:
-        find_model(card_path).load()
+        load(find_model(card_path))
     assert "modèle" in str(refusal.value)
 
 
@@ -89,6 +99,8 @@ def test_models_of_format_1_give_what_they_gave_when_they_were_saved(kind):
     pixels = (torch.arange(3 * side * side) * 37 % 200).reshape(1, 3, side, side).float()
     assert model.identity == stored["identity"]
     assert model.load()(pixels).flatten().tolist() == pytest.approx(stored["channels"], rel=1e-3)
+    scanned = engine_for(model, cpu()).run(pixels.permute(0, 2, 3, 1).byte().numpy())
+    assert scanned.flatten().tolist() == pytest.approx(stored["channels"], rel=1e-3)
 
 
 def test_reading_cards_needs_no_torch():

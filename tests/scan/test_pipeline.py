@@ -177,7 +177,7 @@ def test_a_scan_leaves_no_threads_and_keeps_torch_s_own_setting(green, slide):
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     try:
-        scan = scan_blocks(slide, [empty_map(slide, green)], cpu(), block_px=64)
+        scan = scan_blocks(slide, [empty_map(slide, find_model("immunostain"))], cpu(), block_px=128)
         list(islice(scan, 4))
         scan.close()
         assert threads_of_a_new_thread() == 3

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_histo_anomaly.batch.results import OVERVIEW, QualitySummary, channels_folder
+from napari_histo_anomaly.batch.results import OVERVIEW, QualitySummary
 from napari_histo_anomaly.findings import CAUSES, Doubts
 from napari_histo_anomaly.models import QUALITY
 from napari_histo_anomaly.review import hiding_text
-from napari_histo_anomaly.scan import CellState, SlideMap, write_causes, write_map
+from napari_histo_anomaly.scan import CellState, SlideMap, write_causes
 
 NOT_CHECKED = "The slide was not checked for blur, ink and other faults, which can hide tumour."
 
@@ -16,7 +16,6 @@ NOT_CHECKED = "The slide was not checked for blur, ink and other faults, which c
 def write_doubtful(folder: Path, quality: SlideMap, doubts: Doubts) -> None:
     is_scored = quality.state == CellState.SCORED.value
     write_causes(doubts.causes, list(CAUSES.values()), is_scored, doubts.grid, folder / QUALITY.heatmap_file)
-    write_map(quality, channels_folder(folder, QUALITY.source))
 
 
 def quality_summary(quality: SlideMap, doubts: Doubts) -> QualitySummary:

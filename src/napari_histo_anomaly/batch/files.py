@@ -4,20 +4,22 @@ import json
 import math
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from napari_histo_anomaly.batch.doubtful import doubt_warnings, quality_summary, write_doubtful
 from napari_histo_anomaly.batch.results import FINDINGS, OVERVIEW, SUMMARY, ModelSummary, Summary, channels_folder
-from napari_histo_anomaly.exports import overview
-from napari_histo_anomaly.findings import Doubts, Finding, find, is_out_of_domain
+from napari_histo_anomaly.exports import OVERVIEW_PX, overview
+from napari_histo_anomaly.findings import Doubts, Finding, find_together, is_out_of_domain
 from napari_histo_anomaly.review import SlideInfo, Staining
 from napari_histo_anomaly.scan import SlideMap, write_map, write_score
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.tables import write_csv
 
 _FINDING_COLUMNS = ("rank", "source", "score", "x", "y", "size_mm", "area_mm2")
+_HELPER_THREADS = 2
 _SURE_MM2 = math.pi * 0.05**2
 
 
@@ -33,17 +35,23 @@ def write_files(
     """`started` is the `time.monotonic()` at which the slide was opened."""
     info = SlideInfo.of(slide)
     explaining = [each for each in (*maps, quality) if each and not each.card.kind.finds_unfamiliar]
-    found = {slide_map: find(slide_map, beside=explaining) for slide_map in maps}
-    findings = [finding for each in found.values() for finding in each]
-    for slide_map in maps:
-        write_score(slide_map, folder / slide_map.card.kind.heatmap_file)
-        write_map(slide_map, channels_folder(folder, slide_map.card.source))
-    columns = (*_FINDING_COLUMNS, "cells") if staining.stain == "immunostain" else _FINDING_COLUMNS
-    write_csv(folder / FINDINGS, columns, (_row(finding, info)[: len(columns)] for finding in findings))
-    doubts = Doubts.of(quality) if quality else None
-    if quality and doubts:
-        write_doubtful(folder, quality, doubts)
-    overview(slide, maps, findings, doubts).save(folder / OVERVIEW, compress_level=1)
+    # Decoding and compressing let go of Python's lock, so they run beside the search for findings.
+    with ThreadPoolExecutor(_HELPER_THREADS, "files") as pool:
+        jobs: list[Future] = [pool.submit(slide.thumbnail, OVERVIEW_PX)]  # It leaves its tiles in the cache.
+        jobs += [
+            pool.submit(write_map, each, channels_folder(folder, each.card.source)) for each in (*maps, quality) if each
+        ]
+        found = find_together(maps, explaining)
+        findings = [finding for each in found.values() for finding in each]
+        jobs += [pool.submit(write_score, each, folder / each.card.kind.heatmap_file) for each in maps]
+        columns = (*_FINDING_COLUMNS, "cells") if staining.stain == "immunostain" else _FINDING_COLUMNS
+        write_csv(folder / FINDINGS, columns, (_row(finding, info)[: len(columns)] for finding in findings))
+        doubts = Doubts.of(quality) if quality else None
+        if quality and doubts:
+            jobs.append(pool.submit(write_doubtful, folder, quality, doubts))
+        overview(slide, maps, findings, doubts).save(folder / OVERVIEW, compress_level=1)
+        for job in jobs:
+            job.result()
 
     # The summary gives the areas of the first map, unless another is incomplete.
     reported = next((slide_map for slide_map in maps if not slide_map.complete), maps[0])

@@ -25,7 +25,7 @@ from napari_histo_anomaly.scan import (
     scan_blocks,
     warm_up,
 )
-from napari_histo_anomaly.slide import open_slide
+from napari_histo_anomaly.slide import Slide, open_slide
 
 
 @dataclass(frozen=True)
@@ -82,20 +82,16 @@ def scan_slide(
     path: Path, out: Path, options: ScanOptions, on_progress: Callable[[Progress], None] | None = None
 ) -> Result:
     options.models()
-    with open_slide(path, options.mpp) as slide:  # a refusal need not wait seconds for torch to load
-        staining = Staining(stain=options.stain, basis="user") if options.stain else staining_of(slide)
-        models = options.models(staining.stain)
-        slide.require_resolution(min(model.card.mpp for model in models))
-        if any(model.card.kind.needs_quality_check for model in models):
-            with suppress(SlideError):  # A slide that only a coarse detector can scan is reported as not checked.
-                slide.require_resolution((check := find_model(QUALITY.source)).card.mpp)
-                models.append(check)
-        if options.stain:
-            note_stain(slide.fingerprint, options.stain)
-    device = choose_device(options.device, fp32=options.fp32)
-    in_use = warm_up(models, device)
     started = time.monotonic()
     with open_slide(path, options.mpp) as slide:
+        staining = Staining(stain=options.stain, basis="user") if options.stain else staining_of(slide)
+        models = _models_for(slide, options.models(staining.stain))
+        if options.stain:
+            note_stain(slide.fingerprint, options.stain)
+        loading = time.monotonic()
+        device = choose_device(options.device, fp32=options.fp32)
+        in_use = warm_up(models, device)
+        started += time.monotonic() - loading  # Only a program's first slide waits for the networks.
         info = SlideInfo.of(slide)
         earlier = _earlier_result(info, out, options.fresh)
         maps = _intact_maps(earlier) if earlier and earlier.summary.stain == staining.stain else {}
@@ -123,6 +119,16 @@ def scan_slide(
             in_order = [maps[source] for source in SOURCES if source in maps]
             summary = write_files(scratch, slide, in_order, maps.get(QUALITY.source), staining, in_use, started)
             return Result(publish(scratch, info, out), summary)
+
+
+def _models_for(slide: Slide, asked: list[ModelFile]) -> list[ModelFile]:
+    """Those that were asked for, and the quality check if one of them needs it. Refuses a slide that is too coarse."""
+    slide.require_resolution(min(model.card.mpp for model in asked))
+    if any(model.card.kind.needs_quality_check for model in asked):
+        with suppress(SlideError):  # A slide that only a coarse detector can scan is reported as not checked.
+            slide.require_resolution((check := find_model(QUALITY.source)).card.mpp)
+            return [*asked, check]
+    return asked
 
 
 def _earlier_result(slide: SlideInfo, out: Path, fresh: bool) -> Result | None:

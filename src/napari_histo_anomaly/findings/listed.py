@@ -1,6 +1,6 @@
 """What a map lists, given the other maps of its slide."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from napari_histo_anomaly.findings.finder import Criteria, find_in
 from napari_histo_anomaly.findings.finding import Finding
@@ -26,8 +26,18 @@ def find(
     return find_unfamiliar(values, grid, card, criteria, explanations)
 
 
-def explained_by(slide_map: SlideMap) -> Explained:
-    """What a tumour map or a quality map accounts for, by its model's own criteria."""
+def find_together(maps: Sequence[SlideMap], explaining: Sequence[SlideMap]) -> dict[SlideMap, list[Finding]]:
+    """What `find` gives for each map beside the `explaining` ones, without searching any map twice."""
+    found = {each: find(each) for each in maps if not each.card.kind.finds_unfamiliar}
+    for each in maps:
+        if each not in found:
+            explanations = [explained_by(other, found.get(other)) for other in explaining]
+            found[each] = find_unfamiliar(each.score(), each.grid, each.card, Criteria.default(each.card), explanations)
+    return {each: found[each] for each in maps}
+
+
+def explained_by(slide_map: SlideMap, findings: Sequence[Finding] | None = None) -> Explained:
+    """What a tumour map or a quality map accounts for, by its model's own criteria. Its `findings` may be given."""
     if slide_map.card.kind.finds_tumour:
-        return Explained.by_findings(find(slide_map), slide_map.grid)
+        return Explained.by_findings(find(slide_map) if findings is None else findings, slide_map.grid)
     return Explained.by_scores(slide_map.score(), slide_map.grid, slide_map.card.threshold)

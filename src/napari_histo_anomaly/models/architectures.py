@@ -1,4 +1,4 @@
-"""Builds a network from a card and its weights. A new architecture needs one more entry here."""
+"""Builds a network in torch from a card and its weights. A new architecture needs one more entry here."""
 
 from typing import Any
 
@@ -8,13 +8,16 @@ from safetensors.torch import load
 
 from napari_histo_anomaly.errors import needing_memory
 from napari_histo_anomaly.models.card import Card
-from napari_histo_anomaly.models.detector import Detector, DetectorShape
-from napari_histo_anomaly.models.flows.feature_flow import FeatureScorerShape
+from napari_histo_anomaly.models.detector.classifier import Detector
+from napari_histo_anomaly.models.detector.shape import DetectorShape
 from napari_histo_anomaly.models.flows.feature_scorer import FeatureScorer
+from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.flows.pixel_flow import PixelScorer, PixelScorerShape
 from napari_histo_anomaly.models.immunostain import StainReader, StainReaderShape
 from napari_histo_anomaly.models.network import Network
-from napari_histo_anomaly.models.quality import QualityNetwork, QualityShape
+from napari_histo_anomaly.models.quality.network import QualityNetwork
+from napari_histo_anomaly.models.quality.shape import QualityShape
+from napari_histo_anomaly.models.weights import MISFIT
 
 _ARCHITECTURES: dict[str, tuple[Any, Any]] = {
     "detector": (DetectorShape, Detector),
@@ -31,9 +34,7 @@ def restore_network(card: Card, weights: bytes) -> Network:
     if kind not in _ARCHITECTURES:
         raise ValueError(f'this release knows no network of the kind "{kind}"')
     shape_type, network_type = _ARCHITECTURES[kind]
-    shape = shape_type.model_validate(card.network)
-    if (shape.patch_px, shape.stride_px, shape.channels) != (card.patch_px, card.stride_px, card.channels):
-        raise ValueError("the patch, stride or channels are not those of the network")
+    shape = card.shape(shape_type)
     # On the meta device a card that claims a huge network costs no memory.
     with torch.device("meta"):
         network = network_type(shape)
@@ -41,5 +42,5 @@ def restore_network(card: Card, weights: bytes) -> Network:
         with needing_memory(f'load the model "{card.name}"'):
             network.load_state_dict(load(weights), assign=True)
     except (SafetensorError, RuntimeError) as error:
-        raise ValueError("the tensors are not those of the network") from error
+        raise ValueError(MISFIT) from error
     return network.eval()

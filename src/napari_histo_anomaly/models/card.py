@@ -129,6 +129,13 @@ class Card(Strict):
             raise ValueError("a second look needs a detector with the same patch size")
         return self
 
+    def shape(self, shape_type: type[Strict]) -> Any:
+        """The sizes in `network`. Raises ValueError where they do not fit the rest of the card."""
+        shape: Any = shape_type.model_validate(self.network)
+        if (shape.patch_px, shape.stride_px, shape.channels) != (self.patch_px, self.stride_px, self.channels):
+            raise ValueError("the patch, stride or channels are not those of the network")
+        return shape
+
     @property
     def kind(self) -> MapKind:
         """What its map is for, and how it looks."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,7 +38,7 @@ class ModelFile:
         return hash(self.identity)
 
     def load(self) -> Network:
-        """The network, on the CPU and ready to scan."""
+        """The network in torch, on the CPU and ready to scan."""
         network = self.load_trainable()
         network.prepare_for_scanning()
         return network
@@ -46,12 +47,18 @@ class ModelFile:
         """The network as it was saved, before any layers are fused."""
         from napari_histo_anomaly.models.architectures import restore_network
 
+        with self.unpacking() as weights:
+            return restore_network(self.card, weights)
+
+    @contextmanager
+    def unpacking(self) -> Iterator[bytes]:
+        """Yield the weights' file, checked. A ValueError meanwhile means that the card does not describe it."""
         path = self.path.with_suffix(".safetensors")
         weights = read_weights(path)
         if hashlib.sha256(weights).hexdigest() != self.card.weights_sha256:
             raise ModelError(f"{path} is damaged or belongs to another card than {self.path.name}. Copy both again.")
         try:
-            return restore_network(self.card, weights)
+            yield weights
         except ValueError as error:
             raise ModelError(f"{self.path} does not describe its weights: {error}. Copy both files again.") from error
 

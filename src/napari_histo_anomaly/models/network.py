@@ -17,10 +17,6 @@ class Network(nn.Module):
     tolerates_half = True
     """Whether it is accurate enough in half precision."""
 
-    def features(self, pixels: Tensor) -> Tensor:
-        """N x D x rows x cols: the description of each cell from which its channels are computed."""
-        raise NotImplementedError
-
     def prepare_for_scanning(self) -> None:
         """Make the network faster. It cannot be trained afterwards."""
         self.eval().requires_grad_(False)
@@ -36,9 +32,3 @@ def in_batches(compute: Callable[[Tensor], T], patches: np.ndarray, device: torc
     """Apply `compute` to one batch of patches after another, without gradients."""
     for start in range(0, len(patches), BATCH):
         yield compute(as_pixels(patches[start : start + BATCH], device))
-
-
-def embed(network: Network, patches: np.ndarray) -> np.ndarray:
-    """The N x D features of N patches of the network's own size."""
-    device = next(iter(network.state_dict().values())).device
-    return torch.cat([*in_batches(network.features, patches, device)]).flatten(1).float().cpu().numpy()

@@ -1,57 +1,108 @@
 """Builds graphs for ONNX Runtime and runs them. Nothing else imports that library, because it reports usage."""
 
 import os
-from collections.abc import Sequence
+import runpy
+from collections.abc import Callable, Sequence
+from importlib.metadata import distribution
 from typing import Any
 
 import numpy as np
 
+from napari_histo_anomaly.errors import ModelError
+
 # The library reads this once, as it loads, and otherwise sends usage data to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+try:
+    import onnxruntime
+except ImportError as error:
+    raise ModelError(f"The models need ONNX Runtime, which does not load ({error}). Reinstall it.") from error
 
 onnxruntime.disable_telemetry_events()  # Some Windows builds ignore the variable.
 
+# Only the format's messages are needed. Importing the package that holds them takes half a second.
+_MESSAGES = runpy.run_path(str(distribution("onnx").locate_file("onnx/onnx_ml_pb2.py")))
+_TENSOR = _MESSAGES["TensorProto"]
+_ELEMENT_TYPES = {"float32": _TENSOR.FLOAT, "uint8": _TENSOR.UINT8, "int8": _TENSOR.INT8, "int64": _TENSOR.INT64}
+_ATTRIBUTE_FIELDS = {int: ("INT", "i"), float: ("FLOAT", "f"), bytes: ("STRING", "s"), list: ("INTS", "ints")}
+
+FLOAT = _TENSOR.FLOAT
 CONTRIB = "com.microsoft"
 """The domain of the operators that ONNX Runtime adds to the standard."""
 
+Operand = str | np.ndarray | float | list[int]
+"""An earlier value or a constant. "" leaves an input out."""
+Runnable = Callable[[np.ndarray], np.ndarray]
+"""Each run stays on the thread that calls it and lets go of Python's lock. Many threads may call at once."""
+
 
 class Graph:
-    """A network from one float32 input to one float32 output. Values are known by the names that `add` returns."""
+    """A network from RGB pixels to one float32 output. Values are known by the names that `add` returns."""
 
     input = "input"
 
-    def __init__(self, input_shape: Sequence[int]) -> None:
-        self._input_shape = input_shape
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
+    def __init__(self, input_shape: Sequence[int | str], input_type: type = np.uint8) -> None:
+        """A name in `input_shape` stands for any size."""
+        self._input_type: np.dtype = np.dtype(input_type)
+        self._sizes = [{"dim_param" if isinstance(size, str) else "dim_value": size} for size in input_shape]
+        self._nodes: list[dict[str, Any]] = []
+        self._constants: dict[str, dict[str, Any]] = {}
 
-    def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        """Append an operator. Its inputs are earlier values or constant arrays; "" leaves one out."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+    def add(
+        self, operator: str, *inputs: Operand, domain: str = "", **attributes: int | float | bytes | list[int]
+    ) -> str:
         output = f"value{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        settings = [_attribute(name, value) for name, value in attributes.items()]
+        self._nodes.append(
+            {"op_type": operator, "domain": domain, "input": names, "output": [output], "attribute": settings}
+        )
         return output
 
-    def session(self, output: str) -> onnxruntime.InferenceSession:
-        """The graph, ready to run. Each run stays on the thread that calls it, and many threads may call at once."""
-        graph = helper.make_graph(
-            self._nodes,
-            "network",
-            [helper.make_tensor_value_info(self.input, TensorProto.FLOAT, self._input_shape)],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
-            self._constants,
-        )
-        versions = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]
-        model = helper.make_model(graph, opset_imports=versions, ir_version=8)
+    def runnable(self, output: str) -> Runnable:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        options.enable_mem_pattern = False  # It would keep a plan for every size of block.
+        options.log_severity_level = 4
+        session = _as_runtime_error(
+            onnxruntime.InferenceSession, self._model(output), options, ["CPUExecutionProvider"]
+        )
+        return lambda rgb: _as_runtime_error(
+            session.run, None, {self.input: np.ascontiguousarray(rgb, self._input_type)}
+        )[0]
 
-    def _constant(self, array: np.ndarray) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(array, name))
+    def _model(self, output: str) -> bytes:
+        needed, nodes = {output}, []
+        for node in reversed(self._nodes):  # ONNX Runtime would also compute what the output does not depend on.
+            if node["output"][0] in needed:
+                needed.update(node["input"])
+                nodes.append(node)
+        pixels = {"elem_type": _ELEMENT_TYPES[self._input_type.name], "shape": {"dim": self._sizes}}
+        graph = {
+            "name": "network",
+            "node": nodes[::-1],
+            "initializer": [tensor for name, tensor in self._constants.items() if name in needed],
+            "input": [{"name": self.input, "type": {"tensor_type": pixels}}],
+            "output": [{"name": output, "type": {"tensor_type": {"elem_type": FLOAT}}}],
+        }
+        versions = [{"domain": "", "version": 18}, {"domain": CONTRIB, "version": 1}]
+        return _MESSAGES["ModelProto"](ir_version=8, opset_import=versions, graph=graph).SerializeToString()
+
+    def _constant(self, value: Operand) -> str:
+        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+        name, kind = f"constant{len(self._constants)}", _ELEMENT_TYPES[array.dtype.name]
+        self._constants[name] = {"name": name, "dims": array.shape, "data_type": kind, "raw_data": array.tobytes()}
         return name
+
+
+def _attribute(name: str, value: object) -> dict[str, Any]:
+    kind, field = _ATTRIBUTE_FIELDS[type(value)]
+    return {"name": name, "type": kind, field: value}
+
+
+def _as_runtime_error(function: Callable[..., Any], *args: Any) -> Any:
+    """ONNX Runtime's errors have no common base but Exception, so a lack of memory would not be told from a fault."""
+    try:
+        return function(*args)
+    except Exception as error:
+        raise RuntimeError(str(error)) from error

@@ -17,7 +17,7 @@ from napari_histo_anomaly.storage import replacing_folder, write_file
 
 FORMAT_VERSION = 2
 MAX_MAP_VALUES = 500_000_000
-_CHUNK_CELLS = 128
+_CHUNK_CELLS = 256
 _ATTRIBUTE = "histo_anomaly"
 # With a checksum, a chunk that a power cut has garbled fails to load and is scanned again.
 _CHECKED = {"id": "zstd", "level": 1, "checksum": True}
@@ -62,12 +62,13 @@ def write_map(slide_map: SlideMap, folder: Path) -> None:
     grid = slide_map.grid
     with replacing_folder(folder) as new:
         _create_group(new, {})
-        _create_array(new / "0", slide_map.channels.shape, np.float32, _CHUNK_CELLS, _CHECKED)
-        _create_array(new / "unreadable", grid.shape, np.bool_, _CHUNK_CELLS, _CHECKED)
+        channels = _create_array(new / "0", slide_map.channels.shape, np.float32, _CHUNK_CELLS, _CHECKED)
+        unreadable = _create_array(new / "unreadable", grid.shape, np.bool_, _CHUNK_CELLS, _CHECKED)
         # The fill value is neither 0 nor 1, so that a lost chunk never reads as bare glass.
         tissue = _create_array(new / "tissue", grid.shape, np.uint8, 2048, _CHECKED, fill_value=255)
         tissue[:] = slide_map.state != CellState.SKIPPED.value
-        update_map(slide_map, new, [grid.box])
+        _write_header(slide_map, new)
+        _write_chunks(slide_map, channels, unreadable, [grid.box])
 
 
 def update_map(slide_map: SlideMap, folder: Path, boxes: Iterable[Box]) -> None:
@@ -75,12 +76,7 @@ def update_map(slide_map: SlideMap, folder: Path, boxes: Iterable[Box]) -> None:
     channels, unreadable = _open_array(folder / "0", "r+"), _open_array(folder / "unreadable", "r+")
     # The header goes first, so that no stored cell ever seems judged while it still awaits the second look.
     _write_header(slide_map, folder)
-    for chunk in _chunks_over(boxes, slide_map.grid):
-        state = slide_map.state[chunk.slices]
-        if (state == CellState.SCORED.value).any():
-            channels[:, *chunk.slices] = slide_map.channels[:, *chunk.slices]
-        if (damaged := state == CellState.UNREADABLE.value).any():
-            unreadable[chunk.slices] = damaged
+    _write_chunks(slide_map, channels, unreadable, boxes)
 
 
 def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
@@ -102,6 +98,15 @@ def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
             _read_chunk(slide_map, chunk, channels, unreadable)
     _restore_looks(slide_map, header)
     return slide_map
+
+
+def _write_chunks(slide_map: SlideMap, channels: zarr.Array, unreadable: zarr.Array, boxes: Iterable[Box]) -> None:
+    for chunk in _chunks_over(boxes, slide_map.grid):
+        state = slide_map.state[chunk.slices]
+        if (state == CellState.SCORED.value).any():
+            channels[:, *chunk.slices] = slide_map.channels[:, *chunk.slices]
+        if (damaged := state == CellState.UNREADABLE.value).any():
+            unreadable[chunk.slices] = damaged
 
 
 def _write_header(slide_map: SlideMap, folder: Path) -> None:
@@ -186,12 +191,13 @@ def _create_array(
         folder,
         shape=shape,
         dtype=dtype,
-        chunks=(*shape[:-2], chunk_cells, chunk_cells),
+        chunks=(*shape[:-2], *(min(chunk_cells, side) for side in shape[-2:])),
         fill_value=np.nan if dtype is np.float32 else fill_value,
         compressors=compressor,
         zarr_format=2,
         chunk_key_encoding={"name": "v2", "separator": "/"},
         overwrite=True,
+        config={"write_empty_chunks": True},  # Telling which are empty takes longer than writing them.
     )
 
 

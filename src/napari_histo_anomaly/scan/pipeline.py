@@ -3,12 +3,11 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -18,14 +17,13 @@ from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.models.second_look import load_second_look
 from napari_histo_anomaly.scan.blocks import BLOCK_PX, Block, BlockPart, BlockQueue, Focus
+from napari_histo_anomaly.scan.engines.cpu import Scored, score_blocks
 from napari_histo_anomaly.scan.engines.devices import Device, choose_device
+from napari_histo_anomaly.scan.engines.engine import Engine, engine_for, worker_pool
 from napari_histo_anomaly.scan.second_look.looking import take_second_look
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.scan.stored import store_map, trim_stored_maps
-from napari_histo_anomaly.slide import Slide
-
-if TYPE_CHECKING:
-    from napari_histo_anomaly.scan.engines.cpu import Scored
+from napari_histo_anomaly.slide import Slide, tiles
 
 _STORE_EVERY_S = 2.0
 _LAST_TRY_AFTER_S = 0.5
@@ -67,8 +65,13 @@ def scan_blocks(
         return
     device = choose_device(device)
     done, started = 0, time.monotonic()
-    batches = _score_all(slide, queue, device, focus)
-    with needing_memory(f"scan {slide.name}"), closing(_MapWriter()) as writer, closing(batches):
+    batches = _score_all(slide, [each.model for each in maps], queue, device, focus)
+    with (
+        needing_memory(f"scan {slide.name}"),
+        tiles.making_room(sum(each.channels.nbytes for each in maps)),
+        closing(_MapWriter()) as writer,
+        closing(batches),
+    ):
         for count, scored in batches:
             changed = tuple((part.slide_map, writer.put(part, channels)) for part, channels in scored)
             done += count
@@ -86,14 +89,12 @@ def scan_blocks(
 
 
 def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> str:
-    """Load torch and the networks, so that a scan starts at once. Returns where they run, in words."""
-    from napari_histo_anomaly.scan.engines import networks
-
+    """Load the networks, so that a scan starts at once. Returns where they run, in words."""
     device, models = choose_device(device), list(models)
     for model in models:
         if model.card.second_look:
             load_second_look(model)
-    in_use = networks.on_device(device, lambda: [networks.load(model, device)[1] for model in models])
+    in_use = [engine_for(model, device).device for model in models]
     return " and ".join(map(str, dict.fromkeys(in_use or [device])))
 
 
@@ -101,40 +102,39 @@ def estimate_seconds(
     slide: Slide, slide_map: SlideMap, within: shapely.Geometry | None = None, device: Device | str | None = None
 ) -> float:
     """Roughly how long `scan_blocks` would take, from timing the fullest of its first blocks. Nothing is kept."""
-    from napari_histo_anomaly.scan.engines import networks
-
     queue = BlockQueue([slide_map], within)
     if not queue.total:
         return 0.0
     device = choose_device(device)
-    warm_up([slide_map.model], device)
+    engines = {slide_map.model: engine_for(slide_map.model, device)}
     sample = sorted(queue.take(32), key=lambda block: -block.pixels.width * block.pixels.height)[: device.batch_blocks]
-    with networks.worker_pool(device) as pool:
+    with worker_pool(device, [*engines.values()]) as pool:
         started = time.monotonic()
-        pool.submit(_scorer(slide, device), sample).result()
+        pool.submit(_scorer(slide, engines, device), sample).result()
     at_once = len(sample) * (device.threads if device.name == "cpu" else 1)
     return (time.monotonic() - started) * max(1, queue.total / at_once)
 
 
-def _scorer(slide: Slide, device: Device) -> Callable[[Sequence[Block]], "Scored"]:
-    from napari_histo_anomaly.scan.engines.cpu import score_blocks
+def _scorer(slide: Slide, engines: Mapping[ModelFile, Engine], device: Device) -> Callable[[Sequence[Block]], Scored]:
+    if not device.is_batched:
+        return partial(score_blocks, slide, engines)
     from napari_histo_anomaly.scan.engines.gpu import BatchScorer
 
-    return BatchScorer(slide, device) if device.batch_blocks > 1 else partial(score_blocks, slide, device)
+    return BatchScorer(slide, engines, device)
 
 
 def _score_all(
-    slide: Slide, queue: BlockQueue, device: Device, focus: Focus | None
-) -> Generator[tuple[int, "Scored"], None, None]:
+    slide: Slide, models: Sequence[ModelFile], queue: BlockQueue, device: Device, focus: Focus | None
+) -> Generator[tuple[int, Scored], None, None]:
     """Score the queue on worker threads. As each job ends, yield its number of blocks and its channels."""
-    from napari_histo_anomaly.scan.engines import networks
-
-    score, pool = _scorer(slide, device), networks.worker_pool(device)
+    engines = {model: engine_for(model, device) for model in models}
+    score, pool = _scorer(slide, engines, device), worker_pool(device, [*engines.values()])
     running: dict[Future, int] = {}
+    # Spare jobs keep the workers busy while maps are stored, but they make the order slow to follow a view.
+    most_jobs = device.threads + 1 if focus else 3 * device.threads
     try:
         while True:
-            # One spare job keeps the workers busy; more would make the order slow to follow the view.
-            while len(running) <= device.threads and (blocks := queue.take(device.batch_blocks, focus)):
+            while len(running) < most_jobs and (blocks := queue.take(device.batch_blocks, focus)):
                 running[pool.submit(score, blocks)] = len(blocks)
             if not running:
                 return

@@ -73,7 +73,7 @@ def _find_tissue(slide: Slide) -> TissueMask:
         # Wide black areas that reach the slide's edge were never scanned, and JPEG leaves ripples around them.
         # Any other black is pigment or ink.
         wide = _erode(black, 2)
-        unscanned = _grow(~_fill_holes(~wide, np.inf), 5) if wide.any() else wide
+        unscanned = _grow(~fill_holes(~wide, np.inf), 5) if wide.any() else wide
         found = _differs_from(_glass_colour(planes), planes) & ~unscanned
     if overview.unreadable is not None:
         found |= overview.unreadable
@@ -81,7 +81,7 @@ def _find_tissue(slide: Slide) -> TissueMask:
     closed = _erode(_grow(found, gap), gap)
     # Where a picture has no glass, a badly faded patch is the nearest thing to it. Its tint gives it away.
     is_tinted = np.minimum(planes[0], planes[2]).astype(np.int16) - planes[1] >= FADED_EOSIN
-    return TissueMask(grid, _grow(_fill_holes(closed, HOLE_MM2 / grid.cell_mm2, is_tinted), margin))
+    return TissueMask(grid, _grow(fill_holes(closed, HOLE_MM2 / grid.cell_mm2, is_tinted), margin))
 
 
 def _glass_colour(planes: np.ndarray) -> np.ndarray:
@@ -105,7 +105,7 @@ def _differs_from(glass: np.ndarray, planes: np.ndarray) -> np.ndarray:
     return (most >= SHADE) | (most - absorbed.min(axis=0) >= TINT) | (_contrast(absorbed[1]) >= TEXTURE)
 
 
-def _fill_holes(mask: np.ndarray, max_cells: float, is_tinted: np.ndarray | None = None) -> np.ndarray:
+def fill_holes(mask: np.ndarray, max_cells: float, is_tinted: np.ndarray | None = None) -> np.ndarray:
     """Fill the enclosed holes that are small, or mostly tinted."""
     from scipy import ndimage  # slow to import, and the reader does not need it
 

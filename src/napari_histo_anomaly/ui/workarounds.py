@@ -177,7 +177,7 @@ def use_own_preferences() -> None:
 
 
 def spare_garbage_collection(viewer: Viewer, models_loaded: SignalInstance) -> None:
-    """A full collection walks all of torch and napari, and stops the window for a third of a second.
+    """A full collection walks all of napari and its libraries, and stops the window for a third of a second.
 
     What exists once the models are loaded is left out of it until a slide closes, when napari collects anyway.
     """

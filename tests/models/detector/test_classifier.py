@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_histo_anomaly.models import find_model, foreign_share
-from napari_histo_anomaly.models.detector import Detector, DetectorShape, Student
-from napari_histo_anomaly.models.network import as_pixels, embed
+from napari_histo_anomaly.models.detector.classifier import Detector, Student
+from napari_histo_anomaly.models.detector.shape import DetectorShape
+from napari_histo_anomaly.models.graphs import load_features
+from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.data.patches import read_patches
 from napari_histo_anomaly.training.fitting.detector import DetectorRecipe
 from napari_histo_anomaly.training.fitting.recipes import read_recipe
@@ -57,12 +59,10 @@ def test_any_unpadded_detector_maps_a_block_as_it_maps_its_patches(layers, rows,
     torch.testing.assert_close(detector(block)[0].flatten(1).T, detector(patches).flatten(1), atol=1e-3, rtol=1e-2)
 
 
-def test_features_come_one_row_a_patch():
+def test_a_detector_s_features_are_what_its_trunk_gives():
     model = find_model("detector")
-    patches = np.random.default_rng(0).integers(0, 256, (70, 96, 96, 3), np.uint8)
-    features = embed(model.load(), patches)
-    assert features.shape == (70, model.card.network["layers"][-1][1])
-    np.testing.assert_allclose(features[69], embed(model.load(), patches[69:])[0], atol=1e-3)
+    patches = np.random.default_rng(0).integers(0, 256, (5, 96, 96, 3), np.uint8)
+    np.testing.assert_allclose(load_features(model)(patches), model.load().trunk(as_pixels(patches)), atol=1e-3)
 
 
 def test_tumour_and_healthy_tissue_are_familiar_and_other_stains_are_not(pcam):

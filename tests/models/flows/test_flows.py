@@ -4,7 +4,8 @@ import torch
 from torch.autograd.functional import jacobian
 
 from napari_histo_anomaly.models import find_model
-from napari_histo_anomaly.models.flows.feature_flow import FeatureFlow, FeatureScorerShape
+from napari_histo_anomaly.models.flows.feature_flow import FeatureFlow
+from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.flows.log_determinant import Draw, estimate_log_det
 from napari_histo_anomaly.models.flows.pixel_flow import PixelFlow, PixelScorerShape
 from napari_histo_anomaly.models.flows.residual_flow import LIPSCHITZ, LipSwish, normal_log_density

@@ -1,10 +1,7 @@
 from dataclasses import replace
 
 import pytest
-import torch
 
-from napari_histo_anomaly.models import ModelFile
-from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.slide import array_slide
 from tests.review.bench import MPP, model, pixels, scanned
@@ -13,18 +10,13 @@ from tests.review.bench import MPP, model, pixels, scanned
 PLACES = [(500 + 700 * index, 500, 400 - 30 * index) for index in range(8)]
 
 
-class MeanColour(Network):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("scale", torch.tensor(1 / 255))
-
-    def features(self, pixels):
-        return pixels.mean(dim=(2, 3), keepdim=True) * self.scale
+def mean_colour(patches):
+    return patches.mean(axis=(1, 2))[:, :, None, None] / 255
 
 
 @pytest.fixture
 def unlearnt(monkeypatch):
-    monkeypatch.setattr(ModelFile, "load", lambda _: MeanColour())
+    monkeypatch.setattr("napari_histo_anomaly.models.graphs.load_features", lambda _: mean_colour)
     rgb = pixels()
     for index, (x_um, _, _) in enumerate(PLACES):
         rgb[30:95, int(x_um / MPP) - 30 : int(x_um / MPP) + 30] = (220, 120, 180) if index % 2 else (90, 60, 30)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from napari_histo_anomaly.models import find_model
-from napari_histo_anomaly.models.detector import Detector
+from napari_histo_anomaly.models.detector.classifier import Detector
 from napari_histo_anomaly.scan import Device, DeviceError, choose_device, warm_up
 from napari_histo_anomaly.slide import array_slide, open_slide
 from tests.scanning import cpu, node, node_file, scanned
@@ -72,30 +72,29 @@ def test_a_failing_gpu_gets_its_cause_and_a_way_out(green, slide, monkeypatch, m
 
 
 def test_a_model_that_the_device_cannot_run_goes_to_the_cpu(green, caplog):
-    assert warm_up([green], Device("meta", "A GPU without kernels", None, threads=1)) == "CPU, float32"
+    assert warm_up([green], Device("meta", "A GPU without kernels", None, 1, batch_blocks=4)) == "CPU, float32"
     assert 'cannot run "green", so the CPU does' in caplog.text
 
 
 def test_an_overflow_in_half_precision_is_redone_in_float32(green, slide, monkeypatch):
-    expected = scanned(slide, green)
+    expected = scanned(slide, green, device=batching_cpu())
     patch_forward(
         monkeypatch, lambda _, channels: channels * torch.inf if torch.is_autocast_enabled("cpu") else channels
     )
-    slide_map = scanned(slide, green, device=replace(cpu(), half="bfloat16"))
+    slide_map = scanned(slide, green, device=replace(batching_cpu(), half="bfloat16"))
     np.testing.assert_array_equal(slide_map.channels, expected.channels)
 
 
-@pytest.mark.parametrize("native", [True, False])
-def test_half_precision_is_used_only_where_the_cpu_has_it_and_nobody_forbids_it(monkeypatch, native):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
-    assert choose_device("CPU").half == ("bfloat16" if native else None)
-    assert choose_device("cpu", fp32=True).half is None
-    monkeypatch.setenv("HISTO_ANOMALY_FP32", "1")
-    assert choose_device("cpu").half is None
+@pytest.mark.parametrize(("setting", "threads"), [("3", 3), (" 1 ", 1), ("64", 12), ("", 8), ("0", 8), ("many", 8)])
+def test_a_scan_takes_the_physical_cores_or_what_it_is_told_within_its_share(monkeypatch, setting, threads):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 12)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 16 if logical else 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert choose_device("CPU").threads == threads
 
 
 def test_workers_on_one_machine_take_a_gpu_each(monkeypatch):
+    monkeypatch.setattr("napari_histo_anomaly.scan.engines.devices.may_have_gpu", lambda: True)
     monkeypatch.setattr("napari_histo_anomaly.scan.engines.devices._computes", lambda _: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
@@ -103,6 +102,9 @@ def test_workers_on_one_machine_take_a_gpu_each(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", {"cuda:0": (8, 0), "cuda:1": (6, 1)}.get)
     chosen = [str(choose_device(gpu_slot=slot)) for slot in range(3)]
     assert chosen == ["card cuda:0, float16", "card cuda:1, float32", "card cuda:0, float16"]
+    assert choose_device(fp32=True).half is None
+    monkeypatch.setenv("HISTO_ANOMALY_FP32", "1")
+    assert choose_device().half is None
     monkeypatch.setenv("HISTO_ANOMALY_DEVICE", "cpu")
     assert (choose_device().name, choose_device("cuda:1").name) == ("cpu", "cuda:1")
 

@@ -6,6 +6,7 @@ import torch
 
 from napari_histo_anomaly.scan import idle_gpu_advice
 from napari_histo_anomaly.scan.engines import idle_gpu
+from napari_histo_anomaly.scan.engines.hardware import is_torch_built_for_cuda, may_have_gpu
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def with_card(monkeypatch):
 
     def pretend(answer, built_for=None):
         monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, answer))
-        monkeypatch.setattr(torch.version, "cuda", built_for)
+        monkeypatch.setattr(idle_gpu, "is_torch_built_for_cuda", lambda: bool(built_for))
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(idle_gpu, "_nvidia_card", idle_gpu._nvidia_card.__wrapped__)
@@ -36,6 +37,11 @@ def with_card(monkeypatch):
 def test_an_idle_card_is_named_with_the_command_that_mends_it(with_card, answer, built_for, advice):
     with_card(answer, built_for)
     assert re.search(advice, idle_gpu_advice())
+
+
+def test_torch_s_build_is_read_rightly_without_importing_it():
+    assert is_torch_built_for_cuda() == bool(torch.version.cuda)
+    assert may_have_gpu() or not (torch.cuda.is_available() or torch.backends.mps.is_available())
 
 
 def test_a_user_who_chose_the_cpu_is_left_alone(with_card):

@@ -23,6 +23,7 @@ from napari_histo_anomaly.review import (
 from napari_histo_anomaly.scan import CellState, SlideMap
 from napari_histo_anomaly.slide import Slide
 
+OVERVIEW_PX = 1400
 _HEAT_OPACITY = 0.7
 _MOST_NAMED_DOUBTS = 8
 _LEGEND_ROW_PX = 30
@@ -55,7 +56,7 @@ def draw_overview(
     nodes: Sequence[tuple[str, BaseGeometry]] = (),
     key: Sequence[tuple[RGB, str]] = (),
     doubts: Doubts | None = None,
-    side_px: int = 1400,
+    side_px: int = OVERVIEW_PX,
     numbered: int = 60,
 ) -> Image.Image:
     """The first markers get their numbers and the rest a dot. `key` adds lines to the legend."""

@@ -1,22 +1,13 @@
 """The compressed detector: a patch classifier whose dense layer becomes a convolution (Kong et al. 2018)."""
 
-import math
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 
 from napari_histo_anomaly.models.detector.domain import DomainCheck, patch_means
+from napari_histo_anomaly.models.detector.shape import DetectorShape
 from napari_histo_anomaly.models.network import Network
-from napari_histo_anomaly.models.separable import Trunk, TrunkShape, dense_to_conv
-
-
-class DetectorShape(TrunkShape):
-    kind: Literal["detector"] = "detector"
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return "tumor", "foreign"
+from napari_histo_anomaly.models.separable.shape import TrunkShape
+from napari_histo_anomaly.models.separable.trunk import Trunk, dense_to_conv
 
 
 class Student(nn.Module):
@@ -43,12 +34,8 @@ class Detector(Network):
         student = student or Student(shape)
         self.trunk = student.trunk
         self.head = dense_to_conv(student.dense)
-        self.domain = DomainCheck(shape.layers[shape.early_layers - 1].width)
-        self._stride_px = shape.stride_px
-        self._early_step = math.prod(layer.stride for layer in shape.layers[shape.early_layers :])
-
-    def features(self, pixels: Tensor) -> Tensor:
-        return self.trunk(pixels)
+        self.domain = DomainCheck(shape.early_width)
+        self._shape = shape
 
     def forward(self, pixels: Tensor) -> Tensor:
         features, textures, colours = self.describe(pixels)
@@ -60,9 +47,9 @@ class Detector(Network):
         early = self.trunk.early(pixels)
         features = self.trunk.late(early)
         rows, cols = features.shape[2:]
-        skip = math.gcd(self._stride_px, 4)
-        colours = patch_means(pixels[:, :, ::skip, ::skip], self._stride_px // skip, rows, cols)
-        return features, patch_means(early, self._early_step, rows, cols), colours
+        skip = self._shape.colour_skip_px
+        colours = patch_means(pixels[:, :, ::skip, ::skip], self._shape.stride_px // skip, rows, cols)
+        return features, patch_means(early, self._shape.early_step, rows, cols), colours
 
     def prepare_for_scanning(self) -> None:
         self.trunk.fuse()

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_GLASS = 245.0
-_BLANK_ABOVE = 205.0
+from napari_histo_anomaly.models.detector.shape import BLANK_ABOVE, GLASS
+
 # A cell is foreign if it is further out than these shares of the training patches. The limit for texture is stricter,
 # because other organs in H&E differ only a little, and a slide counts as foreign only when most of its cells do.
 _FAMILIAR_TEXTURE, _FAMILIAR_HUE = 0.87, 0.96
@@ -57,10 +57,10 @@ def patch_means(values: Tensor, step: int, rows: int, cols: int) -> Tensor:
 
 
 def _is_blank(colours: Tensor) -> Tensor:
-    return colours.amin(dim=-1) > _BLANK_ABOVE
+    return colours.amin(dim=-1) > BLANK_ABOVE
 
 
 def _hues(colours: Tensor) -> Tensor:
     """The shares of red and of green in the light that the tissue absorbs."""
-    density = -(colours.clamp(1, _GLASS - 1) / _GLASS).log()
+    density = -(colours.clamp(1, GLASS - 1) / GLASS).log()
     return (density / density.sum(dim=-1, keepdim=True))[..., :2]

@@ -1,33 +1,27 @@
-"""All flows of the default scorer in one pass, for scanning.
-
-Run one by one, they need hundreds of small operations, which is slow on a GPU and while the window holds Python's lock.
-Here their weights are stacked, and the spots lie along the last axis. A test checks that both ways agree.
-"""
+"""The default scorer's stacked flows in torch. The spots lie along the last axis."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from napari_histo_anomaly.models.flows.feature_flow import FeatureFlow, TriangularBlock
+from napari_histo_anomaly.models.flows.stacking import Linear, StackedFlows
 
 
 class StackedLinear(nn.Module):
-    def __init__(self, layers: Sequence[tuple[Tensor, Tensor]]) -> None:
-        """`layers` holds each flow's weight and bias."""
+    def __init__(self, linear: Linear) -> None:
         super().__init__()
-        weights, biases = zip(*layers, strict=True)
-        self.weight, self.bias = nn.Parameter(torch.stack(weights)), nn.Parameter(torch.stack(biases)[..., None])
+        self.weight = nn.Parameter(torch.from_numpy(linear.weight))
+        self.bias = nn.Parameter(torch.from_numpy(linear.bias[..., None]))
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.baddbmm(self.bias, self.weight, x)
 
 
 class StackedBlock(nn.Module):
-    def __init__(self, blocks: Sequence[TriangularBlock]) -> None:
+    def __init__(self, maps: Sequence[Linear]) -> None:
         super().__init__()
-        self.enter, self.widen, self.narrow, self.diagonal = map(StackedLinear, zip(*map(_folded, blocks), strict=True))
+        self.enter, self.widen, self.narrow, self.diagonal = map(StackedLinear, maps)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = self.enter(x)
@@ -38,10 +32,10 @@ class StackedBlock(nn.Module):
 
 
 class FlowEnsemble(nn.Module):
-    def __init__(self, flows: Sequence[FeatureFlow]) -> None:
+    def __init__(self, flows: StackedFlows) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(map(StackedBlock, zip(*(flow.blocks for flow in flows), strict=True)))
-        self.components = StackedLinear([flow.base.as_linear() for flow in flows])
+        self.blocks = nn.ModuleList(map(StackedBlock, flows.blocks))
+        self.components = StackedLinear(flows.components)
 
     def forward(self, rows: Tensor) -> Tensor:
         """Take spots x dimensions, and return the log-likelihoods as spots x flows."""
@@ -50,14 +44,3 @@ class FlowEnsemble(nn.Module):
             x, log_det = block(x)
             log_dets.append(log_det)
         return sum(log_dets, self.components(torch.cat([x, x * x], dim=1)).logsumexp(dim=1)).T
-
-
-def _folded(block: TriangularBlock) -> list[tuple[Tensor, Tensor]]:
-    """The block's four linear maps, with its normalisation and LipSwish's constants multiplied in."""
-    scale, beta = block.norm.log_scale.exp(), functional.softplus(block.activation.sharpness)
-    return [
-        (scale[:, None] * block.rotation.T, scale * block.norm.shift),
-        (beta * block.widen.weight, beta * block.widen.bias),
-        (block.narrow.weight / (1.1 * beta), block.narrow.bias),
-        (scale[:, None] * block.widen.weight.T * block.narrow.weight / 1.1, scale),
-    ]

@@ -5,9 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_histo_anomaly.models.flows.ensemble import FlowEnsemble
-from napari_histo_anomaly.models.flows.feature_flow import FeatureFlow, FeatureScorerShape
+from napari_histo_anomaly.models.flows.feature_flow import FeatureFlow
+from napari_histo_anomaly.models.flows.feature_shape import SHORTEST_DESCRIPTION, FeatureScorerShape
+from napari_histo_anomaly.models.flows.stacking import stack_flows
 from napari_histo_anomaly.models.network import Network
-from napari_histo_anomaly.models.separable import Trunk
+from napari_histo_anomaly.models.separable.trunk import Trunk
+from napari_histo_anomaly.models.weights import Weights
 
 
 class Describer(nn.Module):
@@ -22,6 +25,10 @@ class Describer(nn.Module):
         return self.embed(self.trunk(pixels))
 
 
+def rescaled(embeddings: Tensor, shape: FeatureScorerShape) -> Tensor:
+    return embeddings / embeddings.norm(dim=-1, keepdim=True).clamp_min(SHORTEST_DESCRIPTION) ** shape.length_power
+
+
 class FeatureScorer(Network):
     def __init__(self, shape: FeatureScorerShape) -> None:
         super().__init__()
@@ -32,9 +39,6 @@ class FeatureScorer(Network):
         self.checkpoints = nn.ModuleList(self.flows)
         self.ensemble: FlowEnsemble | None = None
 
-    def features(self, pixels: Tensor) -> Tensor:
-        return self._over_cells(self.describer(pixels))
-
     def forward(self, pixels: Tensor) -> Tensor:
         spots = self.describer(pixels).permute(0, 2, 3, 1)
         with torch.autocast(pixels.device.type, enabled=False):
@@ -42,7 +46,7 @@ class FeatureScorer(Network):
 
     def spot_channels(self, embeddings: Tensor) -> Tensor:
         """Take embeddings along the last axis, and return the channels of each spot along it."""
-        whitened = self.whiten(self.shape.rescaled(embeddings)).flatten(0, -2)
+        whitened = self.whiten(rescaled(embeddings, self.shape)).flatten(0, -2)
         if self.ensemble is None:
             log_p = torch.stack([flow(whitened)[1] for flow in self.flows], dim=1)
         else:
@@ -58,6 +62,7 @@ class FeatureScorer(Network):
         return functional.avg_pool2d(spots, self.shape.window, self.shape.step)
 
     def prepare_for_scanning(self) -> None:
+        weights = Weights({name: tensor.numpy() for name, tensor in self.state_dict().items()})
         self.describer.trunk.fuse()
-        self.ensemble = FlowEnsemble(self.flows)
+        self.ensemble = FlowEnsemble(stack_flows(self.shape, weights))
         super().prepare_for_scanning()

@@ -1,45 +1,15 @@
 """A small network that reads faults from texture and colour. Where things lie in a patch does not matter to it."""
 
-from itertools import accumulate, pairwise
-from operator import mul
-from typing import Annotated, Literal
+from itertools import pairwise
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from napari_histo_anomaly.models.card import Strict
 from napari_histo_anomaly.models.faults import CHANNELS
 from napari_histo_anomaly.models.network import Network
-
-_MID_GREY = 128.0
-_FAINTEST_RESPONSE = 0.02
-Width = Annotated[int, Field(gt=0, le=1024)]
-
-
-class QualityShape(Strict):
-    kind: Literal["quality"] = "quality"
-    widths: tuple[Width, ...] = Field(min_length=1, max_length=6)
-    """The first layer looks at squares of 4 px, and each later one at 2 x 2 squares of the layer before."""
-    head_width: Width
-
-    @property
-    def steps(self) -> list[int]:
-        return [4] + [2] * (len(self.widths) - 1)
-
-    @property
-    def stride_px(self) -> int:
-        return 2 << len(self.widths)
-
-    @property
-    def patch_px(self) -> int:
-        return 2 * self.stride_px
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return CHANNELS
+from napari_histo_anomaly.models.quality.shape import FAINTEST_RESPONSE, MID_GREY, QualityShape
 
 
 class QualityNetwork(Network):
@@ -53,15 +23,15 @@ class QualityNetwork(Network):
             _layer(shape.head_width, shape.head_width, 1),
             nn.Conv2d(shape.head_width, len(CHANNELS), 1),
         )
-        self._squares_a_cell = [shape.stride_px // side_px for side_px in accumulate(shape.steps, mul)]
+        self._squares_a_cell = shape.squares_a_cell
 
     def features(self, pixels: Tensor) -> Tensor:
         """The logarithm of every filter's mean response. Sharpness is a ratio of responses, whatever the contrast."""
-        responses, means = pixels - _MID_GREY, []
+        responses, means = pixels - MID_GREY, []
         for layer, squares in zip(self.layers, self._squares_a_cell, strict=True):
             responses = layer(responses)
             means.append(functional.avg_pool2d(responses, squares).float())
-        return (functional.avg_pool2d(torch.cat(means, dim=1), 2, stride=1) + _FAINTEST_RESPONSE).log()
+        return (functional.avg_pool2d(torch.cat(means, dim=1), 2, stride=1) + FAINTEST_RESPONSE).log()
 
     def logits(self, pixels: Tensor) -> Tensor:
         features = self.features(pixels)

@@ -33,7 +33,7 @@ class Transformer:
     def __init__(self, shape: TransformerShape, tensors: Mapping[str, np.ndarray]) -> None:
         from napari_histo_anomaly.models.onnx_runtime import CONTRIB, Graph
 
-        graph = Graph((1, shape.patch_px, shape.patch_px, 3))
+        graph = Graph((1, shape.patch_px, shape.patch_px, 3), np.float32)
         add, width = graph.add, tensors["cls_token"].shape[-1]
 
         def normalised(tokens: str, name: str) -> str:
@@ -44,19 +44,18 @@ class Transformer:
             return add("DynamicQuantizeMatMul", tokens, weight.T.copy(), scale, "", bias, domain=CONTRIB)
 
         image = add("Div", add("Sub", graph.input, tensors["pixel_mean"]), tensors["pixel_spread"])
-        size = np.array([1, 3, shape.input_px, shape.input_px], np.int64)
-        image = add("Resize", add("Transpose", image, perm=(0, 3, 1, 2)), "", "", size, mode="linear")
+        size = [1, 3, shape.input_px, shape.input_px]
+        image = add("Resize", add("Transpose", image, perm=[0, 3, 1, 2]), "", "", size, mode=b"linear")
         kernel = tensors["patch_embed.proj.weight"]
-        image = add("Conv", image, kernel, tensors["patch_embed.proj.bias"], strides=kernel.shape[2:])
-        tokens = add("Transpose", add("Reshape", image, np.array([1, width, -1], np.int64)), perm=(0, 2, 1))
+        image = add("Conv", image, kernel, tensors["patch_embed.proj.bias"], strides=list(kernel.shape[2:]))
+        tokens = add("Transpose", add("Reshape", image, [1, width, -1]), perm=[0, 2, 1])
         tokens = add("Add", add("Concat", tensors["cls_token"], tokens, axis=1), tensors["pos_embed"])
         for index in range(shape.blocks):
             block = f"blocks.{index}"
             asking = asked = normalised(tokens, f"{block}.norm1")
             if index == shape.blocks - 1:
                 # Only the class token is read in the end, so the last block updates no other.
-                first = [np.array([value], np.int64) for value in (0, 1, 1)]
-                tokens, asking = add("Slice", tokens, *first), add("Slice", asking, *first)
+                tokens, asking = (add("Slice", each, [0], [1], [1]) for each in (tokens, asking))
             query, key, value = (
                 dense(source, f"{block}.attn.qkv", slice(third * width, (third + 1) * width))
                 for third, source in enumerate((asking, asked, asked))
@@ -65,8 +64,8 @@ class Transformer:
             tokens = add("Add", tokens, dense(attended, f"{block}.attn.proj"))
             hidden = add("Gelu", dense(normalised(tokens, f"{block}.norm2"), f"{block}.mlp.fc1"), domain=CONTRIB)
             tokens = add("Add", tokens, dense(hidden, f"{block}.mlp.fc2"))
-        self._session = graph.session(normalised(tokens, "norm"))
+        self._run = graph.runnable(normalised(tokens, "norm"))
 
     def features(self, rgb: np.ndarray) -> np.ndarray:
         """Patches go singly: activations are scaled by their range, so those in a batch would affect each other."""
-        return self._session.run(None, {"input": rgb[None].astype(np.float32)})[0].ravel()
+        return self._run(rgb[None]).ravel()

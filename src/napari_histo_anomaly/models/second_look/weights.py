@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from napari_histo_anomaly.errors import ModelError, is_out_of_memory
@@ -82,9 +83,7 @@ def _load(path: Path, sha256: str, shape: TransformerShape) -> SecondLook:
             tensors["examples.features"] * tensors["examples.scale"],
             tensors["examples.labels"],
         )
-    except ImportError as error:
-        raise ModelError(f"The second look needs ONNX Runtime, which does not load ({error}). Reinstall it.") from error
-    except Exception as error:  # ONNX Runtime's errors have no common base but this.
+    except (SafetensorError, LookupError, ValueError, RuntimeError) as error:
         if is_out_of_memory(error):
             raise
         raise ModelError(f"{path} does not hold the network that its card describes. Copy both again.") from error

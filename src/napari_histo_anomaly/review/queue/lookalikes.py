@@ -11,15 +11,13 @@ import numpy as np
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.review.queue.items import Item
-from napari_histo_anomaly.scan import Device
 from napari_histo_anomaly.slide import Slide
 
 if TYPE_CHECKING:
-    from napari_histo_anomaly.models.network import Network
+    from napari_histo_anomaly.models.onnx_runtime import Runnable
 
 MAX_DESCRIBED = 300
 _POINTS_AT_ONCE = 8
-_ONE_CORE = Device("cpu", "CPU", None, threads=1)  # the others are the window's
 # An exact lookalike outranks a finding whose rank is e**_PULL times better.
 _PULL = 3.0
 
@@ -31,19 +29,17 @@ class Lookalikes:
 
     def __init__(self, model: ModelFile) -> None:
         self.model = model
-        self._network: Network | None = None
+        self._network: Runnable | None = None
         self._features: dict[Point, np.ndarray] = {}
         self._directions: dict[Point, np.ndarray] = {}
         self._busy = threading.Lock()
 
     def describe(self, slide: Slide, items: Sequence[Item], give_way: Callable[[], bool]) -> None:
         """Compute the features that are missing for the judged items and the first unjudged ones."""
-        from napari_histo_anomaly.scan.engines.networks import worker_pool
-
         judged = [item for item in items if item.call in ("tumour", "benign")]
         wanted = judged + [item for item in items if item.call is None][:MAX_DESCRIBED]
-        with self._busy, worker_pool(_ONE_CORE) as pool:
-            pool.submit(self._learn, slide, {(item.x_um, item.y_um) for item in wanted}, give_way).result()
+        with self._busy:
+            self._learn(slide, {(item.x_um, item.y_um) for item in wanted}, give_way)
 
     def knows(self, item: Item) -> bool:
         return (item.x_um, item.y_um) in self._directions
@@ -69,13 +65,13 @@ class Lookalikes:
             self._directions = dict(zip(self._features, directions, strict=True))
 
     def _embed(self, slide: Slide, points: Sequence[Point]) -> np.ndarray:
-        from napari_histo_anomaly.models.network import embed
+        from napari_histo_anomaly.models.graphs import load_features
 
         card = self.model.card
-        network = self._network = self._network or self.model.load()
+        network = self._network = self._network or load_features(self.model)
         patches = np.stack([slide.read(Box.around(*point, card.patch_px, card.mpp), card.mpp).rgb for point in points])
         # Tissue has no upright, so the mean over four turns keeps what it is and drops how it lies.
-        return np.mean([embed(network, np.rot90(patches, turns, (1, 2))) for turns in range(4)], axis=0)
+        return np.mean([network(np.rot90(patches, turns, (1, 2)))[:, :, 0, 0] for turns in range(4)], axis=0)
 
 
 def _as_directions(features: np.ndarray) -> np.ndarray:
@@ -84,8 +80,6 @@ def _as_directions(features: np.ndarray) -> np.ndarray:
     What they all share is removed. Half whitening keeps the detector's own score, which the rank has already
     used, from drowning out the rest.
     """
-    import torch  # unlike NumPy, it keeps to this thread's one core
-
-    places, spreads, _ = torch.linalg.svd(torch.from_numpy(features - features.mean(axis=0)), full_matrices=False)
-    directions = (places * spreads.sqrt()).numpy()
+    places, spreads, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+    directions = places * np.sqrt(spreads)
     return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-9)

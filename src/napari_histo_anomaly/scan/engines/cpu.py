@@ -1,29 +1,25 @@
 """Scoring on the CPU: a block is read once, and each model runs over its part."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from napari_histo_anomaly.models import Card
+from napari_histo_anomaly.models import Card, ModelFile
 from napari_histo_anomaly.scan.blocks import Block, BlockPart
-from napari_histo_anomaly.scan.engines import networks
-from napari_histo_anomaly.scan.engines.devices import Device
+from napari_histo_anomaly.scan.engines.engine import Engine
 from napari_histo_anomaly.slide import Slide
 
 Scored = list[tuple[BlockPart, np.ndarray]]
 """Parts of blocks, each with its channels x rows x columns."""
 
 
-def score_blocks(slide: Slide, device: Device, blocks: Sequence[Block]) -> Scored:
+def score_blocks(slide: Slide, engines: Mapping[ModelFile, Engine], blocks: Sequence[Block]) -> Scored:
     scored = []
     for block in blocks:
         region = slide.read(block.pixels, block.mpp)
-        image = torch.from_numpy(region.rgb)
         for part in block.parts:
-            pixels = image[None, *block.window(part)].float().permute(0, 3, 1, 2)
-            channels = networks.run(part.slide_map.model, pixels, device)[0].numpy()
+            channels = engines[part.slide_map.model].run(region.rgb[None, *block.window(part)])[0]
             if region.unreadable is not None:
                 blank_unreadable(channels, region.unreadable[block.window(part)], part.slide_map.card)
             scored.append((part, channels))

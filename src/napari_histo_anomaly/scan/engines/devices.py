@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from napari_histo_anomaly.errors import HistoError
+from napari_histo_anomaly.scan.engines.hardware import may_have_gpu, usable_cores
 
 _GPU_BATCH_BLOCKS = 4
 _MAX_THREADS = 16  # each needs about 100 MB; to use more cores, start several worker processes
@@ -24,7 +25,11 @@ class Device:
     """The 16-bit type that this hardware computes faster than float32, if there is one."""
     threads: int
     batch_blocks: int = 1
-    """Above 1, blocks are resized on the device and scored together."""
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether torch resizes the blocks on the device, and scores several together."""
+        return self.batch_blocks > 1
 
     @property
     def is_cuda(self) -> bool:
@@ -37,34 +42,35 @@ class Device:
 def choose_device(
     name: "str | Device | None" = None, *, fp32: bool = False, threads: int | None = None, gpu_slot: int = 0
 ) -> Device:
-    """Choose `cpu`, `cuda`, `cuda:N` or `mps`: by default HISTO_ANOMALY_DEVICE, or else the fastest. Imports torch.
+    """Choose `cpu`, `cuda`, `cuda:N` or `mps`: by default HISTO_ANOMALY_DEVICE, or else a GPU if there is one.
 
     Programs that share a machine each take their own GPU by giving different values of `gpu_slot`.
     """
     if isinstance(name, Device):
         return name
-    import torch
-    from dask.system import CPU_COUNT
-
     name = name or os.environ.get("HISTO_ANOMALY_DEVICE") or "auto"
     wanted = name.strip().lower()
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", wanted):
         raise DeviceError(f'There is no device "{name}". Choose cpu, cuda, cuda:N or mps.')
     fp32 = fp32 or os.environ.get("HISTO_ANOMALY_FP32", "0") not in ("", "0")
-    # Torch counts physical cores and obeys OMP_NUM_THREADS; Dask knows the share of a container or a cluster job.
-    threads = min(threads or min(torch.get_num_threads(), CPU_COUNT), _MAX_THREADS)
+    threads = min(threads or usable_cores(), _MAX_THREADS)
+    asks_torch = may_have_gpu() if wanted == "auto" else wanted != "cpu"
+    if asks_torch and (gpu := _gpu(wanted, fp32, threads, gpu_slot)):
+        return gpu
+    if wanted not in ("auto", "cpu"):
+        raise DeviceError(f"Torch cannot use {wanted} here. Choose cpu, or install a torch built for this GPU.")
+    return Device("cpu", f"CPU, {threads} {'core' if threads == 1 else 'cores'}", None, threads)
+
+
+def _gpu(wanted: str, fp32: bool, threads: int, gpu_slot: int) -> Device | None:
+    import torch
 
     if (cuda := _usable_cuda(wanted, gpu_slot)) is not None:
         half = "float16" if torch.cuda.get_device_capability(cuda) >= (7, 0) and not fp32 else None
         return Device(cuda, torch.cuda.get_device_name(cuda), half, threads, _GPU_BATCH_BLOCKS)
     if wanted in ("auto", "mps") and torch.backends.mps.is_available() and _computes("mps"):
         return Device("mps", "Apple GPU", None if fp32 else "float16", threads, _GPU_BATCH_BLOCKS)
-    if wanted not in ("auto", "cpu"):
-        raise DeviceError(f"Torch cannot use {wanted} here. Choose cpu, or install a torch built for this GPU.")
-    # Without these instructions bfloat16 is emulated, and slower than float32.
-    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
-    title = f"CPU, {threads} {'core' if threads == 1 else 'cores'}"
-    return Device("cpu", title, "bfloat16" if native and not fp32 else None, threads)
+    return None
 
 
 def _usable_cuda(wanted: str, gpu_slot: int) -> str | None:

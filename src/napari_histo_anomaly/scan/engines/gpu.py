@@ -1,7 +1,7 @@
 """Scoring on a GPU. Only pinning and streams are particular to CUDA, so the rest is tested on the CPU too."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from napari_histo_anomaly.errors import is_out_of_memory
+from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.scan.blocks import Block, BlockPart
-from napari_histo_anomaly.scan.engines import networks
 from napari_histo_anomaly.scan.engines.cpu import Scored, blank_unreadable
 from napari_histo_anomaly.scan.engines.devices import Device, DeviceError
+from napari_histo_anomaly.scan.engines.engine import Engine
+from napari_histo_anomaly.scan.engines.torch_engine import on_device
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.slide import Slide
 
@@ -30,14 +32,15 @@ class _Decoded(NamedTuple):
 class BatchScorer:
     """Scores batches of blocks. Many threads may call it: they decode in parallel and take turns on the device."""
 
-    def __init__(self, slide: Slide, device: Device) -> None:
+    def __init__(self, slide: Slide, engines: Mapping[ModelFile, Engine], device: Device) -> None:
+        self._engines = engines
         self._slide = slide
         self._device = device
         self._batch_blocks = device.batch_blocks
 
     def __call__(self, blocks: Sequence[Block]) -> Scored:
         decoded = [self._decode(block) for block in blocks]
-        return networks.on_device(self._device, lambda: self._score_as_memory_allows(decoded))
+        return on_device(self._device, lambda: self._score_as_memory_allows(decoded))
 
     def _score_as_memory_allows(self, waiting: list[_Decoded]) -> Scored:
         scored: Scored = []
@@ -72,7 +75,7 @@ class BatchScorer:
             pixels = torch.full((len(members), side_px, side_px, 3), 255.0, device=self._device.name)
             for slot, (_, _, crop) in zip(pixels, members, strict=True):
                 slot[: crop.shape[0], : crop.shape[1]] = crop
-            outputs = networks.run(slide_map.model, pixels.permute(0, 3, 1, 2), self._device).numpy()
+            outputs = self._engines[slide_map.model].run(pixels)
             for output, (part, decoded, _) in zip(outputs, members, strict=True):
                 channels = output[:, : part.cells.height, : part.cells.width]
                 if decoded.unreadable is not None:

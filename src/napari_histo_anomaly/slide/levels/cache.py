@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, Protocol, TypeVar
 
 Key = tuple[int, int, int]
@@ -22,7 +23,8 @@ Tile = TypeVar("Tile", bound=Sized)
 class TileCache(Generic[Tile]):
     def __init__(self, budget_bytes: int) -> None:
         self._budget_bytes = budget_bytes
-        self._used_bytes = 0
+        self._used_bytes = self._lent_bytes = 0
+        self._least_bytes = budget_bytes // 4
         self._tiles: OrderedDict[Key, Tile] = OrderedDict()
         self._making: dict[Key, threading.Event] = {}
         self._lock = threading.Lock()
@@ -47,6 +49,17 @@ class TileCache(Generic[Tile]):
                 del self._making[key]
             made.set()
 
+    @contextmanager
+    def making_room(self, for_bytes: int) -> Iterator[None]:
+        """Meanwhile keep that much less, so that the maps of a large scan take the place of tiles."""
+        with self._lock:
+            self._lent_bytes += for_bytes
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._lent_bytes -= for_bytes
+
     def forget(self, owners: set[int]) -> None:
         with self._lock:
             for key in [key for key in self._tiles if key[0] in owners]:
@@ -56,7 +69,8 @@ class TileCache(Generic[Tile]):
         with self._lock:
             self._tiles[key] = tile
             self._used_bytes += self._cost(tile)
-            while self._used_bytes > self._budget_bytes:
+            self._least_bytes = max(self._least_bytes, 2 * self._cost(tile))
+            while self._used_bytes > max(self._budget_bytes - self._lent_bytes, self._least_bytes):
                 self._used_bytes -= self._cost(self._tiles.popitem(last=False)[1])
 
     def _cost(self, tile: Tile) -> int:

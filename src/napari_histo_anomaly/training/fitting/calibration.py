@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from napari_histo_anomaly.models.detector import Detector, Student
+from napari_histo_anomaly.models.detector.classifier import Detector, Student
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.data.augment import Augmentation, augment
 from napari_histo_anomaly.training.data.patches import Patches, centre

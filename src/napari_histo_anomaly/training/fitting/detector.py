@@ -14,7 +14,8 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.models import DETECTOR, ModelFile, save_model
 from napari_histo_anomaly.models.card import Strict
-from napari_histo_anomaly.models.detector import Detector, DetectorShape, Student
+from napari_histo_anomaly.models.detector.classifier import Detector, Student
+from napari_histo_anomaly.models.detector.shape import DetectorShape
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.models.second_look import copy_second_look
 from napari_histo_anomaly.training.auroc import auroc

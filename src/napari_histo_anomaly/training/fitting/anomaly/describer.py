@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_histo_anomaly.models.card import Strict
-from napari_histo_anomaly.models.flows.feature_flow import FeatureScorerShape
 from napari_histo_anomaly.models.flows.feature_scorer import Describer
+from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.data.augment import Augmentation, augment
 from napari_histo_anomaly.training.data.patches import Patches, centre

@@ -7,8 +7,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from napari_histo_anomaly.models.flows.feature_flow import FeatureScorerShape
-from napari_histo_anomaly.models.flows.feature_scorer import Describer, FeatureScorer
+from napari_histo_anomaly.models.flows.feature_scorer import Describer, FeatureScorer, rescaled
+from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.training.data.patches import Patches, array_digest, centre
 from napari_histo_anomaly.training.fitting.recipes import Schedule
 from napari_histo_anomaly.training.fitting.run import Run
@@ -48,7 +48,7 @@ def fit_feature_flow(
     torch.manual_seed(seed)
     scorer = FeatureScorer(shape)
     scorer.describer.load_state_dict(describer.state_dict())
-    spots = shape.rescaled(embeddings.flatten(0, 1))
+    spots = rescaled(embeddings.flatten(0, 1), shape)
     _fit_whitening(scorer.whiten, spots, schedule.noise)
 
     def new_batch() -> Tensor:

@@ -13,8 +13,8 @@ from torch import Tensor
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.geometry import Box, Grid
 from napari_histo_anomaly.models import ANOMALY, Card, find_model, save_model, user_model_path
-from napari_histo_anomaly.models.flows.feature_flow import FeatureScorerShape
 from napari_histo_anomaly.models.flows.feature_scorer import Describer, FeatureScorer
+from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.models.scores import measure_healthy_scale
 from napari_histo_anomaly.scan import cells_centred_in

@@ -9,7 +9,7 @@ import torch
 from pydantic import Field, model_validator
 
 from napari_histo_anomaly.models import ANOMALY, HealthyScale, save_model
-from napari_histo_anomaly.models.flows.feature_flow import FeatureScorerShape
+from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.flows.pixel_flow import PixelScorerShape
 from napari_histo_anomaly.models.network import Network
 from napari_histo_anomaly.models.scores import anomaly_scores, measure_healthy_scale

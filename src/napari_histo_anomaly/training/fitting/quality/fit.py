@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from napari_histo_anomaly.models.faults import CHANNELS, FAULTS
 from napari_histo_anomaly.models.network import as_pixels
-from napari_histo_anomaly.models.quality import QualityNetwork, QualityShape
+from napari_histo_anomaly.models.quality.network import QualityNetwork
+from napari_histo_anomaly.models.quality.shape import QualityShape
 from napari_histo_anomaly.training.data.patches import Patches
 from napari_histo_anomaly.training.fitting.muon import optimisers_for
 from napari_histo_anomaly.training.fitting.quality.examples import make_example

@@ -1,0 +1,23 @@
+"""A trunk for ONNX Runtime."""
+
+from napari_histo_anomaly.models.convolutions import ConvGraph
+from napari_histo_anomaly.models.separable.shape import TISSUE_MEAN, TISSUE_SPREAD, TrunkShape
+
+
+def add_trunk(graph: ConvGraph, shape: TrunkShape, name: str) -> list[str]:
+    """Returns each layer's output. Weights are numbered as the modules of `Trunk.stack` are."""
+    value, outputs, module = graph.pixels(TISSUE_MEAN, TISSUE_SPREAD), [], 0
+    for layer, inputs in zip(shape.layers, shape.input_widths, strict=True):
+        if layer.kind == "average":
+            value = graph.average(value, layer.kernel, layer.stride)
+        else:
+            window = layer.kernel, layer.stride, shape.padding(layer)
+            if layer.kind == "separable":
+                value = graph.convolve(value, f"{name}.stack.{module}", inputs, inputs, *window, groups=inputs)
+                module, window = module + 1, (1, 1, 0)
+            value = graph.convolve(value, f"{name}.stack.{module}", inputs, layer.width, *window)
+            value = graph.add("Relu", graph.normalise(value, f"{name}.stack.{module + 1}", layer.width))
+            module += 2
+        outputs.append(value)
+        module += 1
+    return outputs

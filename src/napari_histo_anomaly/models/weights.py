@@ -1,0 +1,23 @@
+"""A model's tensors without torch, checked against what its card says of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+MISFIT = "the tensors are not those of the network"
+
+
+class Weights:
+    def __init__(self, tensors: Mapping[str, np.ndarray]) -> None:
+        # The others are counters and flags, which only training reads.
+        self._left = {name: tensor for name, tensor in tensors.items() if tensor.dtype.kind == "f"}
+
+    def take(self, name: str, *shape: int) -> np.ndarray:
+        tensor = self._left.pop(name, None)
+        if tensor is None or tensor.shape != shape:
+            raise ValueError(MISFIT)
+        return tensor.astype(np.float32)
+
+    def require_all_taken(self) -> None:
+        if self._left:
+            raise ValueError(MISFIT)

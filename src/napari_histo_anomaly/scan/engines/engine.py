@@ -1,0 +1,73 @@
+"""An engine runs one model on one device. On a CPU that is ONNX Runtime where it can be, and otherwise torch."""
+
+import functools
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+import numpy as np
+
+from napari_histo_anomaly.models import ModelFile
+from napari_histo_anomaly.scan.engines.devices import Device
+
+_loading = threading.Lock()
+
+
+class Engine(Protocol):
+    device: Device
+    """Where it really runs, which is the CPU if a GPU could not."""
+
+    def run(self, rgb: Any) -> np.ndarray:
+        """From N x H x W x 3 bytes to N x channels x rows x cols. Many threads may call it at once.
+
+        The bytes are a NumPy array or, for a device that is batched, may be a tensor on it.
+        """
+
+    def start_thread(self) -> None:
+        """Called first by each of a scan's threads."""
+
+
+class OnnxEngine:
+    """About twice as fast as torch on a CPU, and it starts without importing torch."""
+
+    def __init__(self, model: ModelFile, device: Device) -> None:
+        from napari_histo_anomaly.models.graphs import load_graph
+
+        self.model, self.device, self._run = model, device, load_graph(model)
+
+    def run(self, rgb: np.ndarray) -> np.ndarray:
+        return self._run(rgb)
+
+    def start_thread(self) -> None:
+        pass
+
+
+def engine_for(model: ModelFile, device: Device) -> Engine:
+    """The last few stay loaded for the next slide."""
+    with _loading:
+        return _load(model, device)
+
+
+def worker_pool(device: Device, engines: Sequence[Engine]) -> ThreadPoolExecutor:
+    """A pool with one thread for each core. Giving each its own block is faster than sharing one block among them."""
+
+    def start_thread() -> None:
+        for engine in engines:
+            engine.start_thread()
+
+    # Once glibc has seen a buffer this large freed, it keeps freed memory for reuse (M_MMAP_THRESHOLD in mallopt(3)).
+    # Otherwise every block would have to fetch its memory from the system again.
+    np.empty(31 << 20, np.uint8)
+    return ThreadPoolExecutor(device.threads, "scan", start_thread)
+
+
+@functools.lru_cache(maxsize=6)
+def _load(model: ModelFile, device: Device) -> Engine:
+    from napari_histo_anomaly.models.graphs import has_graph
+
+    if has_graph(model.card) and not device.is_batched:
+        return OnnxEngine(model, device)
+    from napari_histo_anomaly.scan.engines.torch_engine import TorchEngine
+
+    return TorchEngine(model, device)

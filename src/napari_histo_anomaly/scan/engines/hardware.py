@@ -1,0 +1,44 @@
+"""What this machine has, found out without torch, which takes over a second to import."""
+
+import ctypes
+import functools
+import os
+import runpy
+import sys
+from importlib.metadata import distribution
+from typing import Any
+
+import psutil
+
+
+def usable_cores() -> int:
+    """The physical cores, or fewer if a container, a cluster job or OMP_NUM_THREADS says so."""
+    from dask.system import CPU_COUNT
+
+    asked = os.environ.get("OMP_NUM_THREADS", "").strip()
+    wanted = int(asked) if asked.isdecimal() else 0
+    return min(wanted or psutil.cpu_count(logical=False) or CPU_COUNT, CPU_COUNT)
+
+
+def may_have_gpu() -> bool:
+    """False if torch is sure to find none."""
+    if sys.platform == "darwin" or _torch_build().get("hip"):  # AMD's cards go by the name of CUDA too.
+        return True
+    return is_torch_built_for_cuda() and _has_nvidia_driver()
+
+
+def is_torch_built_for_cuda() -> bool:
+    return bool(_torch_build()["cuda"])
+
+
+@functools.cache
+def _torch_build() -> dict[str, Any]:
+    """What `torch.version` holds."""
+    return runpy.run_path(str(distribution("torch").locate_file("torch/version.py")))
+
+
+def _has_nvidia_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
+    except OSError:
+        return False

@@ -1,0 +1,85 @@
+"""The engine for GPUs, and for the networks that have no graph for ONNX Runtime."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_histo_anomaly.models import ModelFile
+from napari_histo_anomaly.scan.engines.devices import Device
+
+T = TypeVar("T")
+
+_CUDA_STREAMS = 2
+_making_drivers = threading.Lock()
+_setting_threads = threading.Lock()
+_logger = logging.getLogger(__name__)
+
+
+class TorchEngine:
+    def __init__(self, model: ModelFile, device: Device) -> None:
+        self._asked_for = device
+        if device.is_cuda:
+            # TF32, cuDNN's default, keeps 10 bits: too few for a network that does not tolerate half precision.
+            torch.backends.cudnn.allow_tf32 = False
+        try:
+            on_device(device, lambda: self._load(model, device))
+        except (RuntimeError, TypeError) as error:  # MPS lacks some operators, and float64
+            if device.name == "cpu":
+                raise
+            _logger.warning('%s cannot run "%s", so the CPU does: %s', device.title, model.card.name, error)
+            self._load(model, Device("cpu", "CPU", None, device.threads))
+
+    @torch.inference_mode()
+    def run(self, rgb: np.ndarray | Tensor) -> np.ndarray:
+        """The pixels may be on the device already. The channels stay last in memory, which is faster."""
+        pixels = torch.as_tensor(rgb, device=self.device.name).float().permute(0, 3, 1, 2)
+        if self.device.half and self._network.tolerates_half:
+            with torch.autocast(pixels.device.type, getattr(torch, self.device.half)):
+                channels = self._network(pixels).float().cpu().numpy()
+            if np.isfinite(channels).all():  # float16 overflows at 65,504, and then the block is redone in float32
+                return channels
+        return self._network(pixels).cpu().numpy()
+
+    def start_thread(self) -> None:
+        if self._asked_for.is_cuda:
+            torch.cuda.set_device(self._asked_for.name)  # a new thread starts on GPU 0, and would claim memory there
+        # The setting belongs to the calling thread, but it also becomes the default of threads that start later.
+        # A short-lived thread puts that default back, so that training in the same program keeps all its cores.
+        with _setting_threads:
+            if (default := torch.get_num_threads()) > 1:
+                restore = threading.Thread(target=torch.set_num_threads, args=(default,))
+                torch.set_num_threads(1)
+                restore.start()
+                restore.join()
+
+    def _load(self, model: ModelFile, device: Device) -> None:
+        self.device, self._network = device, model.load().to(device.name)
+        # Fetching the result also waits for the weights to arrive, before other streams use them.
+        self.run(np.full((1, model.card.patch_px, model.card.patch_px, 3), 200, np.uint8))
+
+
+def on_device(device: Device, work: Callable[[], T]) -> T:
+    """Do `work` on one of the threads that drive a GPU, and wait for it.
+
+    They last as long as the program, because torch keeps cuDNN's plans for each thread. CUDA has two, each with its
+    own stream, so that one's copies overlap the other's compute.
+    """
+    if device.name == "cpu":
+        return work()
+    with _making_drivers:
+        drivers = _drivers(device.name)
+    return drivers.submit(work).result()
+
+
+@functools.cache
+def _drivers(device_name: str) -> ThreadPoolExecutor:
+    if not device_name.startswith("cuda"):
+        return ThreadPoolExecutor(1, "gpu")
+    return ThreadPoolExecutor(_CUDA_STREAMS, "gpu", lambda: torch.cuda.set_stream(torch.cuda.Stream(device_name)))
