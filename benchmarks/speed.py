@@ -1,4 +1,4 @@
-"""Print every table of docs/speed.md: scans beside TIAToolbox, precision, the window and, if there is one, the GPU.
+"""Print every table of docs/speed.md: scans beside TIAToolbox, their stages, the window and, if there is one, the GPU.
 
     python benchmarks/speed.py --peer-python PEER_ENVIRONMENT/bin/python
 
@@ -11,19 +11,26 @@ import json
 import os
 import platform
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tables import row, table
 
+T = TypeVar("T")
 HERE = Path(__file__).resolve().parent
 COMMAND = (sys.executable, "-m", "napari_histo_anomaly")
-DETECTOR = ("--only", "detector")
+VARIANT = (sys.executable, HERE / "speed_variants.py")
+FIRST_PASS, DETECTOR, DEFAULT = "The first pass alone", "`--only detector`", "The default scan"
+SCANS = {
+    FIRST_PASS: (*VARIANT, "first-pass", "scan"),
+    DETECTOR: (*COMMAND, "scan", "--only", "detector"),
+    DEFAULT: (*COMMAND, "scan"),
+}
 
 
 class Run(NamedTuple):
@@ -32,7 +39,6 @@ class Run(NamedTuple):
     process_seconds: float
     peak_mb: float
     tissue_mm2: float
-    device: str
 
 
 def measure(*command: object, **environment: str) -> tuple[float, float]:
@@ -47,15 +53,16 @@ def measure(*command: object, **environment: str) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def scan(slide: Path, repeats: int, *options: str) -> Run:
-    """The run with the median time."""
-    runs = []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as out:
-            cost = measure(*COMMAND, "scan", slide, "--out", out, *options, HISTO_ANOMALY_HOME=f"{out}/home")
-            summary = json.loads(Path(out, slide.stem, "summary.json").read_bytes())
-        runs.append(Run(summary["seconds"], *cost, summary["tissue_mm2"], summary["device"]))
-    return sorted(runs)[repeats // 2]
+def scan(slide: Path, kind: str) -> Run:
+    with tempfile.TemporaryDirectory() as out:
+        cost = measure(*SCANS[kind], slide, "--out", out, "--device", "cpu", HISTO_ANOMALY_HOME=f"{out}/home")
+        summary = json.loads(Path(out, slide.stem, "summary.json").read_bytes())
+    return Run(summary["seconds"], *cost, summary["tissue_mm2"])
+
+
+def median(runs: Iterable[T]) -> T:
+    runs = sorted(runs)
+    return runs[len(runs) // 2]
 
 
 def output_of(*command: object) -> str:
@@ -67,55 +74,55 @@ def helper(script: str, *args: object) -> str:
     return output_of(sys.executable, HERE / script, *args)
 
 
-def beside_the_peer(slides: list[Path], args: argparse.Namespace) -> dict[tuple[Path, str], Run]:
-    table("Beside TIAToolbox", "Slide", "Program", "Seconds", "Times as fast", "Whole process, s", "Peak MB")
-    runs = {}
-    for slide in slides:
-        peer_seconds = None
-        if args.peer_python and slide == slides[0]:  # the peer finds no pixel size in the real nodes
-            started = time.perf_counter()
-            text = output_of(args.peer_python, args.shared / "tools" / "time_tiatoolbox.py", slide)
-            peer_seconds = float(re.findall(r"patches in ([\d.]+) s", text)[-1])
-            row(slide.name, "TIAToolbox, ResNet-18", peer_seconds, 1.0, time.perf_counter() - started, "")
-        for title, models in (("Detector", DETECTOR), ("Both models", ())):
-            for precision in ((), ("--fp32",)):
-                run = scan(slide, args.repeats, "--device", "cpu", *models, *precision)
-                runs.setdefault((slide, title), run)
-                name, ratio = f"{slide.name}, {run.tissue_mm2:.0f} mm²", peer_seconds and peer_seconds / run.seconds
-                row(name, f"{title} ({run.device})", run.seconds, ratio or "", run.process_seconds, round(run.peak_mb))
-                if run.device.endswith("float32"):
-                    break
+def peer_seconds(slide: Path, args: argparse.Namespace) -> float:
+    text = output_of(args.peer_python, args.shared / "tools" / "time_tiatoolbox.py", slide)
+    return float(re.findall(r"patches in ([\d.]+) s", text)[-1])
+
+
+def beside_the_peer(slide: Path, args: argparse.Namespace) -> dict[str, Run]:
+    """The programs take turns, because a machine's speed drifts."""
+    peers, rounds = [], []
+    for _ in range(args.repeats):
+        peers += [peer_seconds(slide, args)] if args.peer_python else []
+        rounds.append({kind: scan(slide, kind) for kind in SCANS})
+    runs = {kind: median(each[kind] for each in rounds) for kind in SCANS}
+    title = f"The default slide, {runs[DEFAULT].tissue_mm2:.0f} mm²"
+    table(title, "Program", "Seconds", "Range", "Times as fast", "Whole process, s", "Peak MB")
+    if peers:
+        row("TIAToolbox, ResNet-18", median(peers), f"{min(peers):.1f} to {max(peers):.1f}", 1.0, "", "")
+    for kind, run in runs.items():
+        spread = " to ".join(f"{extreme(each[kind].seconds for each in rounds):.2f}" for extreme in (min, max))
+        ratio = median(peers) / run.seconds if peers else ""
+        row(kind, f"{run.seconds:.2f}", spread, ratio, run.process_seconds, round(run.peak_mb))
     return runs
 
 
-def other_pyramids(default: Path, args: argparse.Namespace) -> None:
-    table("No level near 1 µm/px", "Levels", "Detector, s", "Decoding alone, s", "Twice that plus the usual scan, s")
-    for name, title in (("only-40x", "40x and a thumbnail"), ("20x-and-5x", "20x and 5x")):
-        slide = make(name, args)
-        decoding = float(helper("speed_slides.py", "decode", slide))
-        # The usual scan is timed again, because a machine's speed drifts by more than the gap between the two.
-        run, usual = (scan(each, args.repeats, "--device", "cpu", *DETECTOR) for each in (slide, default))
-        row(title, run.seconds, decoding, 2 * decoding + usual.seconds)
+def other_slides(args: argparse.Namespace) -> None:
+    table("Other slides", "Slide", "mm²", "`--only detector`, s", "The default scan, s", "Peak MB", "Decoding alone, s")
+    pyramids = [make(name, args) for name in ("only-40x", "20x-and-5x")]
+    for slide in (*pyramids, *sorted((args.shared / "data" / "nodes").glob("*.tif"))):
+        detector, default = (median(scan(slide, kind) for _ in range(args.repeats)) for kind in (DETECTOR, DEFAULT))
+        decoding = float(helper("speed_slides.py", "decode", slide)) if slide in pyramids else ""
+        row(slide.name, round(default.tissue_mm2), detector.seconds, default.seconds, round(default.peak_mb), decoding)
 
 
-def ten_times_the_area(both: Run, args: argparse.Namespace) -> None:
-    table("Ten times the area, both models", "Tissue, mm²", "Seconds", "Ratio", "Peak MB", "Ratio")
-    for run in (both, scan(make("tenfold", args), 1, "--device", "cpu")):
-        memory_ratio = f"{run.peak_mb / both.peak_mb:.2f}"
-        row(round(run.tissue_mm2), run.seconds, run.seconds / both.seconds, round(run.peak_mb), memory_ratio)
+def ten_times_the_area(default: Run, args: argparse.Namespace) -> None:
+    table("Ten times the area, the default scan", "Tissue, mm²", "Seconds", "Ratio", "Peak MB", "Ratio")
+    for run in (default, scan(make("tenfold", args), DEFAULT)):
+        memory_ratio = f"{run.peak_mb / default.peak_mb:.2f}"
+        row(round(run.tissue_mm2), run.seconds, run.seconds / default.seconds, round(run.peak_mb), memory_ratio)
 
 
-def start_up() -> None:
+def start_up(slide: Path) -> None:
     table("Start-up", "Command", "Seconds")
-    reader = "import sys, napari_histo_anomaly.ui.plugin.reader; assert 'torch' not in sys.modules"
-    commands = {"`histo-anomaly --help`": (*COMMAND, "--help"), "Importing the reader": (sys.executable, "-c", reader)}
-    for title, command in commands.items():
-        row(title, f"{sorted(measure(*command)[0] for _ in range(5))[2]:.2f}")
-
-
-def precision(args: argparse.Namespace) -> None:
-    shutil.unpack_archive(args.shared / "data" / "pcam" / "test.zip", args.work)
-    print(helper("speed_precision.py", args.work / "test", "--device", "cpu"), end="", flush=True)
+    with tempfile.TemporaryDirectory() as out:
+        commands = {
+            "`histo-anomaly --help`": (*COMMAND, "--help"),
+            "Importing the reader": (sys.executable, "-c", "import napari_histo_anomaly.ui.plugin.reader"),
+            "From `scan` to the first block scored": (*VARIANT, "first-block", "scan", slide, "--out", out),
+        }
+        for title, command in commands.items():
+            row(title, f"{median(measure(*command, HISTO_ANOMALY_HOME=out)[0] for _ in range(5)):.2f}")
 
 
 def window(slide: Path) -> None:
@@ -140,14 +147,12 @@ def main() -> None:
 
     print(f"{platform.platform()}, {os.cpu_count()} logical cores, Python {platform.python_version()}")
     default = make("default", args)
-    nodes = [] if args.quick else sorted((args.shared / "data" / "nodes").glob("*.tif"))
-    runs = beside_the_peer([default, *nodes], args)
+    runs = beside_the_peer(default, args)
     print(helper("speed_stages.py", default), end="")
-    start_up()
+    start_up(default)
     if not args.quick:
-        other_pyramids(default, args)
-        ten_times_the_area(runs[default, "Both models"], args)
-        precision(args)
+        other_slides(args)
+        ten_times_the_area(runs[DEFAULT], args)
         window(default)
         subprocess.run([sys.executable, HERE / "speed_gpu.py", default])  # without a GPU it only says so
 

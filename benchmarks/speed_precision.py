@@ -1,8 +1,6 @@
-"""The AUROC of the bundled models in float32 and in half precision. Exits with 1 if they differ by over 0.002.
+"""The AUROC of the bundled models in float32 and in the faster precision. Exits with 1 if they differ by over 0.002.
 
-    python benchmarks/speed_precision.py PCAM/test [--device cuda]
-
-A CPU without bfloat16 instructions emulates them, which is slow but shows the same rounding.
+python benchmarks/speed_precision.py PCAM/test [--device cuda]
 """
 
 import argparse
@@ -11,23 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
 from tables import row, table
 
 from napari_histo_anomaly.models import ModelFile, derive_score, find_model, sources_for
-from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.scan import Device, choose_device
-from napari_histo_anomaly.scan.engines import networks
+from napari_histo_anomaly.scan.engines.engine import engine_for
 from napari_histo_anomaly.training.auroc import auroc
 
 ALLOWED_CHANGE = 0.002
 
 
 def scores(model: ModelFile, patches: np.ndarray, device: Device) -> np.ndarray:
-    batches = (as_pixels(patches[start : start + 64], device.name) for start in range(0, len(patches), 64))
-    channels = torch.cat([networks.run(model, batch, device) for batch in batches])
-    return derive_score(model.card, channels.flatten(1).numpy().T)
+    engine = engine_for(model, device)
+    channels = np.concatenate([engine.run(patches[start : start + 64]) for start in range(0, len(patches), 64)])
+    return derive_score(model.card, channels[:, :, 0, 0].T)
 
 
 def main() -> None:
@@ -39,7 +35,8 @@ def main() -> None:
     labels = np.array([path.parent.name == "tumor" for path in paths])
     patches = np.stack([np.asarray(Image.open(path).convert("RGB")) for path in paths])
     device = choose_device(args.device)
-    half = device.half or ("bfloat16" if device.name == "cpu" else "float16")
+    if not (half := device.half):
+        sys.exit(f"There is no half precision to compare: {device}.")
 
     table(f"AUROC by precision, {len(paths)} patches", "Model", "float32", half, "Change")
     changes = []

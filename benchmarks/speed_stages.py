@@ -1,27 +1,29 @@
-"""Where the CPU time of one scan goes, and how soon the first heat is ready.
+"""Where the CPU time of a default scan goes, and what is left of it when the networks cost nothing.
 
 python benchmarks/speed_stages.py SLIDE
 """
 
 import os
+import statistics
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 from tables import row, table
 
-from napari_histo_anomaly.batch import ScanOptions, scan_to_folder, single
+from napari_histo_anomaly.batch import scan_to_folder, single
 from napari_histo_anomaly.models.second_look.transformer import Transformer
-from napari_histo_anomaly.scan import Focus, empty_map, pipeline, scan_blocks, warm_up
-from napari_histo_anomaly.scan.engines import networks
-from napari_histo_anomaly.slide import Slide, open_slide
+from napari_histo_anomaly.scan import pipeline
+from napari_histo_anomaly.scan.engines.engine import OnnxEngine
+from napari_histo_anomaly.slide import Slide
 
+REPEATS = 5
 spent: list[tuple[str, float]] = []
 
 
@@ -37,47 +39,70 @@ def timed(owner: object, name: str, stage: str | Callable[..., str], clock: Call
     return patch.object(owner, name, wrapper)
 
 
-def stages(path: Path, out: str) -> Counter[str]:
+def remembered(owner: type, name: str) -> Any:
+    """Make a network answer from memory, with what it really says, so that the findings and the looks stay the same."""
+    function, answers = getattr(owner, name), {}
+
+    def wrapper(network: object, rgb: np.ndarray) -> np.ndarray:
+        step = rgb.shape[-2] // 20 + 1
+        key = network, rgb.shape, rgb[..., ::step, ::step, :].tobytes()
+        if key not in answers:
+            answers[key] = function(network, rgb)
+        return answers[key].copy()
+
+    return patch.object(owner, name, wrapper)
+
+
+def scan(path: Path) -> tuple[float, Counter[str]]:
+    """The seconds of a scan, and those of its timed stages."""
+    spent.clear()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["HISTO_ANOMALY_HOME"] = f"{scratch}/home"
+        seconds = scan_to_folder(path, scratch, device="cpu").summary.seconds
+    totals: Counter[str] = Counter()
+    for stage, cost in spent:
+        totals[stage] += cost
+    return seconds, totals
+
+
+def stages(path: Path) -> None:
     started = time.process_time()
     with (
         timed(single, "open_map", "Tissue mask", time.process_time),
         timed(Slide, "read", "Decoding", time.thread_time),
-        timed(networks, "run", lambda model, *_: f"Network: {model.card.source}", time.thread_time),
+        timed(OnnxEngine, "run", lambda engine, _: f"Network: {engine.model.card.source}", time.thread_time),
         timed(Transformer, "features", "Network: second look", time.thread_time),
-        timed(pipeline, "store_map", "Storing maps (without Zarr's own threads)", time.thread_time),
-        timed(single, "write_files", "Findings, heatmaps and overview", time.process_time),
+        timed(single, "write_files", "Findings and result files", time.process_time),
     ):
-        scan_to_folder(path, out, device="cpu")
-    totals: Counter[str] = Counter()
-    for stage, seconds in spent:
-        totals[stage] += seconds
+        _, totals = scan(path)
     totals["Everything else"] = time.process_time() - started - totals.total()
-    return totals
+    table("Where the time goes", "Stage", "Core-seconds", "Share")
+    for title, cost in totals.items():
+        row(title, f"{cost:.2f}", f"{cost / totals.total():.0%}")
 
 
-def first_heat_seconds(path: Path) -> float:
-    """With the models warm, as they are once a slide is open in the window. It includes the tissue mask."""
-    with open_slide(path) as slide:
-        x_um, y_um = (side_um / 2 for side_um in slide.size_um)
-        focus = Focus()
-        focus.look_at(x_um - 500, y_um - 500, x_um + 500, y_um + 500)
+def serial_rest(path: Path) -> None:
+    """All but the pass over the blocks counts as serial, even what the second look decodes on several threads."""
+    score_all = pipeline._score_all
+
+    def timed_blocks(*args: Any) -> Any:
         started = time.perf_counter()
-        maps = [empty_map(slide, model) for model in ScanOptions().models()]
-        with closing(scan_blocks(slide, maps, "cpu", focus)) as scan:
-            for slide_map, box in next(progress for progress in scan if progress.changed).changed:
-                slide_map.score(box=box)
-            return time.perf_counter() - started
+        yield from score_all(*args)
+        spent.append(("parallel", time.perf_counter() - started))
+
+    with (
+        remembered(OnnxEngine, "run"),
+        remembered(Transformer, "features"),
+        patch.object(pipeline, "_score_all", timed_blocks),
+    ):
+        runs = [scan(path) for _ in range(REPEATS + 1)][1:]
+    table("With networks that cost nothing", "Part", "Seconds")
+    row("The whole scan", f"{statistics.median(seconds for seconds, _ in runs):.2f}")
+    row("Its serial rest", f"{statistics.median(seconds - totals['parallel'] for seconds, totals in runs):.2f}")
 
 
 if __name__ == "__main__":
     slide_path = Path(sys.argv[1])
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["HISTO_ANOMALY_HOME"] = f"{scratch}/first"
-        warm_up(ScanOptions().models(), "cpu")
-        first_heat = first_heat_seconds(slide_path)
-        os.environ["HISTO_ANOMALY_HOME"] = f"{scratch}/second"
-        core_seconds = stages(slide_path, scratch)
-    table("Where the time goes, both models", "Stage", "Core-seconds", "Share")
-    for title, cost in core_seconds.items():
-        row(title, f"{cost:.2f}", f"{cost / core_seconds.total():.0%}")
-    print(f"\nThe first block in view is scored after {first_heat:.2f} s.")
+    scan(slide_path)  # loads the networks
+    stages(slide_path)
+    serial_rest(slide_path)

@@ -19,7 +19,6 @@ from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.tables import write_csv
 
 _FINDING_COLUMNS = ("rank", "source", "score", "x", "y", "size_mm", "area_mm2")
-_HELPER_THREADS = 2
 _SURE_MM2 = math.pi * 0.05**2
 
 
@@ -36,7 +35,7 @@ def write_files(
     info = SlideInfo.of(slide)
     explaining = [each for each in (*maps, quality) if each and not each.card.kind.finds_unfamiliar]
     # Decoding and compressing let go of Python's lock, so they run beside the search for findings.
-    with ThreadPoolExecutor(_HELPER_THREADS, "files") as pool:
+    with ThreadPoolExecutor(thread_name_prefix="files") as pool:
         jobs: list[Future] = [pool.submit(slide.thumbnail, OVERVIEW_PX)]  # It leaves its tiles in the cache.
         jobs += [
             pool.submit(write_map, each, channels_folder(folder, each.card.source)) for each in (*maps, quality) if each

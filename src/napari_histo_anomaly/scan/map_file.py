@@ -62,13 +62,14 @@ def write_map(slide_map: SlideMap, folder: Path) -> None:
     grid = slide_map.grid
     with replacing_folder(folder) as new:
         _create_group(new, {})
-        channels = _create_array(new / "0", slide_map.channels.shape, np.float32, _CHUNK_CELLS, _CHECKED)
+        _create_array(new / "0", slide_map.channels.shape, np.float32, _CHUNK_CELLS, _CHECKED)[:] = slide_map.channels
         unreadable = _create_array(new / "unreadable", grid.shape, np.bool_, _CHUNK_CELLS, _CHECKED)
+        if slide_map.unreadable_mm2:
+            unreadable[:] = slide_map.state == CellState.UNREADABLE.value
         # The fill value is neither 0 nor 1, so that a lost chunk never reads as bare glass.
         tissue = _create_array(new / "tissue", grid.shape, np.uint8, 2048, _CHECKED, fill_value=255)
         tissue[:] = slide_map.state != CellState.SKIPPED.value
         _write_header(slide_map, new)
-        _write_chunks(slide_map, channels, unreadable, [grid.box])
 
 
 def update_map(slide_map: SlideMap, folder: Path, boxes: Iterable[Box]) -> None:
@@ -76,7 +77,12 @@ def update_map(slide_map: SlideMap, folder: Path, boxes: Iterable[Box]) -> None:
     channels, unreadable = _open_array(folder / "0", "r+"), _open_array(folder / "unreadable", "r+")
     # The header goes first, so that no stored cell ever seems judged while it still awaits the second look.
     _write_header(slide_map, folder)
-    _write_chunks(slide_map, channels, unreadable, boxes)
+    for chunk in _chunks_over(boxes, slide_map.grid):
+        state = slide_map.state[chunk.slices]
+        if (state == CellState.SCORED.value).any():
+            channels[:, *chunk.slices] = slide_map.channels[:, *chunk.slices]
+        if (damaged := state == CellState.UNREADABLE.value).any():
+            unreadable[chunk.slices] = damaged
 
 
 def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
@@ -98,15 +104,6 @@ def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
             _read_chunk(slide_map, chunk, channels, unreadable)
     _restore_looks(slide_map, header)
     return slide_map
-
-
-def _write_chunks(slide_map: SlideMap, channels: zarr.Array, unreadable: zarr.Array, boxes: Iterable[Box]) -> None:
-    for chunk in _chunks_over(boxes, slide_map.grid):
-        state = slide_map.state[chunk.slices]
-        if (state == CellState.SCORED.value).any():
-            channels[:, *chunk.slices] = slide_map.channels[:, *chunk.slices]
-        if (damaged := state == CellState.UNREADABLE.value).any():
-            unreadable[chunk.slices] = damaged
 
 
 def _write_header(slide_map: SlideMap, folder: Path) -> None:
