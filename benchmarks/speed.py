@@ -1,4 +1,4 @@
-"""Print every table of docs/speed.md: scans beside TIAToolbox, their stages, the window and, if there is one, the GPU.
+"""Print every table of docs/speed.md, and that of the GPU if there is one.
 
     python benchmarks/speed.py --peer-python PEER_ENVIRONMENT/bin/python
 
@@ -11,6 +11,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -125,6 +126,11 @@ def start_up(slide: Path) -> None:
             row(title, f"{median(measure(*command, HISTO_ANOMALY_HOME=out)[0] for _ in range(5)):.2f}")
 
 
+def precision(args: argparse.Namespace) -> None:
+    shutil.unpack_archive(args.shared / "data" / "pcam" / "test.zip", args.work)
+    print(helper("speed_precision.py", args.work / "test", "--device", "cpu"), end="", flush=True)
+
+
 def window(slide: Path) -> None:
     has_display = sys.platform != "linux" or "DISPLAY" in os.environ
     screen = () if has_display else ("xvfb-run", "-a", "-s", "-screen 0 1600x1000x24")
@@ -153,6 +159,7 @@ def main() -> None:
     if not args.quick:
         other_slides(args)
         ten_times_the_area(runs[DEFAULT], args)
+        precision(args)
         window(default)
         subprocess.run([sys.executable, HERE / "speed_gpu.py", default])  # without a GPU it only says so
 

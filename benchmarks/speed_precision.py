@@ -13,8 +13,7 @@ from PIL import Image
 from tables import row, table
 
 from napari_histo_anomaly.models import ModelFile, derive_score, find_model, sources_for
-from napari_histo_anomaly.scan import Device, choose_device
-from napari_histo_anomaly.scan.engines.engine import engine_for
+from napari_histo_anomaly.scan import Device, choose_device, engine_for
 from napari_histo_anomaly.training.auroc import auroc
 
 ALLOWED_CHANGE = 0.002
@@ -35,15 +34,29 @@ def main() -> None:
     labels = np.array([path.parent.name == "tumor" for path in paths])
     patches = np.stack([np.asarray(Image.open(path).convert("RGB")) for path in paths])
     device = choose_device(args.device)
-    if not (half := device.half):
-        sys.exit(f"There is no half precision to compare: {device}.")
 
-    table(f"AUROC by precision, {len(paths)} patches", "Model", "float32", half, "Change")
+    table(
+        f"AUROC by precision, {len(paths)} patches",
+        "Model",
+        "float32",
+        device.precision,
+        "Change",
+        "Mean gap",
+        "Largest gap",
+    )
     changes = []
     for model in map(find_model, sources_for("he")):
-        full, reduced = (auroc(labels, scores(model, patches, replace(device, half=kind))) for kind in (None, half))
+        exact, fast = (scores(model, patches, each) for each in (replace(device, precision="float32"), device))
+        full, reduced, gaps = auroc(labels, exact), auroc(labels, fast), np.abs(fast - exact)
         changes.append(reduced - full)
-        row(model.card.name, f"{full:.4f}", f"{reduced:.4f}", f"{changes[-1]:+.4f}")
+        row(
+            model.card.name,
+            f"{full:.4f}",
+            f"{reduced:.4f}",
+            f"{changes[-1]:+.4f}",
+            f"{gaps.mean():.3f}",
+            f"{gaps.max():.3f}",
+        )
     sys.exit(int(max(map(abs, changes)) > ALLOWED_CHANGE))
 
 

@@ -29,7 +29,7 @@ def patches(
     from napari_histo_anomaly.training.data.patches import read_patches
 
     models = [find_model(chosen.get(source, source), source) for source in sources_for("he")]
-    labelled, where = read_patches(data, split), choose_device(device).name
+    labelled, where = read_patches(data, split), choose_device(device)
     typer.echo(labelled.counts_text)
     columns = {}
     for model in models:

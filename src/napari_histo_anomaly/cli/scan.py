@@ -25,7 +25,7 @@ def scan(
         str | None, Option(metavar="|".join(STAIN_TITLES), parser=parse_stain, help="Default: told from the colours.")
     ] = None,
     device: Device = None,
-    fp32: Annotated[bool, Option("--fp32", help="Use float32 even where half precision is faster.")] = False,
+    fp32: Annotated[bool, Option("--fp32", help="Use float32 even where fewer bits are faster.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Ignore earlier results and stored maps.")] = False,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Scan N slides at once, one to a GPU.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Scan on this Dask cluster.")] = None,

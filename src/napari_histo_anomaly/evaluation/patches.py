@@ -3,33 +3,35 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from napari_histo_anomaly.models import ModelFile, derive_score
+from napari_histo_anomaly.models.network import BATCH
 from napari_histo_anomaly.models.second_look import chain_probability, load_second_look
+from napari_histo_anomaly.scan import Device, choose_device, engine_for
 from napari_histo_anomaly.tables import write_csv
 from napari_histo_anomaly.training.auroc import auroc, auroc_interval
 from napari_histo_anomaly.training.data.patches import Patches, centre
-from napari_histo_anomaly.training.inference import patch_channels, second_look_features
-from napari_histo_anomaly.training.progress import Task
+from napari_histo_anomaly.training.inference import second_look_features
+from napari_histo_anomaly.training.progress import Task, TaskProgress
 
 
 def score_patches(
-    model: ModelFile, patches: Patches, device: torch.device | str = "cpu"
+    model: ModelFile, patches: Patches, device: Device | str | None = "cpu"
 ) -> Task[dict[str, np.ndarray]]:
     """Each of the model's scores, the default first. A second look judges every patch that is a candidate."""
     card = model.card
     patches.require(card.patch_px, card.mpp)
-    channels = yield from patch_channels(
-        model.load().to(device), patches.pixels, card.patch_px, f"Scoring with {card.name}"
-    )
+    engine, pixels = engine_for(model, choose_device(device)), centre(patches.pixels, card.patch_px)
+    batches = []
+    for start in range(0, len(pixels), BATCH):
+        batches.append(engine.run(pixels[start : start + BATCH].copy())[:, :, 0, 0])
+        yield TaskProgress(min(1, (start + BATCH) / len(pixels)), f"Scoring with {card.name}")
+    channels = np.concatenate(batches).T
     scores = {score: derive_score(card, channels, score) for score in card.scores}
     if card.second_look:
         tumour, second_look = scores[card.scores[0]], load_second_look(model)
         rows = np.flatnonzero(tumour > card.second_look.candidate_threshold)
-        features = yield from second_look_features(
-            second_look, centre(patches.pixels, card.patch_px), rows, "Taking a second look"
-        )
+        features = yield from second_look_features(second_look, pixels, rows, "Taking a second look")
         tumour[rows] = chain_probability(card.second_look, tumour[rows], second_look.probabilities(features))
     return scores
 

@@ -5,15 +5,17 @@ import numpy as np
 from napari_histo_anomaly.models.onnx_runtime import FLOAT, Graph
 from napari_histo_anomaly.models.weights import Weights
 
-_TO_THE_END = np.iinfo(np.int64).max
+TO_THE_END = np.iinfo(np.int64).max
 
 
 class ConvGraph(Graph):
     """Each layer takes its weights by the name that its module has in torch."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, in_integers: bool = False) -> None:
         super().__init__(("images", "height", "width", 3))
         self.weights = weights
+        self.in_integers = in_integers
+        """Whether a trunk computes in 8 bits. All that follows it stays in float32."""
         self._pixels = self._interleaved = ""
 
     def pixels(self, mean: float, spread: float) -> str:
@@ -24,7 +26,7 @@ class ConvGraph(Graph):
 
     def sampled_pixels(self, skip: int) -> str:
         """Every `skip`th pixel of every `skip`th row, from 0 to 255."""
-        sampled = self.add("Slice", self.input, [0, 0], [_TO_THE_END] * 2, [1, 2], [skip, skip])
+        sampled = self.add("Slice", self.input, [0, 0], [TO_THE_END] * 2, [1, 2], [skip, skip])
         return self.add("Cast", self._as_planes(sampled), to=FLOAT)
 
     def convolve(

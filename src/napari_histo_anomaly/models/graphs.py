@@ -16,6 +16,8 @@ from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.onnx_runtime import Runnable
 from napari_histo_anomaly.models.quality.graph import add_quality
 from napari_histo_anomaly.models.quality.shape import QualityShape
+from napari_histo_anomaly.models.separable.integers import suits_integers
+from napari_histo_anomaly.models.separable.shape import TrunkShape
 from napari_histo_anomaly.models.weights import MISFIT, Weights
 
 _BUILDERS: dict[object, tuple[Any, Callable[[ConvGraph, Any], str]]] = {
@@ -29,25 +31,29 @@ def has_graph(card: Card) -> bool:
     return str(card.network.get("kind")) in _BUILDERS
 
 
-def load_graph(model: ModelFile) -> Runnable:
-    """From N x H x W x 3 bytes to N x channels x rows x cols, as the model's network in torch gives them."""
+def load_graph(model: ModelFile, allows_integers: bool) -> tuple[Runnable, bool]:
+    """From N x H x W x 3 bytes to N x channels x rows x cols, and whether that is done in whole numbers.
+
+    The quality check never is: it reads blur from responses that are too faint for 8 bits.
+    """
     shape_type, build = _BUILDERS[model.card.network["kind"]]
     with model.unpacking() as packed:
-        graph = _empty_graph(packed)
-        output = build(graph, model.card.shape(shape_type))
+        shape = model.card.shape(shape_type)
+        graph = ConvGraph(_weights(packed), allows_integers and isinstance(shape, TrunkShape) and suits_integers(shape))
+        output = build(graph, shape)
         graph.weights.require_all_taken()
-    return graph.runnable(output)
+    return graph.runnable(output), graph.in_integers
 
 
 def load_features(detector: ModelFile) -> Runnable:
-    """The same, but it gives the features from which a detector computes each cell's tumour probability."""
+    """From N x H x W x 3 bytes to the features from which a detector computes each cell's tumour probability."""
     with detector.unpacking() as packed:
-        graph = _empty_graph(packed)
+        graph = ConvGraph(_weights(packed))
         return graph.runnable(add_features(graph, detector.card.shape(DetectorShape)))
 
 
-def _empty_graph(packed: bytes) -> ConvGraph:
+def _weights(packed: bytes) -> Weights:
     try:
-        return ConvGraph(Weights(load(packed)))
+        return Weights(load(packed))
     except (SafetensorError, KeyError, TypeError) as error:  # NumPy lacks some of the format's types.
         raise ValueError(MISFIT) from error

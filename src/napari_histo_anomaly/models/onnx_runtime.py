@@ -23,7 +23,9 @@ onnxruntime.disable_telemetry_events()  # Some Windows builds ignore the variabl
 # Only the format's messages are needed. Importing the package that holds them takes half a second.
 _MESSAGES = runpy.run_path(str(distribution("onnx").locate_file("onnx/onnx_ml_pb2.py")))
 _TENSOR = _MESSAGES["TensorProto"]
-_ELEMENT_TYPES = {"float32": _TENSOR.FLOAT, "uint8": _TENSOR.UINT8, "int8": _TENSOR.INT8, "int64": _TENSOR.INT64}
+_ELEMENT_TYPES = {"float32": _TENSOR.FLOAT} | {
+    name: getattr(_TENSOR, name.upper()) for name in ("uint8", "int8", "int32", "int64")
+}
 _ATTRIBUTE_FIELDS = {int: ("INT", "i"), float: ("FLOAT", "f"), bytes: ("STRING", "s"), list: ("INTS", "ints")}
 
 FLOAT = _TENSOR.FLOAT

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 MISFIT = "the tensors are not those of the network"
+LARGEST_WEIGHT = 63
+"""In whole numbers. Processors without VNNI add pairs of products in 16 bits, which overflow with larger weights."""
 
 
 class Weights:

@@ -3,6 +3,7 @@
 from napari_histo_anomaly.scan.blocks import Focus
 from napari_histo_anomaly.scan.cells import cells_centred_in, outline_of
 from napari_histo_anomaly.scan.engines.devices import Device, DeviceError, choose_device
+from napari_histo_anomaly.scan.engines.engine import engine_for
 from napari_histo_anomaly.scan.engines.idle_gpu import idle_gpu_advice
 from napari_histo_anomaly.scan.map_file import DamagedMapError, read_map, write_causes, write_map, write_score
 from napari_histo_anomaly.scan.pipeline import Progress, estimate_seconds, scan_blocks, warm_up

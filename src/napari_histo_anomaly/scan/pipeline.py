@@ -94,8 +94,13 @@ def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> 
     for model in models:
         if model.card.second_look:
             load_second_look(model)
-    in_use = [engine_for(model, device).device for model in models]
-    return " and ".join(map(str, dict.fromkeys(in_use or [device])))
+    precisions: dict[str, set[str]] = defaultdict(set)
+    for each in [engine_for(model, device).device for model in models] or [device]:
+        precisions[each.title].add(each.precision)
+    # Of the precisions, float32 is named only where no model runs in a faster one.
+    return " and ".join(
+        f"{title}, {min(kinds - {'float32'}, default='float32')}" for title, kinds in precisions.items()
+    )
 
 
 def estimate_seconds(

@@ -72,7 +72,7 @@ def test_a_failing_gpu_gets_its_cause_and_a_way_out(green, slide, monkeypatch, m
 
 
 def test_a_model_that_the_device_cannot_run_goes_to_the_cpu(green, caplog):
-    assert warm_up([green], Device("meta", "A GPU without kernels", None, 1, batch_blocks=4)) == "CPU, float32"
+    assert warm_up([green], Device("meta", "A GPU without kernels", "float16", 1, batch_blocks=4)) == "CPU, float32"
     assert 'cannot run "green", so the CPU does' in caplog.text
 
 
@@ -81,7 +81,7 @@ def test_an_overflow_in_half_precision_is_redone_in_float32(green, slide, monkey
     patch_forward(
         monkeypatch, lambda _, channels: channels * torch.inf if torch.is_autocast_enabled("cpu") else channels
     )
-    slide_map = scanned(slide, green, device=replace(batching_cpu(), half="bfloat16"))
+    slide_map = scanned(slide, green, device=replace(batching_cpu(), precision="bfloat16"))
     np.testing.assert_array_equal(slide_map.channels, expected.channels)
 
 
@@ -102,9 +102,9 @@ def test_workers_on_one_machine_take_a_gpu_each(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", {"cuda:0": (8, 0), "cuda:1": (6, 1)}.get)
     chosen = [str(choose_device(gpu_slot=slot)) for slot in range(3)]
     assert chosen == ["card cuda:0, float16", "card cuda:1, float32", "card cuda:0, float16"]
-    assert choose_device(fp32=True).half is None
+    assert choose_device(fp32=True).precision == "float32"
     monkeypatch.setenv("HISTO_ANOMALY_FP32", "1")
-    assert choose_device().half is None
+    assert choose_device().precision == "float32"
     monkeypatch.setenv("HISTO_ANOMALY_DEVICE", "cpu")
     assert (choose_device().name, choose_device("cuda:1").name) == ("cpu", "cuda:1")
 

@@ -9,7 +9,7 @@ from napari_histo_anomaly.models.separable.graph import add_trunk
 
 
 def add_feature_scorer(graph: ConvGraph, shape: FeatureScorerShape) -> str:
-    add, described = graph.add, add_trunk(graph, shape, "describer.trunk")[-1]
+    add, described = graph.add, add_trunk(graph, shape, "describer.trunk")[0]
     embeddings = graph.convolve(described, "describer.embed", shape.width, shape.embedding, bias=True)
     length = add("Max", add("Sqrt", graph.squared_length(embeddings)), SHORTEST_DESCRIPTION)
     rescaled = add("Div", embeddings, add("Pow", length, float(shape.length_power)))

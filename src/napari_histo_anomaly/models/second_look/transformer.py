@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from napari_histo_anomaly.models.card import TransformerShape
+from napari_histo_anomaly.models.weights import LARGEST_WEIGHT
 
-# Processors without VNNI add pairs of products in 16 bits, which overflow with weights beyond this.
-_LARGEST_WEIGHT = 63
 _MATRICES = ("attn.qkv", "attn.proj", "mlp.fc1", "mlp.fc2")
 
 
@@ -21,7 +20,7 @@ def quantised(weights: Mapping[str, np.ndarray], blocks: int) -> dict[str, np.nd
             tensors[f"{block}.{layer}.bias"] = tensors[f"{block}.{layer}.bias"] * gamma
         for layer in (f"{block}.{matrix}" for matrix in _MATRICES):
             matrix = tensors[f"{layer}.weight"]
-            scale = np.maximum(np.abs(matrix).max(axis=1), 1e-20) / _LARGEST_WEIGHT
+            scale = np.maximum(np.abs(matrix).max(axis=1), 1e-20) / LARGEST_WEIGHT
             tensors[f"{layer}.weight"] = np.round(matrix / scale[:, None]).astype(np.int8)
             tensors[f"{layer}.scale"] = scale
     return tensors

@@ -1,10 +1,21 @@
 """A trunk for ONNX Runtime."""
 
 from napari_histo_anomaly.models.convolutions import ConvGraph
+from napari_histo_anomaly.models.separable.integers import add_integer_trunk, as_floats
 from napari_histo_anomaly.models.separable.shape import TISSUE_MEAN, TISSUE_SPREAD, TrunkShape
 
 
-def add_trunk(graph: ConvGraph, shape: TrunkShape, name: str) -> list[str]:
+def add_trunk(graph: ConvGraph, shape: TrunkShape, name: str, early_pool: int = 1) -> tuple[str, str]:
+    """Returns the last layer's output, and the last early layer's as the mean of each square of `early_pool` values."""
+    early = shape.early_layers - 1
+    if graph.in_integers:
+        layers = add_integer_trunk(graph, shape, name)
+        return as_floats(graph, layers[-1]), as_floats(graph, layers[early], early_pool)
+    outputs = _add_float_trunk(graph, shape, name)
+    return outputs[-1], graph.average(outputs[early], early_pool, early_pool)
+
+
+def _add_float_trunk(graph: ConvGraph, shape: TrunkShape, name: str) -> list[str]:
     """Returns each layer's output. Weights are numbered as the modules of `Trunk.stack` are."""
     value, outputs, module = graph.pixels(TISSUE_MEAN, TISSUE_SPREAD), [], 0
     for layer, inputs in zip(shape.layers, shape.input_widths, strict=True):

@@ -21,8 +21,8 @@ class Device:
     name: str
     """Torch's name for it, such as "cuda:0"."""
     title: str
-    half: str | None
-    """The 16-bit type that this hardware computes faster than float32, if there is one."""
+    precision: str
+    """What this hardware computes fastest: int8, float16 or float32. Models that it does not suit use float32."""
     threads: int
     batch_blocks: int = 1
 
@@ -36,7 +36,7 @@ class Device:
         return self.name.startswith("cuda")
 
     def __str__(self) -> str:
-        return f"{self.title}, {self.half or 'float32'}"
+        return f"{self.title}, {self.precision}"
 
 
 def choose_device(
@@ -59,17 +59,19 @@ def choose_device(
         return gpu
     if wanted not in ("auto", "cpu"):
         raise DeviceError(f"Torch cannot use {wanted} here. Choose cpu, or install a torch built for this GPU.")
-    return Device("cpu", f"CPU, {threads} {'core' if threads == 1 else 'cores'}", None, threads)
+    return Device(
+        "cpu", f"CPU, {threads} {'core' if threads == 1 else 'cores'}", "float32" if fp32 else "int8", threads
+    )
 
 
 def _gpu(wanted: str, fp32: bool, threads: int, gpu_slot: int) -> Device | None:
     import torch
 
     if (cuda := _usable_cuda(wanted, gpu_slot)) is not None:
-        half = "float16" if torch.cuda.get_device_capability(cuda) >= (7, 0) and not fp32 else None
-        return Device(cuda, torch.cuda.get_device_name(cuda), half, threads, _GPU_BATCH_BLOCKS)
+        precision = "float32" if fp32 or torch.cuda.get_device_capability(cuda) < (7, 0) else "float16"
+        return Device(cuda, torch.cuda.get_device_name(cuda), precision, threads, _GPU_BATCH_BLOCKS)
     if wanted in ("auto", "mps") and torch.backends.mps.is_available() and _computes("mps"):
-        return Device("mps", "Apple GPU", None if fp32 else "float16", threads, _GPU_BATCH_BLOCKS)
+        return Device("mps", "Apple GPU", "float32" if fp32 else "float16", threads, _GPU_BATCH_BLOCKS)
     return None
 
 

@@ -4,6 +4,7 @@ import functools
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +17,7 @@ _loading = threading.Lock()
 
 class Engine(Protocol):
     device: Device
-    """Where it really runs, which is the CPU if a GPU could not."""
+    """Where and in what precision it really runs."""
 
     def run(self, rgb: Any) -> np.ndarray:
         """From N x H x W x 3 bytes to N x channels x rows x cols. Many threads may call it at once.
@@ -29,12 +30,13 @@ class Engine(Protocol):
 
 
 class OnnxEngine:
-    """About twice as fast as torch on a CPU, and it starts without importing torch."""
+    """Two to three times as fast as torch on a CPU, and it starts without importing torch."""
 
     def __init__(self, model: ModelFile, device: Device) -> None:
         from napari_histo_anomaly.models.graphs import load_graph
 
-        self.model, self.device, self._run = model, device, load_graph(model)
+        self._run, in_integers = load_graph(model, allows_integers=device.precision == "int8")
+        self.model, self.device = model, device if in_integers else replace(device, precision="float32")
 
     def run(self, rgb: np.ndarray) -> np.ndarray:
         return self._run(rgb)

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -34,14 +35,14 @@ class TorchEngine:
             if device.name == "cpu":
                 raise
             _logger.warning('%s cannot run "%s", so the CPU does: %s', device.title, model.card.name, error)
-            self._load(model, Device("cpu", "CPU", None, device.threads))
+            self._load(model, Device("cpu", "CPU", "float32", device.threads))
 
     @torch.inference_mode()
     def run(self, rgb: np.ndarray | Tensor) -> np.ndarray:
         """The pixels may be on the device already. The channels stay last in memory, which is faster."""
         pixels = torch.as_tensor(rgb, device=self.device.name).float().permute(0, 3, 1, 2)
-        if self.device.half and self._network.tolerates_half:
-            with torch.autocast(pixels.device.type, getattr(torch, self.device.half)):
+        if self.device.precision != "float32":
+            with torch.autocast(pixels.device.type, getattr(torch, self.device.precision)):
                 channels = self._network(pixels).float().cpu().numpy()
             if np.isfinite(channels).all():  # float16 overflows at 65,504, and then the block is redone in float32
                 return channels
@@ -60,7 +61,9 @@ class TorchEngine:
                 restore.join()
 
     def _load(self, model: ModelFile, device: Device) -> None:
-        self.device, self._network = device, model.load().to(device.name)
+        self._network = model.load().to(device.name)
+        in_half = self._network.tolerates_half and device.precision.endswith("float16")
+        self.device = device if in_half else replace(device, precision="float32")
         # Fetching the result also waits for the weights to arrive, before other streams use them.
         self.run(np.full((1, model.card.patch_px, model.card.patch_px, 3), 200, np.uint8))
 
