@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,6 +22,7 @@ from napari_histo_anomaly.batch import scan_to_folder, single
 from napari_histo_anomaly.models.second_look.transformer import Transformer
 from napari_histo_anomaly.scan import pipeline
 from napari_histo_anomaly.scan.engines.engine import OnnxEngine
+from napari_histo_anomaly.scan.second_look import looking
 from napari_histo_anomaly.slide import Slide
 
 REPEATS = 5
@@ -82,7 +84,7 @@ def stages(path: Path) -> None:
 
 
 def serial_rest(path: Path) -> None:
-    """All but the pass over the blocks counts as serial, even what the second look decodes on several threads."""
+    """All counts as serial but the pass over the blocks, and the batches of looks."""
     score_all = pipeline._score_all
 
     def timed_blocks(*args: Any) -> Any:
@@ -90,7 +92,14 @@ def serial_rest(path: Path) -> None:
         yield from score_all(*args)
         spent.append(("parallel", time.perf_counter() - started))
 
+    class TimedPool(ThreadPoolExecutor):
+        def map(self, *args: Any) -> Any:
+            started, results = time.perf_counter(), list(super().map(*args))
+            spent.append(("parallel", time.perf_counter() - started))
+            return results
+
     with (
+        patch.object(looking, "ThreadPoolExecutor", TimedPool),
         remembered(OnnxEngine, "run"),
         remembered(Transformer, "features"),
         patch.object(pipeline, "_score_all", timed_blocks),

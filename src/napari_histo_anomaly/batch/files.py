@@ -4,14 +4,14 @@ import json
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from napari_histo_anomaly.batch.doubtful import doubt_warnings, quality_summary, write_doubtful
 from napari_histo_anomaly.batch.results import FINDINGS, OVERVIEW, SUMMARY, ModelSummary, Summary, channels_folder
-from napari_histo_anomaly.exports import OVERVIEW_PX, overview
+from napari_histo_anomaly.exports import overview
 from napari_histo_anomaly.findings import Doubts, Finding, find_together, is_out_of_domain
 from napari_histo_anomaly.review import SlideInfo, Staining
 from napari_histo_anomaly.scan import SlideMap, write_map, write_score
@@ -34,10 +34,9 @@ def write_files(
     """`started` is the `time.monotonic()` at which the slide was opened."""
     info = SlideInfo.of(slide)
     explaining = [each for each in (*maps, quality) if each and not each.card.kind.finds_unfamiliar]
-    # Decoding and compressing let go of Python's lock, so they run beside the search for findings.
-    with ThreadPoolExecutor(thread_name_prefix="files") as pool:
-        jobs: list[Future] = [pool.submit(slide.thumbnail, OVERVIEW_PX)]  # It leaves its tiles in the cache.
-        jobs += [
+    # The maps are written beside the search for findings. More threads would only fight over Python's lock.
+    with ThreadPoolExecutor(1, "files") as pool:
+        jobs = [
             pool.submit(write_map, each, channels_folder(folder, each.card.source)) for each in (*maps, quality) if each
         ]
         found = find_together(maps, explaining)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from napari_histo_anomaly.batch.placing import folder_for, locked, publish, stag
 from napari_histo_anomaly.batch.results import Result, read_result
 from napari_histo_anomaly.batch.table import CohortRow, refresh_table
 from napari_histo_anomaly.errors import DataError, ModelError, SlideError, StorageError, needing_memory
+from napari_histo_anomaly.exports import backdrop
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain, sources_for
 from napari_histo_anomaly.models import QUALITY, SOURCES, ModelFile, Source, find_model
 from napari_histo_anomaly.review import SlideInfo, Staining, note_scan, note_stain, staining_of
@@ -106,13 +108,15 @@ def scan_slide(
             note_scan(info, maps.values())
             return earlier
 
-        unfinished = [(empty_map if options.fresh else open_map)(slide, model) for model in missing]
-        # Noted now as well, so that the slide's case looks for its findings even if this program is killed.
-        note_scan(info, unfinished, corrects_pixel_size=options.mpp is not None)
-        with closing(scan_blocks(slide, unfinished, device)) as scan:
-            for progress in scan:
-                if on_progress:
-                    on_progress(progress)
+        with ThreadPoolExecutor(1, "backdrop") as ahead:
+            ahead.submit(backdrop, slide)  # Finding the tissue leaves cores idle.
+            unfinished = [(empty_map if options.fresh else open_map)(slide, model) for model in missing]
+            # Noted now as well, so that the slide's case looks for its findings even if this program is killed.
+            note_scan(info, unfinished, corrects_pixel_size=options.mpp is not None)
+            with closing(scan_blocks(slide, unfinished, device)) as scan:
+                for progress in scan:
+                    if on_progress:
+                        on_progress(progress)
         maps |= {slide_map.card.source: slide_map for slide_map in unfinished}
         note_scan(info, maps.values())
         with staging(out) as scratch:

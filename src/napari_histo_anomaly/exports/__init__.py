@@ -3,5 +3,5 @@
 from napari_histo_anomaly.exports.formats import EXPORT_FORMATS, export, export_format
 from napari_histo_anomaly.exports.patches import export_patches
 from napari_histo_anomaly.exports.pictures.drawing import field_picture, thumbnail
-from napari_histo_anomaly.exports.pictures.overview import OVERVIEW_PX, overview
+from napari_histo_anomaly.exports.pictures.overview import backdrop, overview
 from napari_histo_anomaly.exports.report.text import report_text

@@ -17,10 +17,10 @@ _ALPHA_AT_THRESHOLD = 170
 def heat_rgba(values: np.ndarray, source: Source, threshold: float) -> np.ndarray:
     """Scores as RGBA bytes: clear up to the threshold and where not scored, then ever stronger."""
     low, high = MAP_KINDS[source].colours
-    above = values > threshold
-    strength = np.minimum((values[above] - threshold) / (1 - threshold), 1)[:, None]
+    above = np.flatnonzero(values > threshold)
+    strength = np.minimum((values.take(above) - threshold) / (1 - threshold), 1)[:, None]
     rgba = np.zeros((*values.shape, 4), np.uint8)
-    rgba[above] = np.rint((1 - strength) * (*low, _ALPHA_AT_THRESHOLD) + strength * (*high, 255))
+    rgba.reshape(-1, 4)[above] = np.rint((1 - strength) * (*low, _ALPHA_AT_THRESHOLD) + strength * (*high, 255))
     return rgba
 
 

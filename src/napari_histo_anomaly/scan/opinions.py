@@ -45,7 +45,7 @@ class Opinions:
         around = Box(cell[1], cell[0], 1, 1).grown(self._reach)
         box = around.clipped_to(Box(0, 0, cols, rows))
         kernel = box.relative_to(around).slices
-        first_pass, here = np.nan_to_num(self._first_pass[box.slices]), float(self._first_pass[cell])
+        first_pass, here = np.fmax(self._first_pass[box.slices], 0), float(self._first_pass[cell])
         # The first pass knows the shape better: cells that it found less like tumour get less of a "yes".
         opinion = np.maximum(
             probability * np.minimum(first_pass / max(here, 1e-6), 1), np.minimum(first_pass, probability)

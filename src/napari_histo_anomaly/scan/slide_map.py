@@ -164,7 +164,8 @@ class SlideMap:
         window = box.grown(reach).clipped_to(self.grid.box)
         scored = self.state[window.slices] == CellState.SCORED.value
         values = np.zeros(scored.shape, np.float32)
-        values[scored] = derive_score(self.card, self.channels[:, *window.slices][:, scored], name)
+        channels = np.stack([channel[scored] for channel in self.channels[:, *window.slices]])
+        values[scored] = derive_score(self.card, channels, name)
         if reach:
             # Only scored cells are averaged: glass must not dilute a deposit at the edge of the tissue.
             sigma = self.card.smoothing_um / self.grid.cell_um

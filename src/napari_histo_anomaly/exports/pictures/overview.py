@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import shapely
@@ -23,7 +24,7 @@ from napari_histo_anomaly.review import (
 from napari_histo_anomaly.scan import CellState, SlideMap
 from napari_histo_anomaly.slide import Slide
 
-OVERVIEW_PX = 1400
+_SIDE_PX = 1400
 _HEAT_OPACITY = 0.7
 _MOST_NAMED_DOUBTS = 8
 _LEGEND_ROW_PX = 30
@@ -36,6 +37,18 @@ class Marker(NamedTuple):
     x_um: float
     y_um: float
     colour: RGB
+
+
+_backdrops: WeakKeyDictionary[Slide, dict[int, Image.Image]] = WeakKeyDictionary()
+
+
+def backdrop(slide: Slide, side_px: int = _SIDE_PX) -> Image.Image:
+    """The tissue under an overview. It is made once for each open slide, so it can be made ahead."""
+    made = _backdrops.setdefault(slide, {})
+    if side_px not in made:
+        width, height = (max(1, round(side_px * side_um / max(slide.size_um))) for side_um in slide.size_um)
+        made[side_px] = Image.fromarray(slide.thumbnail(side_px)).resize((width, height), Image.Resampling.BILINEAR)
+    return made[side_px]
 
 
 def overview(
@@ -56,13 +69,11 @@ def draw_overview(
     nodes: Sequence[tuple[str, BaseGeometry]] = (),
     key: Sequence[tuple[RGB, str]] = (),
     doubts: Doubts | None = None,
-    side_px: int = OVERVIEW_PX,
+    side_px: int = _SIDE_PX,
     numbered: int = 60,
 ) -> Image.Image:
     """The first markers get their numbers and the rest a dot. `key` adds lines to the legend."""
-    um_per_px = max(slide.size_um) / side_px
-    width, height = (max(1, round(side_um / um_per_px)) for side_um in slide.size_um)
-    picture = Image.fromarray(slide.thumbnail(side_px)).resize((width, height), Image.Resampling.BILINEAR)
+    picture, um_per_px = backdrop(slide, side_px).copy(), max(slide.size_um) / side_px
 
     heatmaps = sorted(heatmaps, key=lambda heatmap: list(MAP_KINDS).index(heatmap[0].card.source), reverse=True)
     legend = [_draw_heat(picture, um_per_px, *heatmap) for heatmap in heatmaps][::-1]

@@ -107,7 +107,7 @@ class _Sites:
         return _peaks(self._first_pass * (self._open & is_faint & (self._judged < 0.7)))
 
     def _update(self) -> None:
-        self._answer = np.nan_to_num(self._opinions.answer(self._cells))
+        self._answer = np.fmax(self._opinions.answer(self._cells), 0)
         self._judged = self._opinions.judged(self._cells)
         self._regions, _ = ndimage.label(self._answer > self._level, _TOUCHING)
         area_mm2 = self._count_in_regions(self._regions > 0) * self._site_mm2
@@ -120,7 +120,7 @@ class _Sites:
 
 def _best_cells(values: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
     """The row and the column of the highest cell in each square of `side` cells."""
-    padded = np.pad(np.nan_to_num(values), [(0, -length % side) for length in values.shape], constant_values=-1)
+    padded = np.pad(np.fmax(values, 0), [(0, -length % side) for length in values.shape], constant_values=-1)
     rows, cols = (length // side for length in padded.shape)
     best = padded.reshape(rows, side, cols, side).swapaxes(1, 2).reshape(rows, cols, -1).argmax(axis=2)
     return side * np.arange(rows)[:, None] + best // side, side * np.arange(cols) + best % side
