@@ -16,7 +16,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
     import onnxruntime
 except ImportError as error:
-    raise ModelError(f"The models need ONNX Runtime, which does not load ({error}). Reinstall it.") from error
+    raise ModelError(
+        f"The models need ONNX Runtime, which does not load ({error}). Reinstall it. On Windows, also install "
+        "Microsoft's latest Visual C++ Redistributable, and PyQt6 6.12 or later in place of an older PyQt."
+    ) from error
 
 onnxruntime.disable_telemetry_events()  # Some Windows builds ignore the variable.
 

@@ -5,7 +5,6 @@ import zlib
 
 import numpy as np
 import shapely
-from pydantic import ConfigDict
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.review.store.record_store import RecordStore
@@ -18,7 +17,6 @@ _OVERLAP = 0.1
 
 
 class ViewedRecord(Record):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     kind = "viewed"
 
     cell_px: int

@@ -77,7 +77,7 @@ class HistoAnomalyDock(QWidget):
         self.tabs = QTabWidget()
         self._pages = [self.scan_tab, self.review_tab, self.report_tab, self.worklist]
         for page, title in zip(self._pages, ("1  Scan", "2  Review", "3  Report", "Worklist"), strict=True):
-            self.tabs.addTab(_scrolling(page), title)
+            self.tabs.addTab(_scrolling(page, self.report_tab.files if page is self.report_tab else None), title)
         self.tabs.setTabVisible(self._pages.index(self.worklist), False)
 
         self.hide_button = button(Key.HIDE.on("Hide overlays"), workspace.action(Key.HIDE.act, self))
@@ -259,10 +259,11 @@ def _shut_down(workspace: Workspace, workers: list[Worker], *_: object) -> None:
         dialogs.warn("\n\n".join(failures))
 
 
-def _scrolling(page: QWidget) -> QScrollArea:
-    """On a small screen a page scrolls, where it would otherwise push the window off the screen."""
+def _scrolling(page: QWidget, footer: QWidget | None) -> QWidget:
+    """On a small screen a page scrolls, where it would otherwise push the window off the screen. A footer stays."""
     page.layout().setContentsMargins(0, 5, 0, 0)
     area = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(page)
-    return area
+    column(*filter(None, (area, footer)), on=(whole := QWidget()))
+    return whole

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from pydantic import ConfigDict
 
 from napari_histo_anomaly.findings import Doubts
 from napari_histo_anomaly.geometry import Grid, PixelSize
@@ -25,7 +24,6 @@ def quality_key(pixel_size: PixelSize, edition: str) -> str:
 
 
 class QualityRecord(Record):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     kind = "quality"
 
     cells: bytes

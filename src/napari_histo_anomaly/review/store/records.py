@@ -46,7 +46,7 @@ Shape = Annotated[
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
     kind: ClassVar[str]
     """Its name in the store."""
 

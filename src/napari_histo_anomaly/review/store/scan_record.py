@@ -9,7 +9,6 @@ from __future__ import annotations
 import zlib
 
 import numpy as np
-from pydantic import ConfigDict
 
 from napari_histo_anomaly.geometry import Grid, PixelSize
 from napari_histo_anomaly.models import Card, ModelFile
@@ -30,7 +29,6 @@ def _floor_steps(threshold: float, card: Card) -> int:
 
 
 class ScanRecord(Record):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     kind = "sightings"
 
     card: Card

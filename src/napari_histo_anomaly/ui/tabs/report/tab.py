@@ -77,12 +77,13 @@ class ReportTab(QWidget):
         add_action(self.exports, "The case's verdicts as training patches…", act(self._save_patches))
         add_action(self.exports, "Take this slide's pictures out of the report", act(commands.edit, _remove_pictures))
         export_button.setStyleSheet("QPushButton { padding: 7px; }")
-        files = row(self.report, export_button)
-        files.setStretch(0, 1)
+        buttons, self.files = row(self.report, export_button), QWidget()
+        buttons.setStretch(0, 1)
+        column(buttons, on=self.files)
 
         naming = row(label("Case", "heading", wrap=False), self.case_name, known)
         result = self.stage, self.unseen, self.tally, self.counts, self.rules, self.open_work
-        layout = column(naming, self.slides, self.nodes, self._procedure, *result, files, on=self)
+        layout = column(naming, self.slides, self.nodes, self._procedure, *result, on=self)
         layout.setStretchFactor(self.nodes, 1)
         self._case.changed.connect(self._show)
         self._show(None)
@@ -144,7 +145,8 @@ class ReportTab(QWidget):
 
     def _show(self, summary: CaseSummary | None) -> None:
         session = self._workspace.shown.state.session
-        self.setEnabled(session is not None)
+        for widget in (self, self.files):
+            widget.setEnabled(session is not None)
         self._procedure.setEnabled(summary is not None)
         store_name = session and self._workspace.action(self._name_case, session)
         self.case_name.offer(summary.name if summary else "", store_name)
