@@ -23,7 +23,7 @@ Recipe = Annotated[str, Option(metavar="NAME_OR_FILE", help="A bundled recipe, o
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in --set schedule.epochs=5.")
 ]
-Name = Annotated[str | None, Option(help="Save among your models, where the widget and `scan` find it by this name.")]
+Name = Annotated[str | None, Option(help="Save among your models, where the window and `scan` find it by this name.")]
 Out = Annotated[
     Path | None, Option(metavar="FILE.json", help="Save the card here instead, with the weights beside it.")
 ]
