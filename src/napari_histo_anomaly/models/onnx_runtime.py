@@ -2,7 +2,8 @@
 
 import os
 import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import distribution
 from typing import Any
 
@@ -69,12 +70,16 @@ class Graph:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every size of block.
         options.log_severity_level = 4
-        session = _as_runtime_error(
-            onnxruntime.InferenceSession, self._model(output), options, ["CPUExecutionProvider"]
-        )
-        return lambda rgb: _as_runtime_error(
-            session.run, None, {self.input: np.ascontiguousarray(rgb, self._input_type)}
-        )[0]
+        with _as_runtime_error():
+            session = onnxruntime.InferenceSession(self._model(output), options, ["CPUExecutionProvider"])
+
+        input_type = self._input_type  # `run` must not keep this graph's copy of the weights alive.
+
+        def run(rgb: np.ndarray) -> np.ndarray:
+            with _as_runtime_error():
+                return session.run(None, {Graph.input: np.ascontiguousarray(rgb, input_type)})[0]
+
+        return run
 
     def _model(self, output: str) -> bytes:
         needed, nodes = {output}, []
@@ -105,9 +110,12 @@ def _attribute(name: str, value: object) -> dict[str, Any]:
     return {"name": name, "type": kind, field: value}
 
 
-def _as_runtime_error(function: Callable[..., Any], *args: Any) -> Any:
+@contextmanager
+def _as_runtime_error() -> Iterator[None]:
     """ONNX Runtime's errors have no common base but Exception, so a lack of memory would not be told from a fault."""
     try:
-        return function(*args)
+        yield
+    except MemoryError:
+        raise
     except Exception as error:
         raise RuntimeError(str(error)) from error

@@ -105,6 +105,18 @@ def test_whole_numbers_serve_a_user_s_own_detector_in_blocks_of_any_size(tmp_pat
     np.testing.assert_allclose(alone, engine.run(rgb)[:, :, -1:, -1:], rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("shift", [-4.0, 4.0])
+def test_filters_that_have_died_in_training_do_no_harm_in_whole_numbers(tmp_path, shift):
+    model, rgb = own_detector(tmp_path, DetectorShape(layers=[("full", 8, 8, 8), ("separable", 16, 3, 1)]), 1, 1)
+    network = model.load_trainable().requires_grad_(False)
+    normalisation, depthwise = network.trunk.stack[1], network.trunk.stack[3]
+    normalisation.weight[:3], normalisation.bias[:3], depthwise.weight[-1] = 0, shift, 0
+    torch.optim.swa_utils.update_bn([as_pixels(rgb)], network)
+    model = save_model(model.card, network, tmp_path / "dead.json")
+    fast, exact = (engine_for(model, device).run(rgb)[:, 0] for device in (choose_device("cpu"), cpu()))
+    np.testing.assert_allclose(fast, exact, atol=0.03)
+
+
 def test_a_default_scan_on_the_cpu_never_imports_torch(tmp_path):
     program = """
 import sys, napari_histo_anomaly as histo

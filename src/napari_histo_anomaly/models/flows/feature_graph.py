@@ -1,7 +1,5 @@
 """The default anomaly scorer for ONNX Runtime. `feature_scorer` and `feature_flow` explain it."""
 
-import numpy as np
-
 from napari_histo_anomaly.models.convolutions import ConvGraph
 from napari_histo_anomaly.models.flows.feature_shape import SHORTEST_DESCRIPTION, FeatureScorerShape
 from napari_histo_anomaly.models.flows.stacking import Linear, StackedFlows, stack_flows
@@ -15,22 +13,24 @@ def add_feature_scorer(graph: ConvGraph, shape: FeatureScorerShape) -> str:
     rescaled = add("Div", embeddings, add("Pow", length, float(shape.length_power)))
     whitened = graph.dense(rescaled, "whiten", shape.embedding, shape.dimensions)
 
-    log_p = _log_likelihoods(
-        graph, add("Reshape", whitened, [0, 1, shape.dimensions, -1]), stack_flows(shape, graph.weights)
-    )
-    spots = add("Reshape", log_p, add("Concat", [0, 0], add("Shape", whitened, start=2), axis=0))
+    planes, flows = add("Transpose", whitened, perm=[1, 0, 2, 3]), stack_flows(shape, graph.weights)
+    columns = add("Reshape", planes, [shape.dimensions, -1])
+    # One flow at a time, because all of them together would not fit the processor's cache.
+    log_p = add("Concat", *(_log_likelihood(graph, columns, flows, flow) for flow in range(shape.checkpoints)), axis=0)
+    planes = add("Reshape", log_p, add("Concat", [shape.checkpoints], add("Shape", planes, start=1), axis=0))
+    spots = add("Transpose", planes, perm=[1, 0, 2, 3])
     if shape.spot_variance:
         squares = graph.squared_length(add("Sub", spots, add("ReduceMean", spots, [1])))
         spots = add("Concat", spots, add("Div", squares, float(shape.checkpoints)), axis=1)
     return graph.average(spots, shape.window, shape.step)
 
 
-def _log_likelihoods(graph: ConvGraph, x: str, flows: StackedFlows) -> str:
-    """Every value here is images x flows x dimensions x spots."""
+def _log_likelihood(graph: ConvGraph, x: str, flows: StackedFlows, flow: int) -> str:
+    """Every value here has a column for each spot."""
     add, log_dets = graph.add, []
 
     def through(linear: Linear, value: str) -> str:
-        return add("Add", add("MatMul", linear.weight, value), linear.bias[..., np.newaxis])
+        return add("Gemm", linear.weight[flow], value, linear.bias[flow, :, None])
 
     for enter, widen, narrow, diagonal in flows.blocks:
         x = through(enter, x)
@@ -39,9 +39,9 @@ def _log_likelihoods(graph: ConvGraph, x: str, flows: StackedFlows) -> str:
         hidden = add("Mul", widened, gate)
         slope = add("Add", add("Sub", gate, add("Mul", gate, hidden)), hidden)
         x = add("Add", x, through(narrow, hidden))
-        log_dets.append(add("ReduceSum", add("Log", through(diagonal, slope)), [2]))
-    components = through(flows.components, add("Concat", x, add("Mul", x, x), axis=2))
+        log_dets.append(add("ReduceSum", add("Log", through(diagonal, slope)), [0]))
+    components = through(flows.components, add("Concat", x, add("Mul", x, x), axis=0))
     # Written out, because ReduceLogSumExp is several times slower.
-    largest = add("ReduceMax", components, [2])
-    total = add("ReduceSum", add("Exp", add("Sub", components, largest)), [2])
+    largest = add("ReduceMax", components, [0])
+    total = add("ReduceSum", add("Exp", add("Sub", components, largest)), [0])
     return add("Sum", largest, add("Log", total), *log_dets)

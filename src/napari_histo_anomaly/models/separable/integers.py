@@ -58,15 +58,8 @@ def as_floats(graph: ConvGraph, x: Bytes, pool: int = 1) -> str:
     """Images x channels x rows x columns, as the mean of each square of `pool` values."""
     value, count = x.value, len(x.step)
     if pool > 1:
-        value = _convolve(
-            graph,
-            value,
-            np.ones((count, 1, pool, pool)),
-            np.zeros(count),
-            np.full(count, pool**-2),
-            (pool, pool),
-            count,
-        )
+        ones, share = np.ones((count, 1, pool, pool)), np.full(count, pool**-2)
+        value = _convolve(graph, value, ones, np.zeros(count), share, (pool, pool), count)
     planes = graph.add("Cast", graph.add("Transpose", value, perm=[0, 3, 1, 2]), to=FLOAT)
     return graph.add("Mul", planes, x.step.astype(np.float32)[:, None, None])
 
@@ -75,12 +68,12 @@ def _depthwise(graph: ConvGraph, x: Bytes, filters: np.ndarray, stride: int) -> 
     """`x` comes from a ReLU, so its `low` is zero."""
     weight = filters * x.step[:, None, None, None]
     flat = weight.reshape(len(weight), -1)
+    share = np.clip(2 * x.mean / 255, _SHARE_OF_EXTREME, 1)  # A channel that is always on needs more.
     below, above = (
-        255 * np.maximum(part.max(axis=1), _SHARE_OF_EXTREME * part.sum(axis=1))
-        for part in ((-flat).clip(0), flat.clip(0))
+        255 * np.maximum(part.max(axis=1), share * part.sum(axis=1)) for part in ((-flat).clip(0), flat.clip(0))
     )
     step = (below + above) / 255 + 1e-12
-    whole, unit = _rounded(weight, 127)
+    whole, unit = _rounded(weight, 127, step)
     mean = flat.sum(axis=1) * x.mean + below
     bias = mean / unit - whole.sum(axis=(1, 2, 3)) * x.mean
     value = _convolve(graph, x.value, whole, bias, unit / step, (stride, stride), len(weight))
@@ -96,7 +89,7 @@ def _full(graph: ConvGraph, x: Bytes, layer: Layer, name: str, norm: str) -> Byt
     factor = gain / np.sqrt(variance + _NORM_EPSILON)
     spread, weight = np.abs(factor) * np.sqrt(variance) + 1e-6, weight * factor[:, None, None, None]
     step = np.maximum(shift + _SIGMAS * spread, spread) / 255
-    whole, unit = _rounded(weight * x.step[:, None, None], LARGEST_WEIGHT)
+    whole, unit = _rounded(weight * x.step[:, None, None], LARGEST_WEIGHT, step)
     # The bias makes up for what rounding the weights does to the mean input.
     at_mean = shift - factor * mean + weight.sum(axis=(2, 3)) @ (x.low + x.step * x.mean)
     bias = at_mean / unit - whole.sum(axis=(2, 3)) @ x.mean
@@ -124,9 +117,10 @@ def _convolve_pixels(graph: ConvGraph, whole: np.ndarray, bias: np.ndarray, scal
     return graph.add("Slice", value, [0], [-overhang or TO_THE_END], [2])
 
 
-def _rounded(weight: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
+def _rounded(weight: np.ndarray, largest: int, output_step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers, and what 1 stands for in each filter."""
-    unit = np.abs(weight).max(axis=(1, 2, 3)) / largest + 1e-9
+    # The floor is for filters that have died in training, whose bias would otherwise overflow.
+    unit = np.maximum(np.abs(weight).max(axis=(1, 2, 3)) / largest, 1e-6 * output_step)
     return np.round(weight / unit[:, None, None, None]), unit
 
 
@@ -145,7 +139,7 @@ def _convolve(
     weight = whole.astype(np.int8), scale.astype(np.float32), np.zeros(len(whole), np.int8)
     return graph.add(
         "QLinearConv",
-        *(value, *plain, *weight, *plain, np.round(bias).astype(np.int32)),
+        *(value, *plain, *weight, *plain, np.round(bias).clip(-(2**30), 2**30).astype(np.int32)),
         domain=CONTRIB,
         channels_last=1,
         group=groups,
