@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import shapely
 from qtpy.QtCore import QAbstractAnimation, QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QLineEdit, QScrollArea, QSizePolicy, QTabWidget, QWidget
 
@@ -168,11 +169,15 @@ class HistoAnomalyDock(QWidget):
         return self.report_tab
 
     def once_seen(self, act: Callable[..., object], *args: object) -> None:
-        """On another tab than Review a verdict's key only shows the finding, so that none is judged unseen."""
-        if self._page is self.review_tab:
-            act(*args)
+        """If the finding is not on screen, a verdict's key only shows it, so that none is judged unseen."""
+        state, view = self.workspace.shown.state, shapely.Polygon(self.workspace.camera.goal.corners_um)
+        if self._page is not self.review_tab:
+            self.to_review().commands.go_to(state.selected)
+        elif state.selected and not state.chosen and not state.selected.outline.intersects(view):
+            self.commands.go_to(state.selected)
+            self.workspace.messages.tell(f"Finding {state.selected.label} was off screen. Press the key again.")
         else:
-            self.to_review().commands.go_to(self.workspace.shown.state.selected)
+            act(*args)
 
     def take_picture(self) -> None:
         if self.comparison.mode == "flick":

@@ -21,6 +21,7 @@ def test_a_blurred_area_shows_and_holds_the_stage_until_it_is_cleared(user, slid
     assert regions.regions.currentText().endswith("rescan requested")
     user.press("W", "W")
     assert user.stage == "not staged, 1 open"
+    assert [(row.title, len(row.steps)) for row in user.dock.report_tab.nodes.rows] == [("Node 1", 1)]
     user.press("C")
     assert user.stage == "not staged, 1 open"  # The first press only shows the region.
     assert (user.state.selected, user.layer("Tumour heatmap").opacity) == (None, 0)

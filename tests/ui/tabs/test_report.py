@@ -88,6 +88,7 @@ def test_nodes_are_corrected_on_the_slide_and_joined_across_slides_by_name(user,
         "Sentinel",
         "Node 2",
     ]
+    assert [nodes.table.verticalHeaderItem(row).text() for row in range(3)] == ["a", "a", ""]
 
     user.answer(lambda box: box.defaultButton().click())
     nodes.table.item(2, 2).setCheckState(Qt.CheckState.Checked)

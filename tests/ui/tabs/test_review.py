@@ -154,6 +154,17 @@ def test_a_note_stays_with_its_finding_when_the_user_clicks_on(user, tab):
     assert tab.note.text() == "on the first"
 
 
+def test_a_verdict_s_key_first_brings_back_a_finding_that_has_left_the_screen(user, tab):
+    user.press(".")
+    for _ in range(6):
+        user.press("Down")
+    user.press("N")
+    assert calls(user.review) == [None] * 3
+    assert "Finding 1 was off screen" in user.dock.status.notice.text()
+    user.press("N")
+    assert calls(user.review) == ["benign", None, None]
+
+
 def test_no_finding_is_judged_unseen_or_left_behind_unstored(user, tab, monkeypatch):
     user.press(".")
     user.dock.show_page(user.dock.report_tab)

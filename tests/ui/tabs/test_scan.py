@@ -95,6 +95,7 @@ def test_a_scan_follows_the_view_shows_what_waits_and_resumes_after_a_stop(user,
     user.settle()
     assert not user.dock.status.bar.isVisible()
     assert "has not been scanned" in user.dock.status.caveats.text()
+    assert "may still come, go or change size" in user.dock.status.caveats.text()
     assert user.dock.scan_tab.scan.text() == "Scan the rest (G)"
 
     user.press("G")

@@ -108,7 +108,10 @@ def _gaps(coverage: Coverage, node: BaseGeometry | None) -> list[str]:
                 where = f" ({area_text(here_mm2)} in this node)" if here_mm2 else " (none of it in this node)"
             gaps.append(f"Some of this slide's tissue {what}: {area_text(area_mm2)}{where}.")
     if coverage.awaits_second_look and not coverage.area_mm2(CellState.WAITING):
-        gaps.append("The scan has not finished its second look, so a faint deposit may not be listed yet.")
+        gaps.append(
+            "The scan has not finished its second look. A faint deposit may not be listed yet, "
+            "and a listed finding may still go or change size."
+        )
     if node is not None and (glass_mm2 := coverage.glass_mm2(node)):
         gaps.append(f"Some of this node was taken for bare glass and not scanned: {area_text(glass_mm2)}.")
     return gaps

@@ -100,9 +100,11 @@ class Camera(QObject):
         return x_um, y_um
 
     @property
-    def goal_um(self) -> np.ndarray:
-        """The view's centre, once any flight is over."""
-        return self._route[1, :2] if self._flight.state() == QVariantAnimation.State.Running else self.view.centre_um
+    def goal(self) -> View:
+        """The view, once any flight is over."""
+        if self._flight.state() != QVariantAnimation.State.Running:
+            return self.view
+        return replace(self.view, centre_um=self._route[1, :2], um_per_px=np.exp(self._route[1, 2]))
 
     def fly_to(self, bounds_um: Bounds) -> None:
         goal = self.view.framing(bounds_um)

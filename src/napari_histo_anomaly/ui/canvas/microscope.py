@@ -36,10 +36,10 @@ class Microscope(QObject):
 
     def magnify(self, power: float) -> None:
         self._shown.session.require_review()
-        self._camera.glide_to(self._camera.goal_um, UM_PER_PX_AT_1X / power)
+        self._camera.glide_to(self._camera.goal.centre_um, UM_PER_PX_AT_1X / power)
 
     def pan(self, right: int, down: int) -> None:
-        view = self._camera.view
+        view = self._camera.goal
         on_screen_px = np.multiply((right, down), _PAN_SHARE_OF_VIEW * view.size_px)
         self._camera.stop()
         self._camera.look_at(view.centre_um + np.linalg.solve(view.turn, on_screen_px) * view.um_per_px, view.um_per_px)

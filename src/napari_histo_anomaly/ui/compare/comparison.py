@@ -100,7 +100,7 @@ class Comparison(QObject):
         """Take the slide that best matches at a point, or in view. `only` and `preferred` are fingerprints."""
         shown, case = self._workspace.shown.session.require_review().state, self._workspace.case.of_shown_slide()
         opened, levels = self._workspace.slides.reviews, self._workspace.case.levels
-        place_um = np.array(point_um or self._camera.goal_um)
+        place_um = np.array(point_um or self._camera.goal.centre_um)
 
         def work() -> tuple[list[SlideReview], OtherSlide]:
             candidates = candidates_for(shown, [*case.reviews, *opened])

@@ -3,11 +3,18 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar, QWidget
 
+from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
+from napari_histo_anomaly.scan import CellState
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, row, show_text
 from napari_histo_anomaly.ui.widgets.wording import duration_text
 from napari_histo_anomaly.ui.workarounds import canvas_widget
 from napari_histo_anomaly.ui.workspace import Workspace
+
+
+def _is_half_done(snapshot: MapSnapshot) -> bool:
+    coverage = snapshot.coverage
+    return snapshot.map.card.kind.finds_tumour and coverage.has_begun and bool(coverage.area_mm2(CellState.WAITING))
 
 
 class StatusStrip(QWidget):
@@ -44,6 +51,8 @@ class StatusStrip(QWidget):
     def _show_caveats(self, state: SlideState) -> None:
         review = state.review if state.phase is Phase.READY else None
         warnings = review.caveats + review.doubt_warnings if review and review.was_scanned else []
+        if state.phase is Phase.SCANNING or (review and any(map(_is_half_done, review.maps.values()))):
+            warnings.append("Until the scan ends, findings may still come, go or change size.")
         show_text(self.caveats, "\n".join(warnings))
 
     def _show_progress(self, state: SlideState) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from string import ascii_lowercase
 
 import numpy as np
 import shapely
@@ -20,10 +21,18 @@ class NodeRow:
     title: str
     confirmed: str
     steps: Sequence[Step]
+    joined: str = ""
+    """A letter that the sections of one node share, if it has several."""
 
 
 def node_rows(summary: CaseSummary | None, shown: ReviewState | None) -> Iterator[NodeRow]:
     """The shown slide's own state stands in for the summary's, which may be a moment behind."""
+    joined = [node.sections for node in summary.nodes if len(node.sections) > 1] if summary else []
+    letters = {
+        (slide.info.fingerprint, section.number): ascii_lowercase[index % 26] * (1 + index // 26)
+        for index, sections in enumerate(joined)
+        for slide, section in sections
+    }
     for slide in summary.slides if summary else filter(None, [shown]):
         steps = _by_section(summary.steps_on(slide) if summary else (), slide.sections)
         if shown and shown.info.fingerprint == slide.info.fingerprint:
@@ -33,7 +42,14 @@ def node_rows(summary: CaseSummary | None, shown: ReviewState | None) -> Iterato
             size_mm = max((each.size_mm for each in shares if each.section.number == section.number), default=0)
             size_class = slide.size_class_in(section)
             confirmed = f"{size_text(size_mm)} {_CLASS_WORDS[size_class]}" if size_class else ""
-            yield NodeRow(slide, section, section.title, confirmed, steps[section.number])
+            yield NodeRow(
+                slide,
+                section,
+                section.title,
+                confirmed,
+                steps[section.number],
+                letters.get((slide.info.fingerprint, section.number), ""),
+            )
         for deposit in slide.deposits:
             if deposit.place == "nodule":
                 confirmed = f"{size_text(deposit.size_mm)} {_CLASS_WORDS[deposit.size_class]}"
@@ -48,5 +64,6 @@ def _by_section(steps: Sequence[Step], sections: Sequence[Section]) -> dict[int 
     numbers = {index: sections[section].number for index, section in inside.T.tolist()}
     grouped: dict[int | None, list[Step]] = defaultdict(list)
     for index, step in enumerate(steps):
-        grouped[step.section.number if step.section else numbers.get(index)].append(step)
+        section = step.section or (next(iter(step.doubt.sections), None) if step.doubt else None)
+        grouped[section.number if section else numbers.get(index)].append(step)
     return grouped

@@ -39,6 +39,7 @@ class NodeTable(QWidget):
         self.table.setHorizontalHeaderLabels(["Node", "Tumour", "Examined", "Open", "Slide"])
         self.table.setToolTip("Double-click to name a node. Sections with one name are one node, on any slides.")
         plain_rows(self.table)
+        self.table.verticalHeader().setToolTip("Rows with the same letter count as one node.")
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
         self.table.horizontalHeader().setStretchLastSection(False)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -193,6 +194,8 @@ class NodeTable(QWidget):
             self.table.setRowCount(len(self.rows))
             for index, node in enumerate(self.rows):
                 self._fill(index, node)
+            self.table.setVerticalHeaderLabels([each.joined for each in self.rows])
+            self.table.verticalHeader().setVisible(any(each.joined for each in self.rows))
             is_listed = current is not None and any(each.section is current for each in self.rows)
             self.table.selectRow(self._row_of(current)) if current and is_listed else self.table.clearSelection()
         is_marking = review and current and _is_open(review, current)

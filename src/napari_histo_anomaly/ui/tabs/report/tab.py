@@ -31,7 +31,7 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 _SITES = [("Breast cancer, axillary level I or II", True), ("Another site (no stage)", False)]
 _EXTENSION = [
-    ("Extranodal extension not assessed", None),
+    ("Extranodal extension not stated", None),
     ("No extranodal extension", False),
     ("Extranodal extension present", True),
 ]
