@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 SCRATCH = tempfile.TemporaryDirectory()
 os.environ["HISTO_ANOMALY_HOME"] = SCRATCH.name
@@ -16,6 +17,7 @@ from PIL import Image  # noqa: E402
 from qtpy.QtWidgets import QApplication  # noqa: E402
 
 from napari_histo_anomaly.demo import demo_nests, demo_slide  # noqa: E402
+from napari_histo_anomaly.scan.engines.engine import OnnxEngine  # noqa: E402
 from napari_histo_anomaly.ui.launch import open_window  # noqa: E402
 
 HERE = Path(__file__).parent
@@ -59,9 +61,11 @@ window.showNormal()
 window.resize(1366, 760)
 dock.open(demo_slide())
 show_whole_slide()
-dock.scan()
-wait(lambda: (progress := workspace.shown.state.progress) and progress.done > 0.55 * progress.total > 0)
-shoot("scanning")
+run = OnnxEngine.run
+with patch.object(OnnxEngine, "run", lambda *args: time.sleep(0.1) or run(*args)):  # or it is over too soon
+    dock.scan()
+    wait(lambda: (progress := workspace.shown.state.progress) and progress.done > 0.55 * progress.total > 0)
+    shoot("scanning")
 workspace.case.name_case(workspace.shown.session, "Synthetic case")
 workspace.messages.tell("")
 show_whole_slide()
