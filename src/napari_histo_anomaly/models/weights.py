@@ -18,6 +18,8 @@ class Weights:
         tensor = self._left.pop(name, None)
         if tensor is None or tensor.shape != shape:
             raise ValueError(MISFIT)
+        if not np.isfinite(tensor).all():  # In whole numbers it would give scores that look real.
+            raise ValueError("some of them are no numbers, as when training has diverged")
         return tensor.astype(np.float32)
 
     def require_all_taken(self) -> None:

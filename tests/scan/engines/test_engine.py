@@ -8,6 +8,7 @@ import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import Card, find_model, save_model
 from napari_histo_anomaly.models.detector.classifier import Detector
@@ -115,6 +116,14 @@ def test_filters_that_have_died_in_training_do_no_harm_in_whole_numbers(tmp_path
     model = save_model(model.card, network, tmp_path / "dead.json")
     fast, exact = (engine_for(model, device).run(rgb)[:, 0] for device in (choose_device("cpu"), cpu()))
     np.testing.assert_allclose(fast, exact, atol=0.03)
+
+
+def test_a_model_with_a_weight_that_is_no_number_is_refused(tmp_path):
+    model = find_model("detector")
+    network = model.load_trainable().requires_grad_(False)
+    network.trunk.stack[0].weight[0, 0, 0, 0] = torch.nan
+    with pytest.raises(ModelError, match="no numbers"):
+        engine_for(save_model(model.card, network, tmp_path / "diverged.json"), choose_device("cpu"))
 
 
 def test_a_default_scan_on_the_cpu_never_imports_torch(tmp_path):

@@ -1,6 +1,6 @@
-"""The weights of all the default scorer's flows, rearranged so that a scan runs them in one pass.
+"""The weights of all the default scorer's flows, folded into a few linear maps and stacked.
 
-Run one by one, they need hundreds of small operations. A test checks that both ways agree.
+As they are trained, they need hundreds of small operations. A test checks that both forms agree.
 """
 
 import math
