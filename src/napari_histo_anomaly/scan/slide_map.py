@@ -164,6 +164,7 @@ class SlideMap:
         window = box.grown(reach).clipped_to(self.grid.box)
         scored = self.state[window.slices] == CellState.SCORED.value
         values = np.zeros(scored.shape, np.float32)
+        # One channel at a time, because NumPy is slow to apply a mask to all of them at once.
         channels = np.stack([channel[scored] for channel in self.channels[:, *window.slices]])
         values[scored] = derive_score(self.card, channels, name)
         if reach:

@@ -30,7 +30,7 @@ class Engine(Protocol):
 
 
 class OnnxEngine:
-    """Two to three times as fast as torch on a CPU, and it starts without importing torch."""
+    """Faster than torch on a CPU, and it starts without importing torch."""
 
     def __init__(self, model: ModelFile, device: Device) -> None:
         from napari_histo_anomaly.models.graphs import load_graph

@@ -12,7 +12,7 @@ import psutil
 
 
 def usable_cores() -> int:
-    """The physical cores, or fewer if a container, a cluster job or OMP_NUM_THREADS says so."""
+    """OMP_NUM_THREADS or else the physical cores, within the share of a container or a cluster job."""
     from dask.system import CPU_COUNT
 
     asked = os.environ.get("OMP_NUM_THREADS", "").strip()
