@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 RGB = tuple[int, int, int]
-Source = str
+MapName = str
 """The name of a kind of map, as a card's `source` gives it. Its bundled model has the same name."""
 Stain = Literal["he", "immunostain", "other"]
 """An "immunostain" marks carcinoma, as keratin does. No model reads any "other" stain, such as CD3 or PAS."""
@@ -18,7 +18,7 @@ NO_MODEL = "No model reads this stain. Only H&E, and immunostains that mark carc
 
 @dataclass(frozen=True)
 class MapKind:
-    source: Source
+    source: MapName
     purpose: Literal["tumour", "unfamiliar", "doubt"]
     """A tumour map gives probabilities, and each finding needs a verdict. An unfamiliar map gives the share of
     healthy tissue that is more familiar, and its findings are optional. For doubt, see `QUALITY`."""
@@ -47,7 +47,7 @@ class MapKind:
         return self.purpose == "unfamiliar"
 
 
-MAP_KINDS: dict[Source, MapKind] = {
+MAP_KINDS: dict[MapName, MapKind] = {
     kind.source: kind
     for kind in (
         MapKind(
@@ -123,6 +123,6 @@ QUALITY_CHECKS: dict[Stain, str] = {"he": "quality", "immunostain": "quality-imm
 """The name of the bundled model that makes the quality map of each stain."""
 
 
-def sources_for(stain: Stain) -> list[Source]:
+def sources_for(stain: Stain) -> list[MapName]:
     """The kinds of map that a slide with this stain gets, its main tumour map first."""
     return [source for source, kind in MAP_KINDS.items() if kind.stain == stain]

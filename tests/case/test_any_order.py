@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from napari_histo_anomaly.alignment import match_sections
-from napari_histo_anomaly.case import Case, Levels, Procedure, levels, place_slides
+from napari_histo_anomaly.case import Case, Procedure, SectionMatcher, levels, place_slides
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.exports import export, report_text
 from napari_histo_anomaly.findings import Criteria
@@ -348,7 +348,7 @@ class AnyOrder(RuleBasedStateMachine):
         self.plain_case, self.folder = PlainCase(), Path(tempfile.mkdtemp(dir=folder))
         self.plain = self.plain_case.slides
         self.reviews = [SlideReview(slide(seed, name=f"{seed}.svs")) for seed in range(2)]
-        Levels().align_all(self.reviews)
+        SectionMatcher().align_all(self.reviews)
 
     @initialize(
         spots=st.tuples(st.sets(SPOT, min_size=3), st.sets(SPOT)),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from napari_histo_anomaly.alignment.picture import Frame, Mapping, Picture, Territory
+from napari_histo_anomaly.alignment.picture import Frame, Mapping, SectionImage, Territory
 
 CELL_PX = 10
 """A block is two cells by two, so that neighbouring blocks overlap by half."""
@@ -23,7 +23,9 @@ class Blocks:
     """Is 0 for a block whose best place is at the limit of the search, or that slides along an edge."""
 
 
-def match_blocks(a: Picture, b: Picture, frame: Frame, territory: Territory, mapping: Mapping, reach_px: int) -> Blocks:
+def match_blocks(
+    a: SectionImage, b: SectionImage, frame: Frame, territory: Territory, mapping: Mapping, reach_px: int
+) -> Blocks:
     points = frame.points()
     fixed = a.texture(points, frame.step_um) * territory.holds(points)
     moving = b.texture(frame.grown(reach_px).mapped(mapping), frame.step_um)

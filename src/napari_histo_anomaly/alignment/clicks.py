@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from napari_histo_anomaly.alignment.alignment import Alignment, Ring, as_points
 from napari_histo_anomaly.alignment.capsule import fitted_to_capsule
 from napari_histo_anomaly.alignment.matching import LEAST_EVIDENCE, leads, refined, tested
-from napari_histo_anomaly.alignment.picture import Frame, Mapping, Picture, Piece
+from napari_histo_anomaly.alignment.picture import Frame, Mapping, Piece, SectionImage
 from napari_histo_anomaly.alignment.poses import PoseSearch
 from napari_histo_anomaly.alignment.warp import BEND_UM, Warp, rigid_fit
 from napari_histo_anomaly.errors import DataError
@@ -65,7 +65,7 @@ def _check(on_a: np.ndarray, on_b: np.ndarray) -> None:
 
 
 def _clicked_piece(slide: Slide, clicks: np.ndarray) -> Piece:
-    picture, around = Picture.of(slide), shapely.multipoints(clicks)
+    picture, around = SectionImage.of(slide), shapely.multipoints(clicks)
     if not picture.pieces:
         raise DataError(f"No tissue was found on {slide.name}, so there is nothing to align.")
     return min(picture.pieces, key=lambda piece: piece.outline.distance(around.centroid))

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from napari_histo_anomaly.alignment.alignment import Alignment, Ring
 from napari_histo_anomaly.alignment.blocks import CELL_PX, Blocks, match_blocks
 from napari_histo_anomaly.alignment.capsule import fitted_to_capsule
-from napari_histo_anomaly.alignment.picture import Frame, Mapping, Picture, Piece, Territory
+from napari_histo_anomaly.alignment.picture import Frame, Mapping, Piece, SectionImage, Territory
 from napari_histo_anomaly.alignment.poses import Pose, PoseSearch
 from napari_histo_anomaly.alignment.warp import Warp, straight_fit
 from napari_histo_anomaly.errors import NoMatchError, SlideError
@@ -65,10 +65,10 @@ def align(a: Slide, b: Slide) -> Alignment:
 def match_sections(a: Slide, b: Slide) -> Alignment:
     """The alignment, which is empty if nothing matches. On one slide, a section is not matched with itself."""
     for slide in (a, b):
-        if (nodes := len(Picture.of(slide).pieces)) > MAX_NODES:
+        if (nodes := len(SectionImage.of(slide).pieces)) > MAX_NODES:
             raise SlideError(f"{slide.name} seems to hold {nodes} nodes, and at most {MAX_NODES} can be aligned.")
-    first = Picture.of(a)
-    second = first if (a.fingerprint, a.pixel_size) == (b.fingerprint, b.pixel_size) else Picture.of(b)
+    first = SectionImage.of(a)
+    second = first if (a.fingerprint, a.pixel_size) == (b.fingerprint, b.pixel_size) else SectionImage.of(b)
     matches = list(_matches(first.pieces, second.pieces, ties=True))
     matches += [each.reversed for each in (matches if first is second else _matches(second.pieces, first.pieces))]
     matches.sort(key=lambda each: -each.evidence)
@@ -185,13 +185,13 @@ def _agreeing_with_neighbours(blocks: Blocks, warp: Warp, step_um: float) -> np.
     return found & (alike.mean(axis=1) >= 0.4)
 
 
-def _territories(picture: Picture, matched: Sequence[Piece]) -> dict[Piece, Territory]:
+def _territories(picture: SectionImage, matched: Sequence[Piece]) -> dict[Piece, Territory]:
     """A node without a match moves with a matched one that it hangs together with."""
     pieces = list(dict.fromkeys(matched))
     return dict(zip(pieces, picture.territories(pieces), strict=True))
 
 
-def _outside(picture: Picture, territories: dict[Piece, Territory]) -> tuple[Ring, ...]:
+def _outside(picture: SectionImage, territories: dict[Piece, Territory]) -> tuple[Ring, ...]:
     alone = [
         piece.outline.convex_hull.simplify(50)
         for piece in picture.pieces

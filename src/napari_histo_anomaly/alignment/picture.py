@@ -67,7 +67,7 @@ class Frame:
 class Piece:
     """One section of one node."""
 
-    picture: "Picture"
+    picture: "SectionImage"
     outline: BaseGeometry
 
     @cached_property
@@ -84,7 +84,7 @@ class Piece:
         return (*(self.centre - self.view_um / 2), *(self.centre + self.view_um / 2))
 
 
-class Picture:
+class SectionImage:
     def __init__(self, slide: Slide) -> None:
         self.size_um = slide.size_um
         self.step_um = max(FINEST_UM, max(slide.size_um) / _MAX_SIDE_PX)
@@ -100,7 +100,7 @@ class Picture:
         self.pieces = [Piece(self, outline) for outline in propose_nodes(slide) or self._all_tissue()]
 
     @classmethod
-    def of(cls, slide: Slide) -> "Picture":
+    def of(cls, slide: Slide) -> "SectionImage":
         """Computed once for each open slide."""
         if slide not in _pictures:
             _pictures[slide] = cls(slide)
@@ -167,4 +167,4 @@ class Territory:
         return ndimage.map_coordinates(self.cells, at, order=0, mode="grid-constant")
 
 
-_pictures: WeakKeyDictionary[Slide, Picture] = WeakKeyDictionary()
+_pictures: WeakKeyDictionary[Slide, SectionImage] = WeakKeyDictionary()

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from napari_histo_anomaly.address import Address, Url, found_again
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, SOURCES, Source, Stain
+from napari_histo_anomaly.models import MAP_KINDS, QUALITY, SOURCES, MapName, Stain
 from napari_histo_anomaly.review import SlideInfo
 from napari_histo_anomaly.review.store.slide_info import StoredAddress
 from napari_histo_anomaly.scan import DamagedMapError, SlideMap, read_map
@@ -40,7 +40,7 @@ class ModelSummary(BaseModel):
     largest_mm: float
     sure_score: float | None = None
     """The highest mean score that any finding keeps up over the area of a 0.1 mm disc. None without findings."""
-    explained_by: list[Source] = []
+    explained_by: list[MapName] = []
     """The maps whose findings or faults were left out of this one's list."""
 
 
@@ -92,7 +92,7 @@ class Summary(BaseModel):
     warnings: list[str]
     seconds: float
     device: str
-    models: dict[Source, ModelSummary]
+    models: dict[MapName, ModelSummary]
     quality: QualitySummary | None = None
     width_px: int
     height_px: int
@@ -104,7 +104,7 @@ class Summary(BaseModel):
     unread_parts: tuple[str, ...] = ()
 
     @property
-    def identities(self) -> dict[Source, str]:
+    def identities(self) -> dict[MapName, str]:
         """Of each model that made a map, the quality check included."""
         checks = {QUALITY.source: self.quality.identity} if self.quality else {}
         return {source: model.identity for source, model in self.models.items()} | checks
@@ -125,7 +125,7 @@ class Result:
         heatmaps = (MAP_KINDS.get(source, QUALITY).heatmap_file for source in self.summary.identities)
         return all((self.folder / name).exists() for name in (FINDINGS, OVERVIEW, *heatmaps))
 
-    def map(self, source: Source) -> SlideMap:
+    def map(self, source: MapName) -> SlideMap:
         """One model's map. It needs neither the slide nor the model's files."""
         folder, summary = channels_folder(self.folder, source), self.summary
         slide_map = read_map(folder)
@@ -163,7 +163,7 @@ def result_files() -> list[str]:
     ]
 
 
-def channels_folder(folder: Path, source: Source) -> Path:
+def channels_folder(folder: Path, source: MapName) -> Path:
     return folder / CHANNELS / f"{source}.ome.zarr"
 
 

@@ -18,7 +18,7 @@ from napari_histo_anomaly.batch.worklist import remember_results
 from napari_histo_anomaly.errors import DataError, ModelError, SlideError, StorageError, needing_memory
 from napari_histo_anomaly.exports import backdrop
 from napari_histo_anomaly.map_kinds import NO_MODEL, QUALITY_CHECKS, STAIN_TITLES, Stain, sources_for
-from napari_histo_anomaly.models import ANOMALY, QUALITY, SOURCES, ModelFile, Source, find_model
+from napari_histo_anomaly.models import ANOMALY, QUALITY, SOURCES, MapName, ModelFile, find_model
 from napari_histo_anomaly.review import SlideInfo, Staining, note_guess, note_scan, note_stain, staining_of
 from napari_histo_anomaly.scan import (
     Device,
@@ -38,7 +38,7 @@ from napari_histo_anomaly.slide import Slide, open_slide
 class ScanOptions:
     mpp: float | None = None
     """The size of a level-0 pixel in micrometres, in place of the file's."""
-    only: Source | None = None
+    only: MapName | None = None
     stain: Stain | None = None
     """In place of what the slide's colours say. It is remembered for that slide."""
     device: Device | str | None = None
@@ -47,7 +47,7 @@ class ScanOptions:
     """Ignore earlier results and stored maps."""
     thorough: bool = False
     """Let the detector's second look see all tissue."""
-    chosen: dict[Source, str | Path] = field(default_factory=dict)
+    chosen: dict[MapName, str | Path] = field(default_factory=dict)
     """The name or file of the model to use for a kind of map, in place of the bundled one."""
 
     @classmethod
@@ -191,7 +191,7 @@ def _earlier_result(slide: SlideInfo, out: Path, fresh: bool) -> Result | None:
     return None
 
 
-def _intact_maps(result: Result) -> dict[Source, SlideMap]:
+def _intact_maps(result: Result) -> dict[MapName, SlideMap]:
     """The result's complete maps, including those that this run does not ask for, so that `--only` deletes none."""
     maps = {}
     for source in result.summary.identities:
@@ -200,7 +200,7 @@ def _intact_maps(result: Result) -> dict[Source, SlideMap]:
     return {source: slide_map for source, slide_map in maps.items() if slide_map.complete}
 
 
-def _is_current(result: Result, slide: SlideInfo, intact: dict[Source, SlideMap]) -> bool:
+def _is_current(result: Result, slide: SlideInfo, intact: dict[MapName, SlideMap]) -> bool:
     summary = result.summary
     lacks_share = ANOMALY.source in summary.models and "unfamiliar_share" not in summary.model_fields_set
     is_whole = intact.keys() == summary.identities.keys() and result.has_all_files and not lacks_share

@@ -12,7 +12,7 @@ from napari_histo_anomaly.batch.placing import locked
 from napari_histo_anomaly.batch.results import Result, read_result
 from napari_histo_anomaly.errors import DataError, StorageError
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain, sources_for
-from napari_histo_anomaly.models import MAP_KINDS, Source
+from napari_histo_anomaly.models import MAP_KINDS, MapName
 from napari_histo_anomaly.storage import as_on_disk
 from napari_histo_anomaly.tables import as_written, read_table, write_csv
 
@@ -140,7 +140,7 @@ def most_suspicious_first(rows: Iterable[CohortRow]) -> list[CohortRow]:
     return sorted(rows, key=order)
 
 
-def _figure_columns(stain: Stain = "he") -> dict[str, tuple[Source, str]]:
+def _figure_columns(stain: Stain = "he") -> dict[str, tuple[MapName, str]]:
     """The heading of each figure, with its kind of map and its field.
 
     The headings without a prefix are those of the detector or, on an immunostain, of the model that takes its place.

@@ -5,7 +5,7 @@ from napari_histo_anomaly.case.choices import Choice
 from napari_histo_anomaly.case.filing import Placed, place_slides, placement_of
 from napari_histo_anomaly.case.gross import Gross, read_gross
 from napari_histo_anomaly.case.layout import ROLES, SIDES, Block, CaseRecord, CaseSlide, Part, Placement, Role, Side
-from napari_histo_anomaly.case.levels import Levels, Link
+from napari_histo_anomaly.case.levels import Link, SectionMatcher
 from napari_histo_anomaly.case.nodes import Node
 from napari_histo_anomaly.case.signing.versions import Signable
 from napari_histo_anomaly.case.staging import Stage, stage

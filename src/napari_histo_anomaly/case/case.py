@@ -12,7 +12,7 @@ from napari_histo_anomaly.case.filing import place_slides
 from napari_histo_anomaly.case.filing.draft import Draft, checking
 from napari_histo_anomaly.case.filing.store import CaseStore, open_cases
 from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Part, Placement, checked_accession
-from napari_histo_anomaly.case.levels import Levels
+from napari_histo_anomaly.case.levels import SectionMatcher
 from napari_histo_anomaly.case.opinions.records import Readings, readings_of
 from napari_histo_anomaly.case.opinions.settling import keep_own_opinion, note_settlement
 from napari_histo_anomaly.case.signing import amending
@@ -47,7 +47,7 @@ class Case:
         self._find_key, self._unsaved = find_key, unsaved
         self._open = {review.info.fingerprint: review for review in open_reviews}
         self._closed: dict[str, SlideReview] = {}
-        self.levels = Levels()
+        self.levels = SectionMatcher()
 
     @classmethod
     def with_key(cls, key: str, open_reviews: Iterable[SlideReview] = ()) -> Case:

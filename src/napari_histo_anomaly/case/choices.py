@@ -26,7 +26,7 @@ class Choice:
     """The key of the difference on which to keep this reading, or to take the other."""
 
 
-class Question(NamedTuple):
+class OpenQuestion(NamedTuple):
     """A step with its answers, the likeliest first."""
 
     step: Step

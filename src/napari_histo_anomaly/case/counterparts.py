@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_histo_anomaly.alignment import Alignment, Warp
 from napari_histo_anomaly.alignment.alignment import share
-from napari_histo_anomaly.case.levels import Levels
+from napari_histo_anomaly.case.levels import SectionMatcher
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import Call, Item, ReviewState, SlideReview
 
@@ -27,7 +27,7 @@ class Counterpart:
 
 
 def counterparts(
-    levels: Levels, slide: ReviewState, point_um: tuple[float, float], others: Sequence[ReviewState]
+    levels: SectionMatcher, slide: ReviewState, point_um: tuple[float, float], others: Sequence[ReviewState]
 ) -> list[Counterpart]:
     """The sections that a place is aligned with, those of another stain first."""
     found = [

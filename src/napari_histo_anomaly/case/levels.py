@@ -20,7 +20,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.alignment import Alignment, Warp, corrected, match_sections
 from napari_histo_anomaly.alignment.alignment import share
-from napari_histo_anomaly.alignment.picture import Picture
+from napari_histo_anomaly.alignment.picture import SectionImage
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.review import ReviewState, Section, SlideInfo, SlideReview
@@ -77,7 +77,7 @@ class Link:
         return " and ".join(f"{section.title} of {slide.info.name}" for slide, section in (self.first, self.second))
 
 
-class Levels:
+class SectionMatcher:
     """Aligns slides, and keeps the user's word on their sections. Any thread may use it.
 
     Aligning takes a second or two for each pair of slides.
@@ -116,7 +116,7 @@ class Levels:
                         self.align(opened[first.fingerprint], opened[pair[1].fingerprint])
                         has_aligned = True
                 if done := opened.pop(first.fingerprint, None):  # no later pair needs it
-                    Picture.forget(done)
+                    SectionImage.forget(done)
         return has_aligned
 
     def not_compared(self, slides: Sequence[ReviewState]) -> list[tuple[SlideInfo, SlideInfo]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from napari_histo_anomaly.case.counterparts import counterparts, stained_at
-from napari_histo_anomaly.case.levels import Levels, Link
+from napari_histo_anomaly.case.levels import Link, SectionMatcher
 from napari_histo_anomaly.review import Item, ReviewState
 
 
@@ -15,7 +15,7 @@ class StainSize(NamedTuple):
 
 
 def stain_size(
-    item: Item, slide: ReviewState, slides: Sequence[ReviewState], levels: Levels, links: Sequence[Link]
+    item: Item, slide: ReviewState, slides: Sequence[ReviewState], levels: SectionMatcher, links: Sequence[Link]
 ) -> StainSize | None:
     """The largest stained deposit at a confirmed item's place, on any stain that may be of the same node."""
     if slide.staining.stain != "he" or item.deposit is None:

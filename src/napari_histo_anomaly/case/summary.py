@@ -11,7 +11,7 @@ from itertools import chain
 from napari_histo_anomaly.case.choices import Choice
 from napari_histo_anomaly.case.counting import count_nodes
 from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Part
-from napari_histo_anomaly.case.levels import Levels, Link
+from napari_histo_anomaly.case.levels import Link, SectionMatcher
 from napari_histo_anomaly.case.nodes import Node
 from napari_histo_anomaly.case.opinions.concluding import opinion_of
 from napari_histo_anomaly.case.opinions.differences import Difference, two_calls
@@ -62,7 +62,12 @@ class CaseSummary:
 
     @classmethod
     def of(
-        cls, record: CaseRecord, states: Mapping[str, ReviewState], levels: Levels, signing: Signing, readings: Readings
+        cls,
+        record: CaseRecord,
+        states: Mapping[str, ReviewState],
+        levels: SectionMatcher,
+        signing: Signing,
+        readings: Readings,
     ) -> CaseSummary:
         procedure, counting = record.procedure, count_nodes(record, states, levels)
         slides, nodes = counting.slides, counting.nodes
@@ -145,7 +150,7 @@ class CaseSummary:
         """The difference that a step or an answer is about, if that is still open."""
         return next((each for each in self.differences if each.key == step.difference), None)
 
-    def restaged(self, states: Mapping[str, ReviewState], levels: Levels) -> CaseSummary:
+    def restaged(self, states: Mapping[str, ReviewState], levels: SectionMatcher) -> CaseSummary:
         """The same case with other states of some of its slides, given by fingerprint."""
         states = {key: states.get(key, own) for key, own in self.states.items()}
         return CaseSummary.of(self.record, states, levels, self.signing, self.readings)

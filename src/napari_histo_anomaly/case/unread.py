@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from napari_histo_anomaly.case.choices import Choice, Question
+from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.intake.siblings import siblings_of
 from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide
 from napari_histo_anomaly.review import ReviewState, Step, count
@@ -13,26 +13,26 @@ from napari_histo_anomaly.schemes.stain_names import stain_of
 _ROLE_WORDS = {"not a node": "not a node", "control": "a control"}
 
 
-def questions_on_slides(record: CaseRecord, states: Mapping[str, ReviewState]) -> Iterator[Question]:
+def questions_on_slides(record: CaseRecord, states: Mapping[str, ReviewState]) -> Iterator[OpenQuestion]:
     """The open work that a slide's own review cannot know of."""
     for slide in record.slides:
         state, fingerprint = states.get(slide.fingerprint), slide.fingerprint
         if state and not record.accession and (others := siblings_of(state.info.path)):
-            yield Question(Step("siblings", state.info, why=f"{count(len(others), 'more slide')} of its accession"))
+            yield OpenQuestion(Step("siblings", state.info, why=f"{count(len(others), 'more slide')} of its accession"))
         if slide.role != "node":
             if not set(tumour := _tumour_on(state)) <= set(slide.tumour_left_out):
                 leave_out = Choice("Leave its tumour out", "leave out", fingerprint, verdicts=tumour)
                 step = Step("left out", slide, why=_ROLE_WORDS[slide.role], topic=slide.name)
-                yield Question(step, (leave_out, Choice("Count it as a node", "count as a node", fingerprint)))
+                yield OpenQuestion(step, (leave_out, Choice("Count it as a node", "count as a node", fingerprint)))
         elif state:
             if record.accession and not slide.predates_blocks and _is_untouched(state):
-                yield Question(Step("scan", state.info, topic=slide.name))
+                yield OpenQuestion(Step("scan", state.info, topic=slide.name))
         elif slide.is_awaited or not slide.path.exists():
             again = Choice("Look for its file again", "look again", fingerprint)
             remove = Choice("Take it out of the case", "remove", fingerprint)
-            yield Question(Step("missing", slide, topic=slide.name), (again, remove))
+            yield OpenQuestion(Step("missing", slide, topic=slide.name), (again, remove))
         else:
-            yield Question(Step("open", slide, topic=slide.name))
+            yield OpenQuestion(Step("open", slide, topic=slide.name))
 
 
 def notes_on_left_out(record: CaseRecord, states: Mapping[str, ReviewState]) -> Iterator[str]:

@@ -42,10 +42,10 @@ def find_annotated(
     mpp: Mpp = None,
 ) -> "list[AnnotatedSlide]":
     """Pair slides with their annotations. The keywords are options of every command that takes annotated slides."""
-    from napari_histo_anomaly.slide.annotations import ROLES, Role, UnknownGroupsError
+    from napari_histo_anomaly.slide.annotations import ROLES, AnnotationRole, UnknownGroupsError
     from napari_histo_anomaly.training.data.annotated_slides import annotated_slides
 
-    spellings: dict[str, Role] = {role: role for role in ROLES}
+    spellings: dict[str, AnnotationRole] = {role: role for role in ROLES}
     spellings["tumor"] = "tumour"
     roles = {}
     for answer in group or ():

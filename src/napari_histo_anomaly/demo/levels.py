@@ -17,7 +17,7 @@ _BEND_UM = 35
 
 
 @dataclass(frozen=True)
-class Level:
+class DemoLevel:
     number: int
     stain: Stain
     degrees: float
@@ -26,15 +26,15 @@ class Level:
     """How large the nests are here, against the first level."""
 
 
-LEVELS = {2: Level(2, "he", 172, False, 0.8), 3: Level(3, "immunostain", 14, True, 0.7)}
+LEVELS = {2: DemoLevel(2, "he", 172, False, 0.8), 3: DemoLevel(3, "immunostain", 14, True, 0.7)}
 
 
-def place_on_level(first: Anatomy, level: Level, points_um: NDArray) -> NDArray:
+def place_on_level(first: Anatomy, level: DemoLevel, points_um: NDArray) -> NDArray:
     """Where points of the first level lie on this one."""
     return _turned(level, points_um) - _turned(level, shapely.get_coordinates(first.section)).min(axis=0) + 100
 
 
-def cut_level(first: Anatomy, level: Level) -> Anatomy:
+def cut_level(first: Anatomy, level: DemoLevel) -> Anatomy:
     """On the immunostain, small clusters of tumour cells show as well, which the other levels lack."""
 
     def placed(shapes: list[Polygon]) -> list[Polygon]:
@@ -64,7 +64,7 @@ def cut_level(first: Anatomy, level: Level) -> Anatomy:
     )
 
 
-def _turned(level: Level, points_um: NDArray) -> NDArray:
+def _turned(level: DemoLevel, points_um: NDArray) -> NDArray:
     bent = points_um + _BEND_UM * np.sin(points_um[:, ::-1] / 600 + level.number)
     turned = (bent * (-1 if level.mirrored else 1, 1)) @ (1, 1j) * np.exp(1j * np.radians(level.degrees))
     return np.column_stack([turned.real, turned.imag])

@@ -28,7 +28,7 @@ from napari_histo_anomaly.review import (
     size_text,
 )
 from napari_histo_anomaly.review.colours import as_hex
-from napari_histo_anomaly.slide.annotations import ORIGIN_MEMBER, Origin, region_origin
+from napari_histo_anomaly.slide.annotations import ORIGIN_MEMBER, CoordinateOrigin, region_origin
 from napari_histo_anomaly.storage import replacing, write_file
 
 # "Tumor" is spelt as in QuPath's own classes and in CAMELYON's groups.
@@ -55,7 +55,7 @@ class _Annotation:
 
 
 def write_geojson(
-    state: ReviewState, path: Path, origin: Origin = "cropped", case: CaseSummary | None = None
+    state: ReviewState, path: Path, origin: CoordinateOrigin = "cropped", case: CaseSummary | None = None
 ) -> list[Path]:
     """Write the outlines as QuPath counts them, and return the files.
 
@@ -91,7 +91,7 @@ def _by_region(annotations: list[_Annotation], regions: Sequence[Box]) -> list[l
 
 
 def _write_features(
-    path: Path, annotations: list[_Annotation], corner_px: tuple[float, float], origin: Origin | None
+    path: Path, annotations: list[_Annotation], corner_px: tuple[float, float], origin: CoordinateOrigin | None
 ) -> Path:
     left_px, top_px = corner_px
     recorded = {ORIGIN_MEMBER: origin} if origin else {}

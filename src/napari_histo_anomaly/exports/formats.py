@@ -15,7 +15,7 @@ from napari_histo_anomaly.exports.subjects import reviews_of
 from napari_histo_anomaly.exports.table import write_table
 from napari_histo_anomaly.readings import CASE_SUFFIX, is_case_file, write_case_file
 from napari_histo_anomaly.review import ReviewState, SlideReview
-from napari_histo_anomaly.slide.annotations import Origin
+from napari_histo_anomaly.slide.annotations import CoordinateOrigin
 from napari_histo_anomaly.storage import write_file
 
 
@@ -52,7 +52,7 @@ def export_format(path: Path) -> str:
 def export(
     subject: SlideReview | Case,
     path: str | PathLike[str],
-    geojson_origin: Origin = "cropped",
+    geojson_origin: CoordinateOrigin = "cropped",
     *,
     audit: bool = False,
     version: int | None = None,

@@ -9,7 +9,7 @@ from napari_histo_anomaly.case import Case, CaseSummary
 from napari_histo_anomaly.exports.subjects import exported_items
 from napari_histo_anomaly.models import QUALITY
 from napari_histo_anomaly.review import OTHER_TITLES, NodeAnswer, ReviewState, Section, SlideReview
-from napari_histo_anomaly.review.store.quality_record import DoubtAnswer
+from napari_histo_anomaly.review.store.quality_record import ClearingAnswer
 from napari_histo_anomaly.tables import write_csv
 
 _OF_A_FINDING = (
@@ -98,5 +98,5 @@ def _place(
     return {"slide": state.info.name, "node": "; ".join(case.title_of(state, each) for each in sections), **cells}
 
 
-def _signature(answer: DoubtAnswer | NodeAnswer | None) -> dict[str, object]:
+def _signature(answer: ClearingAnswer | NodeAnswer | None) -> dict[str, object]:
     return {"reviewer": answer.reviewer, "at": answer.at.isoformat()} if answer else {}

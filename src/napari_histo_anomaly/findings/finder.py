@@ -15,7 +15,7 @@ from napari_histo_anomaly.findings.finding import Finding
 from napari_histo_anomaly.findings.measure import Heatmap
 from napari_histo_anomaly.findings.regions import Regions, regions_of
 from napari_histo_anomaly.geometry import Grid
-from napari_histo_anomaly.models import Card, Source
+from napari_histo_anomaly.models import Card, MapName
 
 _SURE = 0.95
 """Differences above this are noise, which would put a large deposit's point in any of its corners."""
@@ -120,7 +120,7 @@ class _Table:
     def regions(self) -> Regions:
         return self.deposits.regions
 
-    def findings(self, chosen: np.ndarray, source: Source, first_rank: int) -> list[Finding]:
+    def findings(self, chosen: np.ndarray, source: MapName, first_rank: int) -> list[Finding]:
         regions, deposits = self.regions, self.deposits
         sizes = (
             regions.size_um / 1e3,

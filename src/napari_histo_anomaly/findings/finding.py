@@ -8,14 +8,14 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import outlines
 from napari_histo_anomaly.findings.measure import Heatmap
-from napari_histo_anomaly.models import Source
+from napari_histo_anomaly.models import MapName
 
 
 @dataclass(unsafe_hash=True)  # a frozen dataclass is three times slower to make, and a slider makes thousands
 class Finding:
     """One connected region. Its point is its peak, and its size is its greatest dimension."""
 
-    source: Source
+    source: MapName
     rank: int
     score: float
     x_um: float

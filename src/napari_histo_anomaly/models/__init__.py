@@ -8,7 +8,7 @@ from napari_histo_anomaly.map_kinds import (
     RGB,
     SOURCES,
     MapKind,
-    Source,
+    MapName,
     Stain,
     sources_for,
 )

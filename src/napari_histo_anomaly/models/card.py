@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, field_validator, model_validator
 
 from napari_histo_anomaly.geometry import PLAUSIBLE_MPP
-from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, MapKind, Source
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, MapKind, MapName
 from napari_histo_anomaly.models.faults import CHANNELS, FAULTS
 
 
@@ -91,7 +91,7 @@ class SecondLookCard(Strict):
 class Card(Strict):
     format_version: Literal[1, 2, 3] = 3
     name: str
-    source: Source
+    source: MapName
     """The kind of map that it makes."""
     network: dict[str, Any]
     """The kind of network and its sizes."""
@@ -134,7 +134,7 @@ class Card(Strict):
 
     @field_validator("source")
     @classmethod
-    def _kind_is_known(cls, source: Source) -> Source:
+    def _kind_is_known(cls, source: MapName) -> MapName:
         if source not in (*MAP_KINDS, QUALITY.source):
             raise ValueError(f"this release knows only these kinds of map: {', '.join(MAP_KINDS)}")
         return source

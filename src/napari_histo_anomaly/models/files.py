@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from napari_histo_anomaly.errors import ModelError
-from napari_histo_anomaly.map_kinds import Source
+from napari_histo_anomaly.map_kinds import MapName
 from napari_histo_anomaly.models.card import Card
 from napari_histo_anomaly.storage import data_folder, read_limited, write_file
 
@@ -63,7 +63,7 @@ class ModelFile:
             raise ModelError(f"{self.path} does not describe its weights: {error}. Copy both files again.") from error
 
 
-def find_model(name_or_path: str | Path, source: Source | None = None) -> ModelFile:
+def find_model(name_or_path: str | Path, source: MapName | None = None) -> ModelFile:
     """Find a bundled or user's model by name, or any model by the path of its card or weights."""
     model = _find(name_or_path)
     if source not in (None, model.card.source):
@@ -84,7 +84,7 @@ def _find(name_or_path: str | Path) -> ModelFile:
     raise ModelError(f'There is no model "{name_or_path}". Give the path of its .json file, or one of: {names}.')
 
 
-def list_models(source: Source) -> list[ModelFile]:
+def list_models(source: MapName) -> list[ModelFile]:
     """The models for one kind of map: the default, the other bundled ones, and then the user's."""
     models = []
     for path in _known_cards():

@@ -5,8 +5,15 @@ from collections.abc import Iterable
 from napari_histo_anomaly.case.levels import Decision, StoredAlignment
 from napari_histo_anomaly.review.store.entries import Entries, Entry
 from napari_histo_anomaly.review.store.node_statement import NodeStatement
-from napari_histo_anomaly.review.store.quality_record import DoubtAnswer, QualityRecord
-from napari_histo_anomaly.review.store.records import ExaminedElsewhere, Picture, Proposal, Record, Sections, Verdict
+from napari_histo_anomaly.review.store.quality_record import ClearingAnswer, QualityRecord
+from napari_histo_anomaly.review.store.records import (
+    ExaminedElsewhere,
+    ProposedNodes,
+    Record,
+    ReportPicture,
+    Sections,
+    Verdict,
+)
 from napari_histo_anomaly.review.store.remark import Remark
 from napari_histo_anomaly.review.store.remeasurement import Remeasurement
 from napari_histo_anomaly.review.store.scan_record import Dismissal, ScanRecord
@@ -17,13 +24,13 @@ from napari_histo_anomaly.review.store.whole_node_records import FamiliarityReco
 
 Kinds = tuple[type[Record], ...]
 
-SHARED: Kinds = Settings, Sections, Proposal, Staining, RecognisedStain, StoredAlignment, Decision
+SHARED: Kinds = Settings, Sections, ProposedNodes, Staining, RecognisedStain, StoredAlignment, Decision
 """What the slide is, and where its nodes are."""
 SCANNED: Kinds = ScanRecord, QualityRecord, FamiliarityRecord
 """What the models have found. A blind copy takes that from the stored maps."""
 DECIDED: Kinds = (
-    *(Verdict, Remeasurement, Dismissal, DoubtAnswer, ExaminedElsewhere),
-    *(NodeAnswer, NodeStatement, Picture, Remark),
+    *(Verdict, Remeasurement, Dismissal, ClearingAnswer, ExaminedElsewhere),
+    *(NodeAnswer, NodeStatement, ReportPicture, Remark),
 )
 """What a reader has concluded."""
 

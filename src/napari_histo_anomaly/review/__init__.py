@@ -13,7 +13,7 @@ from napari_histo_anomaly.review.colours import (
 from napari_histo_anomaly.review.deposits import Deposit
 from napari_histo_anomaly.review.editing.stain import note_guess, note_stain, staining_of
 from napari_histo_anomaly.review.editing.verdicts import GapError
-from napari_histo_anomaly.review.maps.doubtful import Doubt
+from napari_histo_anomaly.review.maps.doubtful import RegionToClear
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode
 from napari_histo_anomaly.review.opening import (
     chosen_models,
@@ -24,13 +24,13 @@ from napari_histo_anomaly.review.opening import (
     stored_info,
     stored_verdicts,
 )
-from napari_histo_anomaly.review.queue.items import Group, Item
+from napari_histo_anomaly.review.queue.items import Item, ListGroup
 from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.steps import Step
 from napari_histo_anomaly.review.store.database import verdicts_path
 from napari_histo_anomaly.review.store.last_reader import last_reader, remember_reader
-from napari_histo_anomaly.review.store.quality_record import Answer
+from napari_histo_anomaly.review.store.quality_record import ClearingCall
 from napari_histo_anomaly.review.store.readers import (
     NoReaderError,
     checked_reader,
@@ -38,7 +38,7 @@ from napari_histo_anomaly.review.store.readers import (
     reading_as,
     require_reader,
 )
-from napari_histo_anomaly.review.store.records import Call, Placement, Section, Verdict
+from napari_histo_anomaly.review.store.records import Call, DepositSite, Section, Verdict
 from napari_histo_anomaly.review.store.remark import Remark
 from napari_histo_anomaly.review.store.signing import SignedError, SignedVersion, Signing
 from napari_histo_anomaly.review.store.slide_info import SlideInfo

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, RGB, Source
+from napari_histo_anomaly.models import MAP_KINDS, QUALITY, RGB, MapName
 from napari_histo_anomaly.review.store.records import kind_of
 
 CALL_COLOURS: dict[str, RGB] = {"tumour": (213, 40, 0), "benign": (0, 114, 178), "immunostain": (0, 0, 0)}
@@ -15,7 +15,7 @@ REMARK_COLOUR: RGB = (20, 40, 120)
 _ALPHA_AT_THRESHOLD = 170
 
 
-def heat_rgba(values: np.ndarray, source: Source, threshold: float) -> np.ndarray:
+def heat_rgba(values: np.ndarray, source: MapName, threshold: float) -> np.ndarray:
     """Scores as RGBA bytes: clear up to the threshold and where not scored, then ever stronger."""
     low, high = MAP_KINDS[source].colours
     above = np.flatnonzero(values > threshold)
@@ -25,7 +25,7 @@ def heat_rgba(values: np.ndarray, source: Source, threshold: float) -> np.ndarra
     return rgba
 
 
-def colour_of(call: str | None, source: Source) -> RGB:
+def colour_of(call: str | None, source: MapName) -> RGB:
     """A finding takes its verdict's colour, and its heatmap's until it has one."""
     return CALL_COLOURS[call] if call else kind_of(source).colours[1]
 

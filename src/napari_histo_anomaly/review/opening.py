@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.map_kinds import QUALITY_CHECKS, Stain
-from napari_histo_anomaly.models import QUALITY, SOURCES, ModelFile, Source, find_model, sources_for
+from napari_histo_anomaly.models import QUALITY, SOURCES, MapName, ModelFile, find_model, sources_for
 from napari_histo_anomaly.review.editing.quality import record_quality
 from napari_histo_anomaly.review.editing.stain import staining_of
 from napari_histo_anomaly.review.maps.familiarity import awaits_familiarity, judges_nodes, record_familiarity
@@ -40,7 +40,7 @@ def stored_verdicts(info: SlideInfo) -> list[Verdict]:
     return [each.at_pixel_size(info.pixel_size) for each in current_verdicts(RecordStore(info.fingerprint)).values()]
 
 
-def chosen_models(fingerprint: str) -> dict[Source, ModelFile]:
+def chosen_models(fingerprint: str) -> dict[MapName, ModelFile]:
     """The models last used on a slide, or the bundled ones."""
     settings = RecordStore(fingerprint).get(Settings)
     return settings.chosen_models() if settings else {source: find_model(source) for source in SOURCES}

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import ANOMALY, QUALITY, Source
+from napari_histo_anomaly.models import ANOMALY, QUALITY, MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest, find_deposits, largest_deposits
 from napari_histo_anomaly.review.editing.node_statements import NodeStatements
 from napari_histo_anomaly.review.editing.nodes import Nodes
-from napari_histo_anomaly.review.editing.pictures import Pictures
+from napari_histo_anomaly.review.editing.pictures import ReportPictures
 from napari_histo_anomaly.review.editing.quality import Quality
 from napari_histo_anomaly.review.editing.remarks import Remarks
 from napari_histo_anomaly.review.editing.stain import StainStatements, found_stain
@@ -30,7 +30,7 @@ from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.blind_copy import models_are_hidden
 from napari_histo_anomaly.review.store.database import Bodies
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore, Undo
-from napari_histo_anomaly.review.store.records import Picture, Sections
+from napari_histo_anomaly.review.store.records import ReportPicture, Sections
 from napari_histo_anomaly.review.store.remark import Remark
 from napari_histo_anomaly.review.store.remeasurement import current_verdicts
 from napari_histo_anomaly.review.store.scan_record import Dismissal
@@ -80,7 +80,7 @@ class SlideReview:
         )
         self.statements = NodeStatements(self.info, self._store, self._editing, self._commit)
         self.whole_nodes = WholeNodes(self.info, self._store, self._editing, self._commit)
-        self.pictures = Pictures(self._editing, self._commit)
+        self.pictures = ReportPictures(self._editing, self._commit)
         self.remarks = Remarks(self._store, self._editing, self._commit)
         maps = [] if self._hides_models else list(maps)
         found = found_stain(
@@ -96,7 +96,7 @@ class SlideReview:
         self._publish()
 
     @property
-    def maps(self) -> dict[Source, SlideMap]:
+    def maps(self) -> dict[MapName, SlideMap]:
         return {source: snapshot.map for source, snapshot in self.state.maps.items()}
 
     def set_map(self, slide_map: SlideMap) -> None:
@@ -111,7 +111,7 @@ class SlideReview:
             self.quality.read(slide_map)
         self._use([] if is_quality else [self._maps.read(slide_map)])
 
-    def set_criteria(self, source: Source, criteria: Criteria, save: bool = True) -> None:
+    def set_criteria(self, source: MapName, criteria: Criteria, save: bool = True) -> None:
         """Pass `save=False` while a slider is being dragged."""
         snapshot = self._maps.read(self.maps[source], criteria)
         with self._store.lock:
@@ -282,7 +282,7 @@ class SlideReview:
             scheme=known.scheme,
             largest=known.largest,
             statements=known.statements,
-            pictures={key: each.at_pixel_size(self.info.pixel_size) for key, each in store.all(Picture).items()},
+            pictures={key: each.at_pixel_size(self.info.pixel_size) for key, each in store.all(ReportPicture).items()},
             remarks={key: each.at_pixel_size(self.info.pixel_size) for key, each in store.all(Remark).items()},
             hidden=hidden,
             hides_models=self._hides_models,

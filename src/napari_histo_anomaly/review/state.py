@@ -10,18 +10,18 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import Source
+from napari_histo_anomaly.models import MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest
-from napari_histo_anomaly.review.maps.doubtful import Doubt
+from napari_histo_anomaly.review.maps.doubtful import RegionToClear
 from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.maps.unseen import Unseen
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode, findings_of
 from napari_histo_anomaly.review.queue.contradictions import contradictions
-from napari_histo_anomaly.review.queue.items import Group, Item
+from napari_histo_anomaly.review.queue.items import Item, ListGroup
 from napari_histo_anomaly.review.steps import Step
 from napari_histo_anomaly.review.store.node_statement import NodeStatement
-from napari_histo_anomaly.review.store.records import Picture, Section, kind_of
+from napari_histo_anomaly.review.store.records import ReportPicture, Section, kind_of
 from napari_histo_anomaly.review.store.remark import Remark
 from napari_histo_anomaly.review.store.scan_record import Dismissal
 from napari_histo_anomaly.review.store.slide_info import SlideInfo
@@ -36,7 +36,7 @@ from napari_histo_anomaly.schemes import Scheme, SizeClass, largest_class
 class ReviewState:
     info: SlideInfo
     staining: Staining
-    maps: Mapping[Source, MapSnapshot]
+    maps: Mapping[MapName, MapSnapshot]
     quality_map: SlideMap | None
     other_scans: tuple[RecordedScan, ...]
     """Those by other models or at other pixel sizes, which the user can set aside."""
@@ -48,7 +48,7 @@ class ReviewState:
     """Whether the slide now shows tissue that its scan did not see."""
     has_lapsed_marks: bool
     """Whether its nodes were marked as examined before it did."""
-    doubtful: tuple[Doubt, ...]
+    doubtful: tuple[RegionToClear, ...]
     """The doubtful regions that the user has to answer, or has answered."""
     sections: tuple[Section, ...]
     counting_rules: int | None
@@ -64,7 +64,7 @@ class ReviewState:
     """For each section of a positive node, by its number: the largest deposit on any of the node's levels."""
     statements: Mapping[int, NodeStatement]
     """The sections of which the user has said: no extranodal extension, and nothing larger."""
-    pictures: Mapping[str, Picture]
+    pictures: Mapping[str, ReportPicture]
     hidden: tuple[Item, ...]
     """The findings without a verdict that a raised threshold or minimum size keeps off the list."""
     hides_models: bool = False
@@ -73,7 +73,7 @@ class ReviewState:
     """The user's arrows and text."""
     items: tuple[Item, ...] = ()
     """Findings and verdicts, in the order of review."""
-    folded: frozenset[Group] = frozenset()
+    folded: frozenset[ListGroup] = frozenset()
     """The parts of the list whose optional rows are folded away."""
     shown_items: tuple[Item, ...] = ()
     """The items that are not folded away."""
@@ -85,7 +85,7 @@ class ReviewState:
     """Is higher in every later state of the same review."""
 
     @property
-    def criteria(self) -> dict[Source, Criteria]:
+    def criteria(self) -> dict[MapName, Criteria]:
         return {source: snapshot.criteria for source, snapshot in self.maps.items()}
 
     @cached_property

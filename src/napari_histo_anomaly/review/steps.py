@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from napari_histo_anomaly.address import Address
-from napari_histo_anomaly.review.maps.doubtful import Doubt
+from napari_histo_anomaly.review.maps.doubtful import RegionToClear
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.store.records import Section
 from napari_histo_anomaly.review.wording import UNLIKE_HEALTHY, count
@@ -76,7 +76,7 @@ class Step(NamedTuple):
     slide: AnySlide
     item: Item | None = None
     section: Section | None = None
-    doubt: Doubt | None = None
+    doubt: RegionToClear | None = None
     why: str = ""
     topic: str = ""
     """The title that its case gives to what it is about: an item of the report, a slide, a block or a node."""

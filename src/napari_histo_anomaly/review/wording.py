@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from napari_histo_anomaly.findings import DoubtfulRegion
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, Source
+from napari_histo_anomaly.models import MAP_KINDS, QUALITY, MapName
 
 BENIGN_REASONS = (
     "Histiocytes",
@@ -20,7 +20,7 @@ UNLIKE_HEALTHY = "Much of this node is unlike a healthy node"
 CALL_TITLES = {"tumour": "Tumour", "benign": "Benign", "immunostain": "Needs immunostain", None: "Unreviewed"}
 
 
-def threshold_text(source: Source, threshold: float) -> str:
+def threshold_text(source: MapName, threshold: float) -> str:
     kind = MAP_KINDS[source]
     if kind.stain == "immunostain":
         return f"{kind.layer_title} over {threshold:.0%} of a cell's area"

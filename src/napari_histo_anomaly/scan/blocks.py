@@ -53,7 +53,7 @@ class BlockPart:
 
 
 @dataclass(frozen=True)
-class Block:
+class ScanBlock:
     """Pixels that are read once, for all the models that work at their resolution."""
 
     parts: tuple[BlockPart, ...]
@@ -95,14 +95,14 @@ class BlockQueue:
         self._announced: set[int] = set()
         self._view_um: tuple[float, float, float, float] | None = None
 
-    def take(self, count: int, focus: Focus | None = None) -> list[Block]:
+    def take(self, count: int, focus: Focus | None = None) -> list[ScanBlock]:
         view_um = focus.view_um if focus else None
         if view_um is not None and view_um != self._view_um:
             self._sort_around(view_um)
         taken, self._left = self._left[:count], self._left[count:]
         return [self._block(*self._places[index].tolist()) for index in taken]
 
-    def upcoming(self, count: int) -> list[Block]:
+    def upcoming(self, count: int) -> list[ScanBlock]:
         """Those of the next `count` blocks that this has not given before. They stay in the queue."""
         new = [index for index in self._left[:count].tolist() if index not in self._announced]
         self._announced.update(new)
@@ -117,9 +117,9 @@ class BlockQueue:
         hidden = (2 * dx >= abs(right - left) + side_um) | (2 * dy >= abs(bottom - top) + side_um)
         self._left = self._left[np.lexsort((np.hypot(dx, dy), hidden))]
 
-    def _block(self, group: int, row: int, col: int) -> Block:
+    def _block(self, group: int, row: int, col: int) -> ScanBlock:
         parts = (tiling.part(row, col) for tiling in self._groups[group])
-        return Block(tuple(part for part in parts if part is not None))
+        return ScanBlock(tuple(part for part in parts if part is not None))
 
 
 class _Tiling:

@@ -16,7 +16,7 @@ from napari_histo_anomaly.errors import needing_memory
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.models.second_look import prepare_second_look
-from napari_histo_anomaly.scan.blocks import BLOCK_PX, Block, BlockPart, BlockQueue, Focus, wanted_cells
+from napari_histo_anomaly.scan.blocks import BLOCK_PX, BlockPart, BlockQueue, Focus, ScanBlock, wanted_cells
 from napari_histo_anomaly.scan.engines.cpu import Scored, score_blocks
 from napari_histo_anomaly.scan.engines.devices import Device, choose_device
 from napari_histo_anomaly.scan.engines.engine import Engine, engine_for, worker_pool
@@ -132,7 +132,9 @@ def _engines(models: Sequence[ModelFile], device: Device) -> tuple[Device, dict[
     return device, {model: engine_for(model, device) for model in models}, notices
 
 
-def _scorer(slide: Slide, engines: Mapping[ModelFile, Engine], device: Device) -> Callable[[Sequence[Block]], Scored]:
+def _scorer(
+    slide: Slide, engines: Mapping[ModelFile, Engine], device: Device
+) -> Callable[[Sequence[ScanBlock]], Scored]:
     if not device.is_batched:
         return partial(score_blocks, slide, engines)
     from napari_histo_anomaly.scan.engines.gpu import BatchScorer

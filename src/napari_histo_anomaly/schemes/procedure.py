@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import BaseModel, ConfigDict, Field
 
 from napari_histo_anomaly.schemes.organs import DEFAULT_SCHEME, SCHEMES
-from napari_histo_anomaly.schemes.questions import Answer, Question, TreatmentEffect
+from napari_histo_anomaly.schemes.questions import Answer, ReportItem, TreatmentEffect
 from napari_histo_anomaly.schemes.scheme import Scheme, SchemeKey
 
 MAX_COMMENT_CHARACTERS = 20_000
@@ -37,15 +37,15 @@ class Procedure(BaseModel):
         return self.rules.size_note_after_treatment if self.prior_treatment else ""
 
     @property
-    def present(self) -> list[Question]:
+    def present(self) -> list[ReportItem]:
         """The scheme's questions that are answered with yes."""
         return [each for each in self.rules.questions if self.answer(each) is True]
 
-    def answer(self, question: Question) -> Answer | None:
+    def answer(self, question: ReportItem) -> Answer | None:
         answer: Answer | None = getattr(self, question.key)
         return answer
 
-    def asks(self, question: Question, has_tumour: bool) -> bool:
+    def asks(self, question: ReportItem, has_tumour: bool) -> bool:
         """Whether a question applies to this case, given whether any of its nodes has tumour."""
         return (has_tumour or not question.is_about_tumour) and (
             self.prior_treatment or not question.is_about_treatment

@@ -10,7 +10,7 @@ _FOUND: Mapping[Answer, str] = {False: "not identified", True: "present"}
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class ReportItem:
     """One item of the report, with the answers that it can have."""
 
     key: str
@@ -34,9 +34,11 @@ class Question:
     """Whether the stage waits for the answer, in a case whose category it decides."""
 
 
-EXTENSION = Question("extranodal_extension", "Extranodal extension", "Extension", _FOUND, (True,), is_about_tumour=True)
+EXTENSION = ReportItem(
+    "extranodal_extension", "Extranodal extension", "Extension", _FOUND, (True,), is_about_tumour=True
+)
 MEASURED_EXTENSION = replace(EXTENSION, has_extent=True)
-TREATMENT_EFFECT = Question(
+TREATMENT_EFFECT = ReportItem(
     "treatment_effect",
     "Treatment effect",
     "Treatment effect",
@@ -50,7 +52,7 @@ TREATMENT_EFFECT = Question(
     denies_tumour=("scarring", "no scarring"),
     is_about_treatment=True,
 )
-TUMOUR_DEPOSITS = Question(
+TUMOUR_DEPOSITS = ReportItem(
     "tumour_deposits",
     "Tumour deposits",
     "Tumour deposits",
@@ -58,7 +60,7 @@ TUMOUR_DEPOSITS = Question(
     unstated="none confirmed",
     must_be_stated=False,
 )
-CLINICAL_DETECTION = Question(
+CLINICAL_DETECTION = ReportItem(
     "clinically_detected",
     "Clinical detection of a positive node",
     "Detected clinically",
@@ -66,7 +68,7 @@ CLINICAL_DETECTION = Question(
     needs_tumour=(True,),
     is_about_tumour=True,
 )
-MATTING = Question("matted", "Matted nodes", "Matted nodes", _FOUND, (True,), is_about_tumour=True)
-SATELLITES = Question(
+MATTING = ReportItem("matted", "Matted nodes", "Matted nodes", _FOUND, (True,), is_about_tumour=True)
+SATELLITES = ReportItem(
     "satellites", "In-transit, satellite or microsatellite metastases", "Satellites, in-transit", _FOUND
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from napari_histo_anomaly.schemes import sizes
-from napari_histo_anomaly.schemes.questions import Question
+from napari_histo_anomaly.schemes.questions import ReportItem
 from napari_histo_anomaly.schemes.sizes import BOUNDARIES_MM, SIZE_CLASSES, SizeClass
 from napari_histo_anomaly.schemes.stain_names import what_it_marks
 
@@ -46,7 +46,7 @@ class Category(NamedTuple):
     positive: int = 0
     size: SizeClass | None = None
     """A class that one of the nodes has."""
-    present: tuple[Question, ...] = ()
+    present: tuple[ReportItem, ...] = ()
     """The questions that are answered with yes."""
     at_least: str = ""
     """What stands in for it while work is open, if one more positive node would give an earlier letter."""
@@ -71,7 +71,7 @@ class Scheme:
     categories: tuple[Category, ...]
     """The first that fits is the case's. Without any, there is no stage and nothing is called negative."""
     nodule: Nodule
-    questions: tuple[Question, ...]
+    questions: tuple[ReportItem, ...]
     detector_note: str
     """What the detector is worth for this tumour."""
     reports_sizes: bool = True
@@ -132,7 +132,7 @@ class Scheme:
         marks = "melanoma" if what_it_marks(antibody) == "melanoma" else "carcinoma"
         return self.tumour in (marks, None)
 
-    def category(self, nodes: Sequence[SizeClass | None], present: Collection[Question]) -> Category | None:
+    def category(self, nodes: Sequence[SizeClass | None], present: Collection[ReportItem]) -> Category | None:
         """Find the category from each node's largest deposit, and the questions that are answered with yes."""
         positive = sum(map(self.is_positive, nodes))
         fitting = (

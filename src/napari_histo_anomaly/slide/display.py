@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import Level, Region
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
 
 DAMAGE_GREY = 128
 
@@ -47,7 +47,7 @@ class DisplayLevel:
     dtype = np.dtype(np.uint8)
     ndim = 3
 
-    def __init__(self, width: int, height: int, level: Level, show: Callable[[Region], np.ndarray]) -> None:
+    def __init__(self, width: int, height: int, level: PyramidLevel, show: Callable[[Region], np.ndarray]) -> None:
         self.shape = (height, width, 3)
         self._level = level
         self._show = show

@@ -15,11 +15,11 @@ from napari_histo_anomaly.slide.formats import open_source
 from napari_histo_anomaly.slide.formats.colours import without_linear_light
 from napari_histo_anomaly.slide.formats.digests import digest_of, sample_digest
 from napari_histo_anomaly.slide.formats.snapshot import array_source
-from napari_histo_anomaly.slide.formats.source import Source
+from napari_histo_anomaly.slide.formats.source import OpenedFile
 from napari_histo_anomaly.slide.levels.canvas import Canvas
-from napari_histo_anomaly.slide.levels.level import Level, Region, Scale
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale
 from napari_histo_anomaly.slide.levels.pyramid import MAX_SIDE_MM, Pyramid
-from napari_histo_anomaly.slide.levels.resample import SourceRegion, before_resampling
+from napari_histo_anomaly.slide.levels.resample import UnresizedRegion, before_resampling
 from napari_histo_anomaly.slide.pixel_size import EXAMPLES, PLAUSIBLE, given_pixel_size
 
 MAX_UPSAMPLING = 2
@@ -34,7 +34,7 @@ class Slide:
     Create one with `open_slide`. It is safe to read from several threads.
     """
 
-    def __init__(self, path: Address, source: Source, given: PixelSize | None) -> None:
+    def __init__(self, path: Address, source: OpenedFile, given: PixelSize | None) -> None:
         self.path = path
         """A `Path`, or a `Url`, which prints without its query and password."""
         self.name = path.name
@@ -124,7 +124,7 @@ class Slide:
         """Say that a box is about to be `read`. A slide on a server starts to fetch it, and this does not wait."""
         self._level_at(mpp).prefetch(box)
 
-    def read_source(self, box: Box, mpp: float) -> SourceRegion:
+    def read_source(self, box: Box, mpp: float) -> UnresizedRegion:
         """Like `read`, but the caller does the final resize, for example on a GPU."""
         return before_resampling(self._level_at(mpp), box)
 
@@ -173,7 +173,7 @@ class Slide:
     def __repr__(self) -> str:
         return f"<Slide {self.name}: {self.width_px} x {self.height_px} px>"
 
-    def _level_at(self, mpp: float) -> Level:
+    def _level_at(self, mpp: float) -> PyramidLevel:
         return self._canvas.level(Pyramid.at, self.require_pixel_size().to_px(mpp, mpp))
 
     def _display_level(self, width: int, height: int, focal_plane: int | None = None) -> DisplayLevel:
@@ -181,7 +181,7 @@ class Slide:
         return DisplayLevel(width, height, level, self.for_display)
 
 
-def _overview(pyramid: Pyramid, scale: Scale) -> Level:
+def _overview(pyramid: Pyramid, scale: Scale) -> PyramidLevel:
     return pyramid.overview(scale, MAX_OVERVIEW_ENLARGEMENT)
 
 

@@ -10,7 +10,7 @@ from napari_histo_anomaly.slide.slide import Slide
 
 RULES = 2
 """Raise it when the rules change, so that stored readings are made again."""
-StainDoubt = Literal["colours", "little eosin", "no chromogen", "red", "mostly brown"]
+StainUncertainty = Literal["colours", "little eosin", "no chromogen", "red", "mostly brown"]
 
 _MOSTLY_BROWN = 0.3
 _STAINED_STROMA = 0.12
@@ -19,7 +19,7 @@ _STAINED_STROMA = 0.12
 @dataclass(frozen=True)
 class StainReading:
     stain: Stain
-    doubt: StainDoubt | None = None
+    doubt: StainUncertainty | None = None
     """Why the stain is only a guess, which the user has to confirm."""
 
 

@@ -9,7 +9,7 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_histo_anomaly.errors import HistoError
-from napari_histo_anomaly.review import GapError, Group, Item, SlideReview, size_text
+from napari_histo_anomaly.review import GapError, Item, ListGroup, SlideReview, size_text
 from napari_histo_anomaly.ui.canvas.mouse import Tool
 from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Phase, Session
@@ -51,7 +51,7 @@ class Commands(QObject):
         with self._shown.session.editing(chosen=items if len(items) > 1 else ()) as review:
             self._fly_to(review.queue.select(to_show))
 
-    def fold(self, group: Group, is_folded: bool) -> None:
+    def fold(self, group: ListGroup, is_folded: bool) -> None:
         with self._shown.session.editing() as review:
             review.queue.fold(group, is_folded)
 

@@ -6,11 +6,11 @@ from itertools import combinations, cycle, product
 
 import shapely
 
-from napari_histo_anomaly.case.choices import Choice, Question
+from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.counting.groups import Group
 from napari_histo_anomaly.case.counting.same_node import SameNode, key_of
 from napari_histo_anomaly.case.layout import Block, Count
-from napari_histo_anomaly.case.levels import Levels, Link, SectionOn
+from napari_histo_anomaly.case.levels import Link, SectionMatcher, SectionOn
 from napari_histo_anomaly.review import ReviewState, Step, count
 
 _Node = Sequence[SectionOn]
@@ -19,13 +19,13 @@ _Node = Sequence[SectionOn]
 class BlockCount:
     """Counts the nodes of one block, or of the blocks that one gross description joins."""
 
-    def __init__(self, group: Group, states: Mapping[str, ReviewState], levels: Levels, is_loose: bool) -> None:
+    def __init__(self, group: Group, states: Mapping[str, ReviewState], levels: SectionMatcher, is_loose: bool) -> None:
         self.group = group
         self.slides = [states[each.fingerprint] for each in group.slides if each.fingerprint in states]
         self.sections: list[SectionOn] = [(slide, section) for slide in self.slides for section in slide.sections]
         """Once `join` has run, those that count as nodes."""
         self.proposals: list[Link] = []
-        self.question: Question | None = None
+        self.question: OpenQuestion | None = None
         self.notes: list[str] = []
         self.may_be_fewer = False
         """Whether an answer to the question may join some of its nodes."""
@@ -62,7 +62,7 @@ class BlockCount:
         if answer := next((each for each in given if any(each == choice.count for choice in choices)), None):
             self._apply(answer, nodes, same)
         elif step := self._step(len(nodes), is_unsure):
-            self.question = Question(step, choices)
+            self.question = OpenQuestion(step, choices)
             is_too_many = len(nodes) > (stated or len(nodes))
             self.may_be_fewer = is_unsure or is_too_many or self.group.is_contradicted or bool(self.group.may_repeat)
         elif stated is None and any(len(pair) > 1 for pair in self._excused):

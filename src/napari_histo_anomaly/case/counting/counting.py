@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from napari_histo_anomaly.case.choices import Question
+from napari_histo_anomaly.case.choices import OpenQuestion
 from napari_histo_anomaly.case.counting.block_count import BlockCount
 from napari_histo_anomaly.case.counting.groups import groups_of
 from napari_histo_anomaly.case.counting.migrations import links_by_old_names, notes_on_old_names
 from napari_histo_anomaly.case.counting.nodules import count_nodules
 from napari_histo_anomaly.case.counting.same_node import SameNode, SectionKey
 from napari_histo_anomaly.case.layout import CaseRecord
-from napari_histo_anomaly.case.levels import Levels, Link, SectionOn
+from napari_histo_anomaly.case.levels import Link, SectionMatcher, SectionOn
 from napari_histo_anomaly.case.nodes import Counted, Node
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.storage import folded
@@ -28,13 +28,13 @@ class Counting:
     """The nodes, joined as far as the open questions allow. None if no answer can join any."""
     links: tuple[Link, ...]
     proposals: tuple[Link, ...]
-    questions: tuple[Question, ...]
+    questions: tuple[OpenQuestion, ...]
     notes: tuple[str, ...]
     to_compare: frozenset[str]
     """The fingerprints of the slides whose alignment could change the count."""
 
 
-def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], levels: Levels) -> Counting:
+def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], levels: SectionMatcher) -> Counting:
     """Count the nodes on those of a case's slides that have a state, given by fingerprint."""
     blocks = [BlockCount(group, states, levels, not record.accession) for group in groups_of(record)]
     slides = [slide for block in blocks for slide in block.slides]
@@ -102,7 +102,7 @@ def _deposits_in(sections: Sequence[SectionOn]) -> Iterator[Counted]:
 
 def _nodules(
     record: CaseRecord, blocks: Sequence[BlockCount], has_several_slides: bool
-) -> tuple[list[Node], list[Question]]:
+) -> tuple[list[Node], list[OpenQuestion]]:
     nodes, questions = [], []
     for counted in blocks:
         for block in counted.group.blocks:

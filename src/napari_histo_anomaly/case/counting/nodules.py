@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from operator import attrgetter
 
-from napari_histo_anomaly.case.choices import Choice, Question
+from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.counting.block_count import digest
 from napari_histo_anomaly.case.layout import Block, Count
 from napari_histo_anomaly.case.nodes import Counted
@@ -13,7 +13,7 @@ from napari_histo_anomaly.review import ReviewState, Step, count
 
 def count_nodules(
     block: Block, title: str, slides: Sequence[ReviewState]
-) -> tuple[list[list[Counted]], Question | None]:
+) -> tuple[list[list[Counted]], OpenQuestion | None]:
     """Return each nodule's deposits, and a question if nodules on different levels may be the same.
 
     Until it is answered they are taken to be, largest with largest, which keeps "at least" true.
@@ -32,7 +32,7 @@ def count_nodules(
         choices.append(Choice(f"Count {count(len(nodules), 'nodule')}", "count", first.fingerprint, answer))
     why = f"{count(len(apart), 'nodule')} on {count(len(by_slide), 'slide')}"
     step = Step("nodules", first, why=why, topic=f"Block {title}" if title else "The slides without a block")
-    return joined, Question(step, tuple(choices))
+    return joined, OpenQuestion(step, tuple(choices))
 
 
 def _nodules_on(slide: ReviewState) -> list[Counted]:

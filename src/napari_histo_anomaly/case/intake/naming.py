@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from napari_histo_anomaly.address import Address
-from napari_histo_anomaly.case.intake.names import Reading, loosely, stem_of
+from napari_histo_anomaly.case.intake.names import NameParts, loosely, stem_of
 from napari_histo_anomaly.case.layout import MAX_NAME_CHARACTERS
 from napari_histo_anomaly.storage import folded
 
 
 def name_cases(
-    new: Mapping[Address, Reading], placed: Iterable[tuple[Reading, str]], cases: Iterable[str]
+    new: Mapping[Address, NameParts], placed: Iterable[tuple[NameParts, str]], cases: Iterable[str]
 ) -> dict[Address, str]:
     """The case of each new slide. `placed` are its neighbours' readings with their cases, and `cases` all stored names.
 

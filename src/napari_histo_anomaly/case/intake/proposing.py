@@ -10,7 +10,7 @@ from napari_histo_anomaly.case.intake.checking import checked
 from napari_histo_anomaly.case.intake.dicom.specimens import with_specimens
 from napari_histo_anomaly.case.intake.files import OnProgress, SlideFile, identify
 from napari_histo_anomaly.case.intake.finding import Found, find
-from napari_histo_anomaly.case.intake.names import NamePattern, Reading, kept_pattern, loosely, read_paths
+from napari_histo_anomaly.case.intake.names import NameParts, NamePattern, kept_pattern, loosely, read_paths
 from napari_histo_anomaly.case.intake.naming import name_cases
 from napari_histo_anomaly.case.intake.proposal import Proposal, Proposed
 from napari_histo_anomaly.case.intake.stored import StoredSlides
@@ -83,7 +83,7 @@ def _neighbours(paths: list[Address], stored: StoredSlides) -> dict[Address, Pla
     return {path: near[path] for path, file in identify(near).items() if file.fingerprint == near[path].fingerprint}
 
 
-def _new_reading(named: Reading, row: TableRow | None) -> Reading:
+def _new_reading(named: NameParts, row: TableRow | None) -> NameParts:
     if row is None:
         return named
     stated = row.reading({"case": named.case, **named.details})
@@ -98,14 +98,14 @@ def _new_reading(named: Reading, row: TableRow | None) -> Reading:
     return stated.filled_from({"stain": named.details.get("stain", "")} if is_other_block else named.details)
 
 
-def _stored_reading(place: Placement, row: TableRow | None) -> Reading:
-    stated = row.reading(vars(place)) if row else Reading()
+def _stored_reading(place: Placement, row: TableRow | None) -> NameParts:
+    stated = row.reading(vars(place)) if row else NameParts()
     return replace(stated, case=stated.case or place.case, origin="table" if row else "stored")
 
 
 def _without_copies(
-    readings: dict[Address, Reading], files: dict[Address, SlideFile], places: dict[Address, Placement | None]
-) -> tuple[dict[Address, Reading], list[str]]:
+    readings: dict[Address, NameParts], files: dict[Address, SlideFile], places: dict[Address, Placement | None]
+) -> tuple[dict[Address, NameParts], list[str]]:
     """Keep one path for each slide, and say which were left out."""
 
     def merit(path: Address) -> tuple[bool, bool, bool, int]:
@@ -127,7 +127,7 @@ def _without_copies(
 
 
 def _proposed(
-    path: Address, case: str, reading: Reading, file: SlideFile, place: Placement | None, stored: StoredSlides
+    path: Address, case: str, reading: NameParts, file: SlideFile, place: Placement | None, stored: StoredSlides
 ) -> Proposed:
     if place is None:
         placement = Placement(case=case, path=path, fingerprint=file.fingerprint, **reading.details)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_histo_anomaly.case.intake.cells import is_garbled, is_spreadsheets_form, read_cell
-from napari_histo_anomaly.case.intake.names import Reading, read_details
+from napari_histo_anomaly.case.intake.names import NameParts, read_details
 from napari_histo_anomaly.case.intake.names.details import block_in, part_of
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.tables import Row, as_written, read_table
@@ -55,7 +55,7 @@ class TableRow(NamedTuple):
     is_own: bool = False
     """Whether `cases list` wrote it, so that it is taken to the letter."""
 
-    def reading(self, known: Mapping[str, Any]) -> Reading:
+    def reading(self, known: Mapping[str, Any]) -> NameParts:
         """What the row says. `known` are the slide's fields as stored or named, which a spreadsheet may have spoilt."""
         cells = dict(self.cells)
         for name in filter(cells.get, PLACE_COLUMNS):
@@ -72,7 +72,7 @@ class TableRow(NamedTuple):
             cells["block"] = block_in(cells.get("part", ""), block)
             if cells["block"] != known.get("block"):
                 cells.setdefault("part", part_of(block))
-        return Reading(case, cells, "table")
+        return NameParts(case, cells, "table")
 
 
 def is_case_table(path: str | Path) -> bool:

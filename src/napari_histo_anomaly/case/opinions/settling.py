@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from napari_histo_anomaly.case.choices import Choice, Question
+from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.opinions.concluding import with_times
 from napari_histo_anomaly.case.opinions.differences import Difference, differences
 from napari_histo_anomaly.case.opinions.records import Opinion, Readings, Settlement
@@ -20,7 +20,7 @@ def unsettled(own: Opinion, readings: Readings, slides: Sequence[ReviewState], s
         yield from (each for each in differences(own, reading, slides, scheme) if each.key not in kept)
 
 
-def question_on(difference: Difference) -> Question:
+def question_on(difference: Difference) -> OpenQuestion:
     info, key = difference.slide.info, difference.key
     task = "differ" if difference.reading else "two calls"
     step = Step(task, info, why=difference.sides, topic=difference.about, difference=key)
@@ -32,7 +32,7 @@ def question_on(difference: Difference) -> Question:
         Choice(keep, "keep", info.fingerprint, difference=key),
         Choice(take, "take", info.fingerprint, difference=key),
     )
-    return Question(step, choices if difference.can_be_taken else choices[:1])
+    return OpenQuestion(step, choices if difference.can_be_taken else choices[:1])
 
 
 def note_settlement(case_key: str, difference: Difference, is_taken: bool) -> Undo:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from napari_histo_anomaly.case.choices import Choice, Question
+from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.layout import CaseRecord, Part
 from napari_histo_anomaly.case.nodes import Node
 from napari_histo_anomaly.case.staging.statements import lymph_nodes, stated
@@ -16,18 +16,18 @@ _SIDE: dict[str, dict] = {
 }
 
 
-def unstated_items(record: CaseRecord, slides: Sequence[ReviewState], nodes: Sequence[Node]) -> Iterator[Question]:
+def unstated_items(record: CaseRecord, slides: Sequence[ReviewState], nodes: Sequence[Node]) -> Iterator[OpenQuestion]:
     """Ask for each item that the case's scheme needs, with only the answers that fit what is confirmed."""
     if not slides:
         return
     procedure, scheme, info = stated(record.procedure, slides, nodes), record.procedure.rules, slides[0].info
 
-    def ask(topic: str, answers: dict[str, dict], part: Part | None = None) -> Question:
+    def ask(topic: str, answers: dict[str, dict], part: Part | None = None) -> OpenQuestion:
         choices = (
             Choice(title, "state", info.fingerprint, part=part.name if part else None, stated=tuple(fields.items()))
             for title, fields in answers.items()
         )
-        return Question(Step("report item", info, topic=topic), tuple(choices))
+        return OpenQuestion(Step("report item", info, topic=topic), tuple(choices))
 
     for part in record.parts:
         its_nodes = [node for node in nodes if node.part.name == part.name and node.sections]

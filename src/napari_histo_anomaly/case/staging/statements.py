@@ -8,7 +8,7 @@ from itertools import combinations
 
 from napari_histo_anomaly.case.nodes import Node
 from napari_histo_anomaly.review import ReviewState
-from napari_histo_anomaly.schemes import Procedure, Question, Scheme, size_text
+from napari_histo_anomaly.schemes import Procedure, ReportItem, Scheme, size_text
 from napari_histo_anomaly.schemes.questions import EXTENSION, TUMOUR_DEPOSITS
 
 # The extent is typed, and rounded as it is.
@@ -41,7 +41,7 @@ def stated(procedure: Procedure, slides: Sequence[ReviewState], nodes: Sequence[
     return procedure.model_copy(update=said)
 
 
-def conflicts(procedure: Procedure, nodes: Sequence[Node]) -> Iterator[tuple[Question, str]]:
+def conflicts(procedure: Procedure, nodes: Sequence[Node]) -> Iterator[tuple[ReportItem, str]]:
     """Find the answers that contradict the deposits, each with the reason."""
     has_tumour = any(node.deposits for node in lymph_nodes(procedure.rules, nodes))
     largest_mm = max((node.largest_mm or 0 for node in nodes), default=0)
@@ -62,13 +62,13 @@ def conflicts(procedure: Procedure, nodes: Sequence[Node]) -> Iterator[tuple[Que
             yield question, f"its extent of {extent} is more than the largest deposit's {size_text(largest_mm)}"
 
 
-def deciding_questions(procedure: Procedure, nodes: Sequence[Node]) -> list[Question]:
+def deciding_questions(procedure: Procedure, nodes: Sequence[Node]) -> list[ReportItem]:
     """Find the unanswered questions that may change the category, however the others are answered."""
     scheme = procedure.rules
     classes = [node.size_class for node in lymph_nodes(scheme, nodes)]
     unanswered = [each for each in scheme.questions if each.must_be_stated and procedure.answer(each) is None]
 
-    def category(*with_yes: Question) -> str | None:
+    def category(*with_yes: ReportItem) -> str | None:
         found = scheme.category(classes, [*procedure.present, *with_yes])
         return found.name if found else None
 

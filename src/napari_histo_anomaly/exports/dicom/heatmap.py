@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pydicom.sr.codedict import codes
 
-from napari_histo_anomaly.exports.dicom.region import SourceRegion
+from napari_histo_anomaly.exports.dicom.region import ReferencedImage
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.scan import CellState
@@ -16,7 +16,7 @@ MOST_PX = 16_000_000
 TILE_PX = 256
 
 
-def heatmap_of(state: ReviewState, snapshot: MapSnapshot, region: SourceRegion) -> hd.pm.ParametricMap:
+def heatmap_of(state: ReviewState, snapshot: MapSnapshot, region: ReferencedImage) -> hd.pm.ParametricMap:
     grid, title = snapshot.map.grid, snapshot.map.card.kind.legend
     factors = _factors(region, grid.cell_um)
     cols, rows = (
@@ -57,7 +57,7 @@ def _trusted_scores(state: ReviewState, snapshot: MapSnapshot) -> np.ndarray:
     return scores
 
 
-def _factors(region: SourceRegion, cell_um: float) -> tuple[float, float]:
+def _factors(region: ReferencedImage, cell_um: float) -> tuple[float, float]:
     """How many of the image's pixels one of the heatmap's spans. It is at least as fine as the map.
 
     Slim may hide an overlay whose spacing is that of no level, so it takes a level's where that is not too large.

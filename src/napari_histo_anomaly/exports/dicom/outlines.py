@@ -11,14 +11,14 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from shapely.geometry.base import BaseGeometry
 
-from napari_histo_anomaly.exports.dicom.region import PRODUCT, SourceRegion
+from napari_histo_anomaly.exports.dicom.region import PRODUCT, ReferencedImage
 from napari_histo_anomaly.review import CALL_COLOURS, DOUBTFUL_COLOUR, ReviewState
 
 _ABNORMAL, _NEOPLASM = Code("49755003", "SCT", "Morphologically abnormal structure"), codes.SCT.Neoplasm
 _NOT_SCORED = Code("NOT_SCORED", "99HISTOANOMALY", "Tissue that was not scored")
 
 
-def outlines_of(state: ReviewState, region: SourceRegion) -> hd.ann.MicroscopyBulkSimpleAnnotations | None:
+def outlines_of(state: ReviewState, region: ReferencedImage) -> hd.ann.MicroscopyBulkSimpleAnnotations | None:
     """Its points are pixels of the region's finest image. None if there is nothing to outline there."""
     groups: list[hd.ann.AnnotationGroup] = []
 
@@ -52,7 +52,7 @@ def outlines_of(state: ReviewState, region: SourceRegion) -> hd.ann.MicroscopyBu
     )
 
 
-def _polygons(outline_um: BaseGeometry, region: SourceRegion) -> list[np.ndarray]:
+def _polygons(outline_um: BaseGeometry, region: ReferencedImage) -> list[np.ndarray]:
     """The part of an outline that lies in the region. DICOM wants open rings, clockwise as seen on the glass."""
     outline = shapely.transform(outline_um, lambda points: (points - region.corner_um) / region.step_um)
     inside = outline & shapely.box(0, 0, region.width_px, region.height_px)

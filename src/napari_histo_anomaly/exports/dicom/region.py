@@ -21,7 +21,7 @@ _CHECKED = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber St
 Made = TypeVar("Made", bound=hd.SOPClass)
 
 
-class SourceRegion:
+class ReferencedImage:
     """Its finest image, with the places in it that the slide's micrometres stand for."""
 
     def __init__(self, info: SlideInfo, box: Box, levels: Plane) -> None:

@@ -55,7 +55,7 @@ def _objects(review: SlideReview) -> Iterator[tuple[str, Dataset | None]]:
     """Each object that a DICOM slide can have, by name. It is None if there is nothing to put in it."""
     from napari_histo_anomaly.exports.dicom.heatmap import heatmap_of
     from napari_histo_anomaly.exports.dicom.outlines import outlines_of
-    from napari_histo_anomaly.exports.dicom.region import SourceRegion
+    from napari_histo_anomaly.exports.dicom.region import ReferencedImage
     from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel
 
     state, info = review.state, review.info
@@ -67,7 +67,7 @@ def _objects(review: SlideReview) -> Iterator[tuple[str, Dataset | None]]:
         scenes = list(zip(opened.slide.scenes, opened.slide.stored_scenes, strict=True))
     for number, (box, scene) in enumerate(scenes, 1):
         if levels := [each for each in scene.planes[0] if isinstance(each, DicomLevel)]:
-            region = SourceRegion(info, box, levels)
+            region = ReferencedImage(info, box, levels)
             name = f"{info.name[:80].removesuffix('.dcm')}-{info.fingerprint[:8]}{f'-region-{number}' * (number > 1)}"
             yield f"{name}-outlines", outlines_of(state, region) if maps or state.deposits else None
             yield f"{name}-heatmap", heatmap_of(state, maps[0], region) if maps else None

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from napari_histo_anomaly.case import Levels, Node
+from napari_histo_anomaly.case import Node, SectionMatcher
 from napari_histo_anomaly.case.counterparts import counterparts
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.exports.pictures.drawing import field_picture, framed
@@ -15,7 +15,7 @@ from napari_histo_anomaly.slide import Slide
 
 
 def other_section(
-    node: Node, levels: Levels, pixels: Mapping[str, Slide], side_px: int
+    node: Node, levels: SectionMatcher, pixels: Mapping[str, Slide], side_px: int
 ) -> tuple[Image.Image, str] | None:
     """The place of the node's largest deposit, turned to lie as the deposit does, and a caption.
 

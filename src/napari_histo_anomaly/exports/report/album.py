@@ -7,14 +7,14 @@ from functools import partial
 
 from PIL import Image
 
-from napari_histo_anomaly.case import Levels, Node
+from napari_histo_anomaly.case import Node, SectionMatcher
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.exports.pictures.drawing import close_up, field_picture, framed
 from napari_histo_anomaly.exports.pictures.other_section import other_section
 from napari_histo_anomaly.exports.pictures.overview import Marker, draw_overview
 from napari_histo_anomaly.exports.subjects import exported_items
 from napari_histo_anomaly.review import CALL_COLOURS, CALL_TITLES, ReviewState, Section, SlideReview, colour_of
-from napari_histo_anomaly.review.store.records import GRAVEST_FIRST, Picture
+from napari_histo_anomaly.review.store.records import GRAVEST_FIRST, ReportPicture
 from napari_histo_anomaly.slide import Slide
 
 _CLOSE_UP_PX = 400
@@ -28,7 +28,7 @@ _MOST_NUMBERED = 12
 class Album(ExitStack):
     """Draws JPEG pictures of some slides. Each is opened when it is first needed, and closed with the album."""
 
-    def __init__(self, reviews: Sequence[SlideReview], levels: Levels) -> None:
+    def __init__(self, reviews: Sequence[SlideReview], levels: SectionMatcher) -> None:
         super().__init__()
         self._levels = levels
         self._lost: set[str] = set()
@@ -67,7 +67,7 @@ class Album(ExitStack):
         whole = draw(centre, max(span_um, _SURROUNDINGS_UM))  # or a small deposit would be shown twice alike
         return (_jpeg(whole), _jpeg(draw(deposit.verdicts[0].point.bounds[:2], _DETAIL_UM))), ""
 
-    def field(self, state: ReviewState, picture: Picture) -> bytes:
+    def field(self, state: ReviewState, picture: ReportPicture) -> bytes:
         """Draw a field that the user has chosen."""
         return _jpeg(field_picture(self._slide(state), picture.frame, "", _FIELD_PX, state.remarks.values()))
 

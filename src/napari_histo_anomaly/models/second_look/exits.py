@@ -27,7 +27,7 @@ class Exit(nn.Module):
         return self.logits(functional.relu(self.hidden(with_neighbours)))
 
 
-class Stage(nn.Module):
+class EncoderPart(nn.Module):
     """Some of an encoder's blocks. The first stage takes pixels, and the last gives the encoder's grid of tokens.
 
     Between stages go all the tokens, the class token's too. An exit adds its logits to them, as two more features.
@@ -49,13 +49,13 @@ class Stage(nn.Module):
         return torch.cat([tokens, functional.pad(logits, (0, 0, net.num_prefix_tokens, 0))], dim=2)
 
 
-def stages(encoder: Encoder, blocks: Sequence[int], exits: Sequence[Exit] = ()) -> Iterator[Stage]:
+def stages(encoder: Encoder, blocks: Sequence[int], exits: Sequence[Exit] = ()) -> Iterator[EncoderPart]:
     """Cut an encoder after each of these blocks."""
     net = encoder.net
     if encoder.pooled or type(net).__name__ != "VisionTransformer" or max(blocks) >= len(net.blocks):
         raise ModelError(f"Early exits need a plain vision transformer that outlines, with over {max(blocks)} blocks.")
     for index, (start, stop) in enumerate(pairwise([0, *blocks, None])):
-        yield Stage(encoder, start or 0, stop, exits[index] if index < len(exits) else None)
+        yield EncoderPart(encoder, start or 0, stop, exits[index] if index < len(exits) else None)
 
 
 def standardised(tokens: Tensor) -> Tensor:

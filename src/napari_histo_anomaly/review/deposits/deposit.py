@@ -13,13 +13,13 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import longest_line
 from napari_histo_anomaly.review.deposits.cells import CellTotal
-from napari_histo_anomaly.review.store.records import Placement, Section, Verdict
+from napari_histo_anomaly.review.store.records import DepositSite, Section, Verdict
 from napari_histo_anomaly.schemes import SIZE_CLASSES, Scheme, SizeClass
 
 # However sharp its outline is, a size from a model is trusted no further than a tenth, or than this.
 _LEAST_ERROR_MM = 0.03
 
-Place = Literal["node", "undecided"] | Placement
+Place = Literal["node", "undecided"] | DepositSite
 _WHERE: dict[Place, str] = {
     "node": "in {}",
     "beside": "beside {}",

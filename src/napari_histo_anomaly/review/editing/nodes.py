@@ -18,7 +18,7 @@ from napari_histo_anomaly.review.store.records import (
     COUNTING_RULES,
     Examination,
     ExaminedElsewhere,
-    Proposal,
+    ProposedNodes,
     Section,
     Sections,
 )
@@ -43,7 +43,7 @@ class Nodes:
     ) -> None:
         self._info, self._slide, self._store, self._viewed = info, slide, store, viewed
         self._doubts, self._editing, self._commit = doubts, editing, commit
-        self._proposed: Proposal | None = None
+        self._proposed: ProposedNodes | None = None
 
     def mark_examined(self, section: Section, examined: bool = True) -> list[str]:
         """Returns the caveats. They are stored with the mark, as is how much was seen, and go into the report."""
@@ -138,7 +138,7 @@ class Nodes:
     def save_proposal(self) -> None:
         """This gives the slide the same nodes once it is closed."""
         if self._slide and not self._store.get(Sections):
-            self._store.overwrite({(Proposal, ""): self._proposal()})
+            self._store.overwrite({(ProposedNodes, ""): self._proposal()})
 
     def _carried_over(self, sections: tuple[Section, ...]) -> tuple[Section, ...]:
         """The nodes of another edition keep their outlines but not their marks, and tissue that is new adds its own."""
@@ -151,9 +151,9 @@ class Nodes:
             *(self._new(number, outline) for number, outline in enumerate(new, first_number)),
         )
 
-    def _proposal(self) -> Proposal:
+    def _proposal(self) -> ProposedNodes:
         """It is made once more when the quality check has told tissue from labels and pen marks."""
-        stored, doubts = self._store.get(Proposal), self._doubts()
+        stored, doubts = self._store.get(ProposedNodes), self._doubts()
         checked = doubts if doubts and doubts.is_complete else None
         if stored and not self._slide:
             return stored
@@ -165,7 +165,7 @@ class Nodes:
         # If no node is found the whole slide is one, so that there is always something to examine.
         outlines = found or [shapely.box(0, 0, *self._info.size_um)]
         sections = tuple(self._new(number, outline) for number, outline in enumerate(outlines, 1))
-        self._proposed = Proposal(sections=sections, edition=self._info.edition, is_checked=bool(checked))
+        self._proposed = ProposedNodes(sections=sections, edition=self._info.edition, is_checked=bool(checked))
         return self._proposed
 
     def _new(self, number: int, outline: BaseGeometry) -> Section:

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.record_store import Changes
-from napari_histo_anomaly.review.store.records import Picture
+from napari_histo_anomaly.review.store.records import ReportPicture
 
 MAX_PICTURES = 50
 
 
-class Pictures:
+class ReportPictures:
     def __init__(
         self, editing: Callable[[], AbstractContextManager[ReviewState]], commit: Callable[[Changes], None]
     ) -> None:
@@ -26,9 +26,11 @@ class Pictures:
         with self._editing() as state:
             if len(state.pictures) >= MAX_PICTURES:
                 raise DataError(f"A report takes {MAX_PICTURES} pictures of a slide at most. Remove one first.")
-            picture = Picture(pixel_size=state.info.pixel_size, frame=shapely.Polygon(corners_um), caption=caption)
-            self._commit({(Picture, str(uuid.uuid4())): picture})
+            picture = ReportPicture(
+                pixel_size=state.info.pixel_size, frame=shapely.Polygon(corners_um), caption=caption
+            )
+            self._commit({(ReportPicture, str(uuid.uuid4())): picture})
 
     def remove(self, key: str) -> None:
         with self._editing():
-            self._commit({(Picture, key): None})
+            self._commit({(ReportPicture, key): None})

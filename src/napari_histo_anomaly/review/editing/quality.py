@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Doubts
 from napari_histo_anomaly.map_kinds import Stain
-from napari_histo_anomaly.review.maps.doubtful import Doubt, list_doubts
+from napari_histo_anomaly.review.maps.doubtful import RegionToClear, list_doubts
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
 from napari_histo_anomaly.review.store.quality_record import (
-    Answer,
-    DoubtAnswer,
+    ClearingAnswer,
+    ClearingCall,
     QualityRecord,
     checked_stain,
     quality_key,
@@ -44,22 +44,22 @@ class Quality:
         """Each stain has its own check, which says nothing about any other."""
         self._readings: dict[Stain, _Reading] = {}
         self._saved: Doubts | None = None
-        self._listed: tuple[object, tuple[Doubt, ...]] = None, ()
+        self._listed: tuple[object, tuple[RegionToClear, ...]] = None, ()
 
     @property
     def map(self) -> SlideMap | None:
         reading = self._readings.get(self.stain)
         return reading.map if reading else None
 
-    def answer(self, doubt: Doubt, answer: Answer | None) -> None:
+    def answer(self, doubt: RegionToClear, answer: ClearingCall | None) -> None:
         """Clear a region after looking at it, ask for a rescan, or with None take the answer back."""
         with self._editing() as state:
             present = next((each for each in state.doubtful if each.region == doubt.region), None)
             if present is None:
                 raise DataError(f"Doubtful region {doubt.label} has changed. Look at it again.")
-            changes: dict = {(DoubtAnswer, key): None for key in present.answers}
+            changes: dict = {(ClearingAnswer, key): None for key in present.answers}
             if answer:
-                changes[DoubtAnswer, str(uuid.uuid4())] = DoubtAnswer(
+                changes[ClearingAnswer, str(uuid.uuid4())] = ClearingAnswer(
                     answer=answer,
                     cause=present.region.cause,
                     outline=present.outline,
@@ -94,8 +94,8 @@ class Quality:
             self._store.overwrite({(QualityRecord, self._key): QualityRecord.of(doubts)})
             self._saved = doubts
 
-    def listed(self, sections: Sequence[Section]) -> tuple[Doubt, ...]:
-        doubts, answers = self.doubts(), self._store.all(DoubtAnswer)
+    def listed(self, sections: Sequence[Section]) -> tuple[RegionToClear, ...]:
+        doubts, answers = self.doubts(), self._store.all(ClearingAnswer)
         if self._listed[0] != (inputs := (doubts, sections, answers)):
             self._listed = inputs, list_doubts(doubts, sections, answers, self._info.pixel_size) if doubts else ()
         return self._listed[1]

@@ -21,7 +21,7 @@ from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
 from napari_histo_anomaly.review.store.records import (
     DRAWN,
     Call,
-    Placement,
+    DepositSite,
     Section,
     SectionCells,
     Stamp,
@@ -153,7 +153,7 @@ class Verdicts:
                 lead = lead.with_changes(section_cells=SectionCells(cells=total.cells, summed=total.summed))
             self._save([lead, *rest], [], item)
 
-    def place(self, item: Item, placement: Placement | None, extends: Section | None = None) -> Item | None:
+    def place(self, item: Item, placement: DepositSite | None, extends: Section | None = None) -> Item | None:
         """Say what a deposit outside the nodes is, and move on.
 
         An extension needs the node that it `extends`. Tumour beside a node is the nearest one's, unless one is given.

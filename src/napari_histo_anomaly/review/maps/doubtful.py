@@ -11,7 +11,7 @@ from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.models import QUALITY
 from napari_histo_anomaly.models.faults import FAULTS
 from napari_histo_anomaly.review.maps.unseen import SAME_EDGE_UM, SMALLEST_NODE_MM2
-from napari_histo_anomaly.review.store.quality_record import DoubtAnswer
+from napari_histo_anomaly.review.store.quality_record import ClearingAnswer
 from napari_histo_anomaly.review.store.records import Section
 from napari_histo_anomaly.review.wording import area_text
 
@@ -19,14 +19,14 @@ _STATUS = {None: "not cleared", "cleared": "cleared by eye", "rescan": "rescan r
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class RegionToClear:
     label: str
     region: DoubtfulRegion
     sections: tuple[Section, ...]
     """The nodes in which it could hide a micrometastasis. With none, it is large enough to be a node itself."""
-    answers: Mapping[str, DoubtAnswer]
+    answers: Mapping[str, ClearingAnswer]
     """The stored answers that touch it, by their keys."""
-    answer: DoubtAnswer | None
+    answer: ClearingAnswer | None
     """The one that holds for it."""
 
     @property
@@ -56,25 +56,25 @@ class Doubt:
 
 
 def list_doubts(
-    doubts: Doubts, sections: Sequence[Section], answers: Mapping[str, DoubtAnswer], pixel_size: PixelSize
-) -> tuple[Doubt, ...]:
+    doubts: Doubts, sections: Sequence[Section], answers: Mapping[str, ClearingAnswer], pixel_size: PixelSize
+) -> tuple[RegionToClear, ...]:
     """A region keeps its label, as on the scan's overview, whichever of the others lie in nodes."""
     listed = []
     for number, region in enumerate(doubts.regions, 1):
         label = f"{QUALITY.label_prefix}{number}"
         if region.is_whole_slide:
             its = {key: a for key, a in answers.items() if (a.cause, a.pixel_size) == (region.cause, pixel_size)}
-            listed.append(Doubt(label, region, tuple(sections), its, next(iter(its.values()), None)))
+            listed.append(RegionToClear(label, region, tuple(sections), its, next(iter(its.values()), None)))
             continue
         nodes = tuple(each for each in sections if _area_mm2(region.outline & _with_edge(each)) >= MICROMETASTASIS_MM2)
         if nodes or region.area_mm2 >= SMALLEST_NODE_MM2:
             local = {key: a.at_pixel_size(pixel_size) for key, a in answers.items() if a.cause in FAULTS}
             its = {key: each for key, each in local.items() if each.outline.intersects(region.outline)}
-            listed.append(Doubt(label, region, nodes, its, _holding_answer(region, list(its.values()))))
+            listed.append(RegionToClear(label, region, nodes, its, _holding_answer(region, list(its.values()))))
     return tuple(listed)
 
 
-def _holding_answer(region: DoubtfulRegion, answers: Sequence[DoubtAnswer]) -> DoubtAnswer | None:
+def _holding_answer(region: DoubtfulRegion, answers: Sequence[ClearingAnswer]) -> ClearingAnswer | None:
     """A region that has grown by enough to hide a micrometastasis needs another look."""
     if not answers:
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria, Doubts, is_out_of_domain
 from napari_histo_anomaly.map_kinds import Stain
-from napari_histo_anomaly.models import MAP_KINDS, Source
+from napari_histo_anomaly.models import MAP_KINDS, MapName
 from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.maps.unseen import Unseen
@@ -26,7 +26,7 @@ class ReviewMaps:
         stored = store.get(Settings)
         self._settings = stored.with_changes(slide=info) if stored else Settings(slide=info)
         self._stain: Stain = "he"
-        self.current: dict[Source, MapSnapshot] = {}
+        self.current: dict[MapName, MapSnapshot] = {}
         self._recorded: dict[str, RecordedScan] = {}
         self._discounted: object = None
         self._saved: dict[str, tuple[int, float]] = {}

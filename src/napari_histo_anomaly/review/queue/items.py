@@ -9,16 +9,16 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import Finding, longest_line, piece_at
-from napari_histo_anomaly.models import MapKind, Source
+from napari_histo_anomaly.models import MapKind, MapName
 from napari_histo_anomaly.review.deposits import Deposit
 from napari_histo_anomaly.review.maps.scores import Scores
 from napari_histo_anomaly.review.store.records import Call, Verdict, kind_of
 from napari_histo_anomaly.review.wording import CALL_TITLES
 from napari_histo_anomaly.schemes import Scheme, SizeClass, size_class
 
-Group = Literal["tumour", "suspect", "earlier", "drawn", "minor", "stray", "missed", "unfamiliar"]
+ListGroup = Literal["tumour", "suspect", "earlier", "drawn", "minor", "stray", "missed", "unfamiliar"]
 """In the order of the list."""
-FOLDED_AT_FIRST: frozenset[Group] = frozenset({"stray", "missed", "unfamiliar"})
+FOLDED_AT_FIRST: frozenset[ListGroup] = frozenset({"stray", "missed", "unfamiliar"})
 """The parts of the list that a reader may pass over on any slide."""
 _HEADINGS = {
     "suspect": "In a margin, on a bare edge, or faint",
@@ -36,11 +36,11 @@ class Item:
 
     key: str
     """Identifies the item across updates. A finding's key changes if its peak moves; a verdict's never does."""
-    group: Group
+    group: ListGroup
     rank: float
     """Its place in its group. It is infinite for a verdict on something that no map marks now."""
     subject: Finding | Verdict
-    source: Source
+    source: MapName
     score: float | None
     x_um: float
     y_um: float
@@ -58,7 +58,7 @@ class Item:
     label: str = ""
 
     @classmethod
-    def of_finding(cls, finding: Finding, scores: Scores, group: Group, rank: int, has_grown: bool) -> Item:
+    def of_finding(cls, finding: Finding, scores: Scores, group: ListGroup, rank: int, has_grown: bool) -> Item:
         key, card = f"{scores.name} {int(finding.x_um)} {int(finding.y_um)}", scores.card
         measures = finding.score, finding.x_um, finding.y_um, finding.size_mm, finding.area_mm2
         error_um = 1000 * (finding.size_mm - finding.least_size_mm), 1000 * (finding.most_size_mm - finding.size_mm)
@@ -66,7 +66,7 @@ class Item:
         return cls(key, group, rank, finding, finding.source, *measures, error_um, card.name, returned)
 
     @classmethod
-    def of_verdict(cls, verdict: Verdict, group: Group, rank: float, deposit: Deposit | None) -> Item:
+    def of_verdict(cls, verdict: Verdict, group: ListGroup, rank: float, deposit: Deposit | None) -> Item:
         x_um, y_um = verdict.point.bounds[:2]
         measures = verdict.score, x_um, y_um, verdict.size_mm, verdict.area_mm2, verdict.size_error_um
         item = cls(verdict.id, group, rank, verdict, verdict.source, *measures, verdict.model)

@@ -9,12 +9,12 @@ import string
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count, product
 
-from napari_histo_anomaly.models import Source
+from napari_histo_anomaly.models import MapName
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.store.records import DRAWN, kind_of
 
 
-def prefix_of(source: Source) -> str:
+def prefix_of(source: MapName) -> str:
     return "D" if source == DRAWN else kind_of(source).label_prefix
 
 
@@ -41,7 +41,7 @@ def labels_in_use(items: Sequence[Item]) -> set[str]:
     return {label for item in items for label in (item.label, *(item.verdict.labels if item.verdict else ()))}
 
 
-def free_numbers(source: Source, taken: Collection[str]) -> Iterator[str]:
+def free_numbers(source: MapName, taken: Collection[str]) -> Iterator[str]:
     return (label for number in count(1) if (label := f"{prefix_of(source)}{number}") not in taken)
 
 

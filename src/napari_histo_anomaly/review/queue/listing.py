@@ -32,7 +32,7 @@ from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.scores import Match, Scores
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode
-from napari_histo_anomaly.review.queue.items import Group, Item
+from napari_histo_anomaly.review.queue.items import Item, ListGroup
 from napari_histo_anomaly.review.queue.labels import assign_labels
 from napari_histo_anomaly.review.queue.minor import Established, minor_findings
 from napari_histo_anomaly.review.store.records import DRAWN, Section, Verdict, kind_of
@@ -62,7 +62,7 @@ def list_items(
     listing.add_recorded(recorded)
     deposit_of = {verdict.id: deposit for deposit in deposits for verdict in deposit.verdicts}
     for each in verdicts:
-        group: Group = (
+        group: ListGroup = (
             DRAWN if each.source == DRAWN else "tumour" if kind_of(each.source).finds_tumour else "unfamiliar"
         )
         group, rank = listing.verdict_ranks.get(each.id, (group, math.inf))
@@ -74,7 +74,7 @@ def list_items(
     assign_labels(listing.listed + listing.hidden)
     for item in minor_findings(listing.listed + listing.hidden, sections, deposits, known):
         item.group = "minor"
-    by_group: dict[Group, list[Item]] = {group: [] for group in get_args(Group)}
+    by_group: dict[ListGroup, list[Item]] = {group: [] for group in get_args(ListGroup)}
     for item in sorted(listing.listed, key=attrgetter("source", "rank")):
         by_group[item.group].append(item)
     return tuple(item for group in by_group.values() for item in group), tuple(listing.hidden)
@@ -89,7 +89,7 @@ class _Listing:
     scheme: Scheme
     listed: list[Item] = field(default_factory=list)
     hidden: list[Item] = field(default_factory=list)
-    verdict_ranks: dict[str, tuple[Group, float]] = field(default_factory=dict)
+    verdict_ranks: dict[str, tuple[ListGroup, float]] = field(default_factory=dict)
     """A verdict stands where the finding under it would."""
     tumour_maps: list[MapSnapshot] = field(default_factory=list)
     ranks_used: dict[str, int] = field(default_factory=dict)
@@ -118,7 +118,7 @@ class _Listing:
         for tumour in self.tumour_maps:
             missed &= called_normal(findings, tumour.scores.values, tumour.scores.grid, tumour.required_threshold)
         match = scores.match(findings, [each for each in self.verdicts if not _gives_tissue_back(each)])
-        places: dict[int, tuple[Group, int]] = {}
+        places: dict[int, tuple[ListGroup, int]] = {}
         for i, finding in enumerate(findings):
             places[finding.rank] = "missed" if missed[i] else "unfamiliar", finding.rank
             if not match.answered[i]:
@@ -174,7 +174,9 @@ class _Listing:
             return []
         match, after_rank = scores.match(findings, self.verdicts), self._reserve_ranks(scores, len(findings))
         nodes = shapely.union_all([each.outline for each in self.sections])
-        groups: dict[int, Group] = {each.rank: "suspect" if _could_count(each, nodes) else "stray" for each in findings}
+        groups: dict[int, ListGroup] = {
+            each.rank: "suspect" if _could_count(each, nodes) else "stray" for each in findings
+        }
         self.verdict_ranks = {key: (groups[n], after_rank + n) for key, n in match.ranks.items()} | self.verdict_ranks
         return [
             Item.of_finding(each, scores, groups[each.rank], after_rank + each.rank, grown)
@@ -182,7 +184,9 @@ class _Listing:
             if not done and SUSPECT * each.score <= threshold
         ]
 
-    def _open_at_default(self, scores: Scores, known: Sequence[Item], group: Group, only_if: bool = True) -> list[Item]:
+    def _open_at_default(
+        self, scores: Scores, known: Sequence[Item], group: ListGroup, only_if: bool = True
+    ) -> list[Item]:
         """The open findings at the default threshold that none of `known` stands for."""
         findings = scores.find(scores.card.threshold)
         first_rank = self._reserve_ranks(scores, len(findings))
@@ -194,7 +198,7 @@ class _Listing:
         others = [findings[i] for i in np.flatnonzero(np.bincount(owners, taken[cells]) == 0).tolist()]
         return _items(others, scores, scores.match(others, self.verdicts), group, first_rank)
 
-    def _unanswered(self, scores: Scores, threshold: float, group: Group) -> tuple[list[Item], Match]:
+    def _unanswered(self, scores: Scores, threshold: float, group: ListGroup) -> tuple[list[Item], Match]:
         findings = scores.find(threshold)
         match = scores.match(findings, self.verdicts)
         return _items(findings, scores, match, group, self._reserve_ranks(scores, len(findings))), match
@@ -230,7 +234,7 @@ def _could_count(finding: Finding, nodes: BaseGeometry) -> bool:
     return bool(nodes.dwithin(cells, _CAPSULE_UM))
 
 
-def _items(findings: Sequence[Finding], scores: Scores, match: Match, group: Group, after_rank: int) -> list[Item]:
+def _items(findings: Sequence[Finding], scores: Scores, match: Match, group: ListGroup, after_rank: int) -> list[Item]:
     rows = zip(findings, match.answered.tolist(), match.grown.tolist(), strict=True)
     return [
         Item.of_finding(each, scores, group, after_rank + each.rank, grown) for each, done, grown in rows if not done

@@ -8,7 +8,7 @@ from operator import attrgetter
 import shapely
 
 from napari_histo_anomaly.models import ModelFile
-from napari_histo_anomaly.review.queue.items import FOLDED_AT_FIRST, Group, Item
+from napari_histo_anomaly.review.queue.items import FOLDED_AT_FIRST, Item, ListGroup
 from napari_histo_anomaly.review.queue.lookalikes import Lookalikes
 from napari_histo_anomaly.schemes import Scheme
 from napari_histo_anomaly.slide import Slide
@@ -23,12 +23,12 @@ class ReviewQueue:
         self.selected: Item | None = None
         self._lookalikes: Lookalikes | None = None
         self._folded = FOLDED_AT_FIRST
-        self._shown: tuple[tuple[Item, ...], frozenset[Group], tuple[Item, ...]] = (), self._folded, ()
+        self._shown: tuple[tuple[Item, ...], frozenset[ListGroup], tuple[Item, ...]] = (), self._folded, ()
         self._slots: dict[str, float] = {}
         """The rank that stands in for an item's own once lookalikes have moved it."""
 
     @property
-    def folded(self) -> frozenset[Group]:
+    def folded(self) -> frozenset[ListGroup]:
         """The parts of the list whose optional rows are folded away. One opens while such a row of it is selected."""
         return self._folded - {self.selected.group} if self.selected and self.selected.can_be_folded else self._folded
 
@@ -41,7 +41,7 @@ class ReviewQueue:
             self._shown = self.items, folded, shown
         return self._shown[2]
 
-    def fold(self, group: Group, is_folded: bool = True) -> None:
+    def fold(self, group: ListGroup, is_folded: bool = True) -> None:
         """Fold away the optional rows of one part of the list, or unfold them."""
         with self._changing():
             self._folded = self._folded | ({group} & FOLDED_AT_FIRST) if is_folded else self._folded - {group}

@@ -38,9 +38,9 @@ _WAYS_OUT = {
 }
 
 R = TypeVar("R", bound=Record)
-Address = tuple[str, str]
+RecordKey = tuple[str, str]
 """An entry's kind and key."""
-Bodies = Mapping[Address, str | None]
+Bodies = Mapping[RecordKey, str | None]
 
 
 def verdicts_path() -> Path:
@@ -120,7 +120,7 @@ class StoreFile:
         with self.reading() as database:
             return database.execute(sql, values).fetchall() if database else []
 
-    def append(self, database: sqlite3.Connection, subject: str, address: Address, body: str | None) -> int:
+    def append(self, database: sqlite3.Connection, subject: str, address: RecordKey, body: str | None) -> int:
         """Add an entry, with its author and time, and return its id."""
         entry = (subject, *address, body, self.reviewer, now().isoformat())
         return database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", entry).lastrowid or 0
@@ -154,11 +154,11 @@ class Database(StoreFile):
     def __init__(self, subject: str, reviewer: str | None = None) -> None:
         super().__init__(reviewer)
         self.subject = subject
-        self.bodies: dict[Address, str] = {}
+        self.bodies: dict[RecordKey, str] = {}
         self._last_id = 0
         self.read()
 
-    def read(self) -> set[Address]:
+    def read(self) -> set[RecordKey]:
         """Take in what other programs have written since the last look, and return what that touched."""
         with self.reading() as database:
             return self._take_in(database) if database else set()
@@ -182,7 +182,7 @@ class Database(StoreFile):
         query = "SELECT subject FROM entries WHERE kind=? GROUP BY subject ORDER BY MAX(id) DESC"
         return [subject for (subject,) in self.query(query, kind)]
 
-    def write(self, changes: Bodies, expected: Bodies | None) -> set[Address]:
+    def write(self, changes: Bodies, expected: Bodies | None) -> set[RecordKey]:
         """Store all changes or none, durably; None deletes. Returns what other programs changed meanwhile.
 
         A reader's changes are refused if the slide's case is signed, or unless the store still holds `expected`.
@@ -211,7 +211,7 @@ class Database(StoreFile):
             if signing := latest_body(database, CASE_SUBJECT + key, Signing.kind):
                 parse(Signing, signing).refuse_changes(key)
 
-    def _take_in(self, database: sqlite3.Connection) -> set[Address]:
+    def _take_in(self, database: sqlite3.Connection) -> set[RecordKey]:
         query = "SELECT id, kind, key, body FROM entries WHERE subject=? AND id>? ORDER BY id"
         if not (rows := database.execute(query, (self.subject, self._last_id)).fetchall()):
             return set()

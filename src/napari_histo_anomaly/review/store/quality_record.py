@@ -18,7 +18,7 @@ from napari_histo_anomaly.map_kinds import QUALITY_CHECKS, Stain
 from napari_histo_anomaly.review.store.records import Record, Shape, ShapeRecord
 from napari_histo_anomaly.scan import SlideMap
 
-Answer = Literal["cleared", "rescan"]
+ClearingCall = Literal["cleared", "rescan"]
 
 
 def quality_key(pixel_size: PixelSize, edition: str, stain: Stain = "he") -> str:
@@ -50,12 +50,12 @@ class QualityRecord(Record):
         return Doubts(cells, self.grid, self.is_complete, self.colours_are_swapped, self.likely_mpp)
 
 
-class DoubtAnswer(ShapeRecord):
+class ClearingAnswer(ShapeRecord):
     """The user has looked at doubtful tissue and cleared it, or has asked for it to be scanned again."""
 
     kind = "doubt"
 
-    answer: Answer
+    answer: ClearingCall
     cause: str
     outline: Shape
     reviewer: str

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from napari_histo_anomaly.review.store.database import Address, Bodies, ConflictError, Database, R, parse
+from napari_histo_anomaly.review.store.database import Bodies, ConflictError, Database, R, RecordKey, parse
 from napari_histo_anomaly.review.store.filing import Filing
 from napari_histo_anomaly.review.store.records import Record
 
@@ -22,7 +22,7 @@ class RecordStore:
         self.is_shared = False
         """Whether another window or program has written on this subject since it was opened."""
         self._database = Database(subject, reviewer)
-        self._parsed: dict[Address, tuple[str, Record]] = {}
+        self._parsed: dict[RecordKey, tuple[str, Record]] = {}
 
     @property
     def reviewer(self) -> str:
@@ -30,7 +30,7 @@ class RecordStore:
         return self._database.reviewer
 
     @property
-    def contents(self) -> Mapping[Address, str]:
+    def contents(self) -> Mapping[RecordKey, str]:
         """Is replaced whenever anything changes, so `is` tells whether a derived result is stale."""
         return self._database.bodies
 
@@ -72,7 +72,7 @@ class RecordStore:
             if bodies := {address: body for address, body in _bodies(changes).items() if stored.get(address) != body}:
                 self._notice(self._database.write(bodies, expected=None))
 
-    def _notice(self, theirs: set[Address]) -> None:
+    def _notice(self, theirs: set[RecordKey]) -> None:
         """Placing a slide in a case is no work on the slide, and may well have been done in this window."""
         self.is_shared |= any(kind != Filing.kind for kind, _ in theirs)
 

@@ -14,20 +14,20 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import piece_at
 from napari_histo_anomaly.geometry import PixelSize
-from napari_histo_anomaly.models import DETECTOR, MAP_KINDS, MapKind, Source
+from napari_histo_anomaly.models import DETECTOR, MAP_KINDS, MapKind, MapName
 from napari_histo_anomaly.schemes import sizes
 from napari_histo_anomaly.schemes.sizes import SizeClass
 
 Call = Literal["tumour", "benign", "immunostain"]
 GRAVEST_FIRST: tuple[Call | None, ...] = ("tumour", "immunostain", None, "benign")
-Placement = Literal["extension", "beside", "nodule", "vessel"]
+DepositSite = Literal["extension", "beside", "nodule", "vessel"]
 COUNTING_RULES = 2
 DRAWN: Final = "drawn"
 """The source of a lesion that the user drew."""
 _MOST_COLLECTIONS = 8
 
 
-def kind_of(source: Source) -> MapKind:
+def kind_of(source: MapName) -> MapKind:
     """A drawn lesion looks and counts like a finding of the detector."""
     return MAP_KINDS.get(source, DETECTOR)
 
@@ -94,7 +94,7 @@ class Verdict(ShapeRecord):
     labels: tuple[str, ...] = ()
     """Its label in the list, followed by those of any verdicts that it has replaced."""
     call: Call | None
-    source: Source
+    source: MapName
     model: str = ""
     score: float | None = None
 
@@ -128,7 +128,7 @@ class Verdict(ShapeRecord):
     edited: bool = False
     """Whether the user has set its outline or size."""
     override: SizeClass | None = None
-    placement: Placement | None = None
+    placement: DepositSite | None = None
     """What the user says it is, if it does not simply lie in one node."""
     extends: Shape | None = None
     """A point in the node that it extends from or lies beside. Unlike a number, it outlasts merging nodes."""
@@ -201,7 +201,7 @@ class ExaminedElsewhere(ShapeRecord):
     at: datetime
 
 
-class Picture(ShapeRecord):
+class ReportPicture(ShapeRecord):
     """A field of view for the report. Its pixels are read from the slide each time, so it can hold nothing else."""
 
     kind = "picture"
@@ -242,7 +242,7 @@ class Sections(Record):
     """The `Slide.edition` on which they were outlined and examined."""
 
 
-class Proposal(Sections):
+class ProposedNodes(Sections):
     """The nodes as they were proposed, which stand until the user marks or corrects one."""
 
     kind = "proposal"

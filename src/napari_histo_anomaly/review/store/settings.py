@@ -8,7 +8,7 @@ from pydantic import Field
 
 from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import SOURCES, ModelFile, Source, find_model
+from napari_histo_anomaly.models import SOURCES, MapName, ModelFile, find_model
 from napari_histo_anomaly.review.store.records import Record
 from napari_histo_anomaly.review.store.slide_info import SlideInfo
 
@@ -17,12 +17,12 @@ class Settings(Record):
     kind = "settings"
 
     slide: SlideInfo
-    models: dict[Source, str] = Field(default_factory=dict)
+    models: dict[MapName, str] = Field(default_factory=dict)
     """The path of each chosen model."""
     criteria: dict[str, Criteria] = Field(default_factory=dict)
     """By model identity, and only where they differ from the model's own."""
 
-    def chosen_models(self) -> dict[Source, ModelFile]:
+    def chosen_models(self) -> dict[MapName, ModelFile]:
         return {source: _model(source, self.models.get(source, source)) for source in SOURCES}
 
     def criteria_for(self, model: ModelFile) -> Criteria:
@@ -37,7 +37,7 @@ class Settings(Record):
         return self.with_changes(models=self.models | chosen, criteria=by_model)
 
 
-def _model(source: Source, path: str) -> ModelFile:
+def _model(source: MapName, path: str) -> ModelFile:
     # A bundled model moves with every new installation, so its name is the next best thing.
     for name in (path, PureWindowsPath(path).stem):
         with suppress(ModelError):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain
 from napari_histo_anomaly.review.store.records import Examination, Record
-from napari_histo_anomaly.slide.stain import StainDoubt
+from napari_histo_anomaly.slide.stain import StainUncertainty
 
 _DOUBTS = {
     "colours": "The colours leave this slide's stain uncertain.",
@@ -25,7 +25,7 @@ class Staining(Record):
 
     stain: Stain = "he"
     basis: Literal["colours", "guess", "case", "user"] = "colours"
-    doubt: StainDoubt | Literal["changed", "disputed", "unknown name"] | None = None
+    doubt: StainUncertainty | Literal["changed", "disputed", "unknown name"] | None = None
     """Why it is only a guess."""
     named: str = ""
     named_as: Stain | None = None

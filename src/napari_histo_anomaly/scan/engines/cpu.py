@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_histo_anomaly.models import Card, ModelFile
-from napari_histo_anomaly.scan.blocks import Block, BlockPart
+from napari_histo_anomaly.scan.blocks import BlockPart, ScanBlock
 from napari_histo_anomaly.scan.engines.engine import Engine
 from napari_histo_anomaly.slide import Slide
 
@@ -14,7 +14,7 @@ Scored = list[tuple[BlockPart, np.ndarray]]
 """Parts of blocks, each with its channels x rows x columns."""
 
 
-def score_blocks(slide: Slide, engines: Mapping[ModelFile, Engine], blocks: Sequence[Block]) -> Scored:
+def score_blocks(slide: Slide, engines: Mapping[ModelFile, Engine], blocks: Sequence[ScanBlock]) -> Scored:
     scored = []
     for block in blocks:
         region = slide.read(block.pixels, block.mpp)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from napari_histo_anomaly.errors import is_out_of_memory
 from napari_histo_anomaly.models import ModelFile
-from napari_histo_anomaly.scan.blocks import Block, BlockPart
+from napari_histo_anomaly.scan.blocks import BlockPart, ScanBlock
 from napari_histo_anomaly.scan.engines.cpu import Scored, blank_unreadable
 from napari_histo_anomaly.scan.engines.devices import Device, DeviceError
 from napari_histo_anomaly.scan.engines.engine import Engine
@@ -23,7 +23,7 @@ USE_CPU = "To scan on the CPU, give --device cpu or start napari with HISTO_ANOM
 
 
 class _Decoded(NamedTuple):
-    block: Block
+    block: ScanBlock
     rgb: Tensor
     taps: list[tuple[Tensor, Tensor]]
     """The indices and weights of the resize, for rows and then columns; empty if there is none."""
@@ -39,7 +39,7 @@ class BatchScorer:
         self._device = device
         self._batch_blocks = device.batch_blocks
 
-    def __call__(self, blocks: Sequence[Block]) -> Scored:
+    def __call__(self, blocks: Sequence[ScanBlock]) -> Scored:
         decoded = [self._decode(block) for block in blocks]
         return on_device(self._device, lambda: self._score_as_memory_allows(decoded))
 
@@ -54,7 +54,7 @@ class BatchScorer:
                 waiting = waiting[len(batch) :]
         return scored
 
-    def _decode(self, block: Block) -> _Decoded:
+    def _decode(self, block: ScanBlock) -> _Decoded:
         source = self._slide.read_source(block.pixels, block.mpp)
         taps = [(self._pinned(index.T), self._pinned(weight.T)) for index, weight in source.taps or ()]
         return _Decoded(block, self._pinned(source.rgb), taps, source.unreadable)

@@ -8,7 +8,7 @@ import numpy as np
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.scan.looks import judging, outlining
-from napari_histo_anomaly.scan.looks.reading import Answers, Cell, Look, Looks, Reading
+from napari_histo_anomaly.scan.looks.reading import Answers, Cell, Look, LookedCells, Looks
 
 
 def reach_cells(card: Card) -> int:
@@ -21,7 +21,7 @@ def seen_cells(card: Card) -> int:
     return _way(card).seen_cells(card)
 
 
-def read_looks(first_pass: np.ndarray, box: Box, card: Card, looks: Looks) -> Reading:
+def read_looks(first_pass: np.ndarray, box: Box, card: Card, looks: Looks) -> LookedCells:
     """Work the looks into `first_pass`, which is the part `box` of a map. Its rim lacks what lies beyond."""
     return _way(card).read(first_pass, card, [*looks_near(box, card, looks)])
 

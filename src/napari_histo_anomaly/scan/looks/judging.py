@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.models.second_look import chain_probability
-from napari_histo_anomaly.scan.looks.reading import Look, Reading
+from napari_histo_anomaly.scan.looks.reading import Look, LookedCells
 
 # The sigmas of a look's weight, in patches. A "no" counts only for what the network saw, so that it never hides a
 # deposit nearby. A "yes" counts further, so that a large, faint deposit needs few looks.
@@ -27,7 +27,7 @@ def seen_cells(card: Card) -> int:
     return math.floor(_NEAR_SIGMA * card.look_cells / 2 + 0.5)
 
 
-def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> Reading:
+def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> LookedCells:
     """Move the first pass towards each look's answer, the more the nearer a cell is to it."""
     assert card.second_look
     reach, (weights, totals) = reach_cells(card), np.zeros((2, *first_pass.shape), np.float32)
@@ -48,6 +48,6 @@ def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> Reading:
         totals[cells] += weight * np.maximum(said * np.minimum(around / max(here, 1e-6), 1), np.minimum(around, said))
     judged = np.minimum(weights / _FULL_WEIGHT, 1)
     chain = chain_probability(card.second_look, first_pass, totals / np.maximum(weights, 1e-20))
-    return Reading(
+    return LookedCells(
         first_pass + judged * (chain - first_pass), judged > 0.7, judged == 1, np.zeros(first_pass.shape, bool)
     )

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.models.second_look import chain_probability
 from napari_histo_anomaly.scan.looks.bridges import beside_tumour, bridges, can_be_bridged, longest_bridge_cells
-from napari_histo_anomaly.scan.looks.reading import Look, Reading
+from napari_histo_anomaly.scan.looks.reading import Look, LookedCells
 
 _HALO_LOGITS, _HALO_STEEPNESS, _SUREST_LOGIT = 2, 2, 4
 """An outline runs no lower than the first of these below the surest tumour nearby, which counts up to the last."""
@@ -31,7 +31,7 @@ def seen_cells(card: Card) -> int:
     return max(0, math.floor((0.9 * card.look_cells - 1) / 2))
 
 
-def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> Reading:
+def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> LookedCells:
     """Replace the first pass by the mean of the looks that saw each cell, and join glands across their stroma."""
     assert card.second_look
     reach = seen_cells(card)
@@ -51,7 +51,7 @@ def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> Reading:
     if is_stroma.any() and card.outline_level:
         answer[is_stroma] = np.maximum(answer, _BELOW_THE_OUTLINE * card.outline_level * first_pass)[is_stroma]
         _join_across_stroma(answer, is_stroma, card, card.outline_level)
-    return Reading(answer, is_seen, weights >= weight.max(), is_stroma)
+    return LookedCells(answer, is_seen, weights >= weight.max(), is_stroma)
 
 
 def _without_halos(tumour: np.ndarray, is_seen: np.ndarray, card: Card) -> np.ndarray:

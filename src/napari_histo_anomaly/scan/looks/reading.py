@@ -47,7 +47,7 @@ class Look(NamedTuple):
         return (shared.slices, shared.relative_to(square).slices) if shared.width > 0 < shared.height else None
 
 
-class Reading(NamedTuple):
+class LookedCells(NamedTuple):
     """Part of a map with the looks worked in. Each array has a value for each cell."""
 
     answer: np.ndarray

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.graph import route_through_array
 
 from napari_histo_anomaly.models import Card
-from napari_histo_anomaly.scan.looks import Cell, Reading, seen_cells
+from napari_histo_anomaly.scan.looks import Cell, LookedCells, seen_cells
 from napari_histo_anomaly.scan.looks.bridges import beside_tumour, bridges, can_be_bridged, longest_bridge_cells
 
 _TOUCHING = np.ones((3, 3), bool)
@@ -32,7 +32,7 @@ _LYMPHOID_REACH_CELLS = 10
 class Neighbourhood:
     """Regions that lie close together, as the looks so far have left them."""
 
-    def __init__(self, first_pass: np.ndarray, reading: Reading, is_own: np.ndarray, card: Card) -> None:
+    def __init__(self, first_pass: np.ndarray, reading: LookedCells, is_own: np.ndarray, card: Card) -> None:
         self._reading, self._card = reading, card
         self._is_unseen = np.isfinite(first_pass) & ~reading.is_seen
         inside = (reading.answer > (card.outline_level or card.threshold)) & is_own

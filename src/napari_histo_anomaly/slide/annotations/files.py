@@ -14,7 +14,7 @@ from napari_histo_anomaly.slide.annotations.imagescope import parse_imagescope
 from napari_histo_anomaly.slide.annotations.ndpa import parse_ndpa
 from napari_histo_anomaly.slide.annotations.origin import (
     ORIGIN,
-    Origin,
+    CoordinateOrigin,
     UnclearOriginError,
     origin_on_tissue,
     origins_of,
@@ -39,7 +39,7 @@ def is_annotation_file(path: Path) -> bool:
     return path.suffix.lower() in ANNOTATION_SUFFIXES or is_packed_geojson(path)
 
 
-def annotations_on(slide: Slide, path: Path | str, origin: Origin | None = None) -> Annotations:
+def annotations_on(slide: Slide, path: Path | str, origin: CoordinateOrigin | None = None) -> Annotations:
     """Read a slide's annotations from QuPath, ASAP, ImageScope or NDP.view.
 
     For GeoJSON on a slide with bounds or several regions, `origin` says where the coordinates start. Without it the
@@ -67,7 +67,7 @@ def read_annotations(path: Path | str, bounds_offset_px: tuple[int, int] = (0, 0
     return _shifted(path, shapes, (0, 0) if stated == "uncropped" else bounds_offset_px)
 
 
-def _read(path: Path, from_glass_nm: tuple[float, ...] | None) -> tuple[list[Shape], Origin | None]:
+def _read(path: Path, from_glass_nm: tuple[float, ...] | None) -> tuple[list[Shape], CoordinateOrigin | None]:
     """The shapes as they are in the file, and their origin if the file or its format settles it."""
     if is_url(path):
         raise DataError("Annotations are not read from a URL. Download the file, and give its path.")

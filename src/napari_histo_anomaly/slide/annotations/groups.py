@@ -10,10 +10,10 @@ import shapely
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.slide.annotations.shapes import Shape
 
-Role = Literal["tumour", "hole", "other"]
-ROLES: tuple[Role, ...] = ("tumour", "hole", "other")
+AnnotationRole = Literal["tumour", "hole", "other"]
+ROLES: tuple[AnnotationRole, ...] = ("tumour", "hole", "other")
 
-_KNOWN_GROUPS: dict[Role, tuple[str, ...]] = {
+_KNOWN_GROUPS: dict[AnnotationRole, tuple[str, ...]] = {
     "tumour": ("_0", "_1", "tumor", "tumour", "tumors", "tumours", "metastasis", "metastases", "carcinoma", "cancer"),
     "hole": ("_2", "exclusion", "exclusions", "exclude", "normal", "hole", "holes"),
     "other": ("benign", "lymph node", "gap", "not scored", "doubtful", "other finding", "remark"),
@@ -47,14 +47,14 @@ class Annotations:
         """The groups that hold a shape, in the file's order."""
         return tuple(dict.fromkeys(shape.group for shape in self.shapes))
 
-    def roles(self, answers: Mapping[str, Role] | None = None) -> dict[str, Role]:
+    def roles(self, answers: Mapping[str, AnnotationRole] | None = None) -> dict[str, AnnotationRole]:
         """What each of `groups` is. `answers` settle `UnknownGroupsError`, and override the known names."""
         known = _KNOWN_ROLES | {_plain(group): role for group, role in (answers or {}).items()}
         if unknown := [group for group in self.groups if _plain(group) not in known]:
             raise UnknownGroupsError(self.path, unknown)
         return {group: known[_plain(group)] for group in self.groups}
 
-    def tumour(self, answers: Mapping[str, Role] | None = None) -> shapely.Geometry:
+    def tumour(self, answers: Mapping[str, AnnotationRole] | None = None) -> shapely.Geometry:
         """The tumour less its holes, in level-0 pixels."""
         roles = self.roles(answers)
         deposits, holes = (
@@ -72,7 +72,7 @@ class Annotations:
         return [part if part.area else part.buffer(_MARK_RADIUS_PX) for part in parts]
 
 
-def known_role(group: str) -> Role | None:
+def known_role(group: str) -> AnnotationRole | None:
     return _KNOWN_ROLES.get(_plain(group))
 
 

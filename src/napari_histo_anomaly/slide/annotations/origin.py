@@ -19,7 +19,7 @@ from napari_histo_anomaly.slide.levels.level import spread
 from napari_histo_anomaly.slide.slide import Slide
 from napari_histo_anomaly.slide.tissue import tissue_mask
 
-Origin = str
+CoordinateOrigin = str
 """Either "cropped", "uncropped", or a region such as "region-2", counted from 1."""
 ORIGIN = re.compile(r"cropped|uncropped|region-[1-9]\d*")
 ORIGIN_MEMBER = "histo_anomaly_origin"
@@ -36,7 +36,7 @@ RIVAL_SHARE = 0.6
 class UnclearOriginError(DataError):
     """The outlines fit the tissue in several ways, or in none, so the user has to say which is meant."""
 
-    def __init__(self, path: Path, choices: dict[Origin, Box]) -> None:
+    def __init__(self, path: Path, choices: dict[CoordinateOrigin, Box]) -> None:
         super().__init__(path, choices)
         self.path, self.choices = path, choices
 
@@ -55,11 +55,11 @@ class UnclearOriginError(DataError):
         )
 
 
-def region_origin(number: int) -> Origin:
+def region_origin(number: int) -> CoordinateOrigin:
     return f"region-{number}"
 
 
-def origins_of(slide: Slide) -> dict[Origin, Box]:
+def origins_of(slide: Slide) -> dict[CoordinateOrigin, Box]:
     """The pictures that QuPath may have shown of a slide. No two have the same corner."""
     whole = Box(0, 0, slide.width_px, slide.height_px)
     if len(slide.scenes) > 1:
@@ -69,7 +69,7 @@ def origins_of(slide: Slide) -> dict[Origin, Box]:
     return pictures if any(box.x == box.y == 0 for box in pictures.values()) else pictures | {"uncropped": whole}
 
 
-def origin_on_tissue(slide: Slide, shapes: Sequence[Shape]) -> Origin | None:
+def origin_on_tissue(slide: Slide, shapes: Sequence[Shape]) -> CoordinateOrigin | None:
     """The origin that puts the shapes on tissue. None if that is unclear."""
     pictures = origins_of(slide)
     if not shapes or len(pictures) == 1:

@@ -6,13 +6,13 @@ from typing import Any
 
 import shapely
 
-from napari_histo_anomaly.slide.annotations.origin import ORIGIN, ORIGIN_MEMBER, Origin
+from napari_histo_anomaly.slide.annotations.origin import ORIGIN, ORIGIN_MEMBER, CoordinateOrigin
 from napari_histo_anomaly.slide.annotations.shapes import MAX_NESTING, NO_GROUP, Shape, line, polygon, positions
 
 _TOO_DEEP = f"it is nested over {MAX_NESTING} deep"
 
 
-def parse_geojson(content: bytes) -> tuple[list[Shape], Origin | None]:
+def parse_geojson(content: bytes) -> tuple[list[Shape], CoordinateOrigin | None]:
     """The shapes, and their origin if this program wrote the file."""
     try:
         root = json.loads(content)

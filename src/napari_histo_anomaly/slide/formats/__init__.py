@@ -11,7 +11,7 @@ from napari_histo_anomaly.slide.formats import kinds
 from napari_histo_anomaly.slide.formats.extras.pyramids import open_isyntax, open_kfb
 from napari_histo_anomaly.slide.formats.extras.vsi import open_vsi
 from napari_histo_anomaly.slide.formats.snapshot import open_snapshot
-from napari_histo_anomaly.slide.formats.source import CONVERT, Source, incomplete
+from napari_histo_anomaly.slide.formats.source import CONVERT, OpenedFile, incomplete
 from napari_histo_anomaly.slide.formats.tiff.generic import open_tiff
 from napari_histo_anomaly.slide.formats.tiff.leica import open_leica
 from napari_histo_anomaly.slide.formats.tiff.ndpi import open_ndpi
@@ -23,11 +23,11 @@ OWN_TIFFS = (None, "aperio", "philips", "generic-tiff")
 """OpenSlide's names for the formats that we read with tifffile instead, about three times as fast."""
 
 
-def open_source(path: Address) -> Source:
+def open_source(path: Address) -> OpenedFile:
     return _open_url(path) if isinstance(path, Url) else _open_path(path)
 
 
-def _open_url(url: Url) -> Source:
+def _open_url(url: Url) -> OpenedFile:
     if url.dicomweb:
         return _open_dicom(url)
     from napari_histo_anomaly.slide.formats.remote.opening import open_remote
@@ -35,7 +35,7 @@ def _open_url(url: Url) -> Source:
     return open_remote(url)
 
 
-def _open_path(path: Path) -> Source:
+def _open_path(path: Path) -> OpenedFile:
     suffix = path.suffix.lower()
     if kinds.is_zarr(path) or kinds.is_zipped_zarr(path):
         from napari_histo_anomaly.slide.formats.ome_zarr.images import open_ome_zarr
@@ -53,7 +53,7 @@ def _open_path(path: Path) -> Source:
     return BY_SUFFIX[suffix](path) if suffix in BY_SUFFIX else _open_by_content(path, head)
 
 
-def _open_by_content(path: Path, head: bytes) -> Source:
+def _open_by_content(path: Path, head: bytes) -> OpenedFile:
     if head.startswith((b"\x89PNG", b"\xff\xd8")):
         return open_snapshot(path, is_png=head.startswith(b"\x89PNG"))
     if kinds.is_dicom(head):
@@ -80,7 +80,7 @@ def _open_by_content(path: Path, head: bytes) -> Source:
     )
 
 
-def _open_dicom(address: Address) -> Source:
+def _open_dicom(address: Address) -> OpenedFile:
     from napari_histo_anomaly.slide.formats.dicom.opening import open_dicom
 
     return open_dicom(address)

@@ -7,9 +7,9 @@ import numpy as np
 
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.display import Colours
-from napari_histo_anomaly.slide.formats.source import Source
+from napari_histo_anomaly.slide.formats.source import OpenedFile
 from napari_histo_anomaly.slide.levels.faults.ycbcr import in_rgb
-from napari_histo_anomaly.slide.levels.level import WHITE, Level, Region, WrappedLevel
+from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, WrappedLevel
 
 Change = Callable[[np.ndarray], np.ndarray]
 """From RGB to RGB. White must stay white, since it stands for what was not scanned."""
@@ -19,7 +19,7 @@ LINEAR_MID_GREY = 165
 
 
 class RecolouredLevel(WrappedLevel):
-    def __init__(self, stored: Level, change: Change) -> None:
+    def __init__(self, stored: PyramidLevel, change: Change) -> None:
         super().__init__(in_rgb(stored))
         self._change = change
 
@@ -33,7 +33,7 @@ class RecolouredLevel(WrappedLevel):
         return Region(np.ascontiguousarray(self._change(region.rgb)), region.unreadable)
 
 
-def recoloured(source: Source, change: Change) -> Source:
+def recoloured(source: OpenedFile, change: Change) -> OpenedFile:
     """The same file in other colours. Its fingerprint stays, and its edition changes."""
     scenes = [
         replace(
@@ -46,13 +46,13 @@ def recoloured(source: Source, change: Change) -> Source:
     return replace(source, scenes=scenes, is_recoloured=True)
 
 
-def with_gamma(source: Source, gamma: float, white: float) -> Source:
+def with_gamma(source: OpenedFile, gamma: float, white: float) -> OpenedFile:
     """Each sample is divided by `white`, in grey levels, and then raised to the power of `gamma`."""
     table = np.rint(WHITE * np.minimum(np.arange(WHITE + 1) / white, 1) ** gamma).astype(np.uint8)
     return source if (table == np.arange(WHITE + 1)).all() else recoloured(source, table.take)
 
 
-def without_linear_light(source: Source) -> Source:
+def without_linear_light(source: OpenedFile) -> OpenedFile:
     """Apply an ICC profile for the models too, if it says that the light is linear. Any other only tints the screen."""
     colours = Colours(source.icc_profile)
     if colours.show(Region(np.full((1, 1, 3), 128, np.uint8))).mean() < LINEAR_MID_GREY:

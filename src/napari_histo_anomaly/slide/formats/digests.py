@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import Level, spread, tiles
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, spread, tiles
 
 WHOLE_PX = 4_000_000
 WHOLE_COARSEST_PX = 16_000_000
@@ -28,14 +28,14 @@ def fingerprint_of(base: Box, digest: bytes) -> str:
     return digest_of([b"%dx%d" % (base.width, base.height), digest]).hex()[:32]
 
 
-def pixel_fingerprint(levels: Sequence[Level], extra: bytes = b"") -> str:
+def pixel_fingerprint(levels: Sequence[PyramidLevel], extra: bytes = b"") -> str:
     """Hash decoded pixels: all of one small level, and some level-0 tiles where that level shows tissue."""
     digest = _pixel_digest(levels, extra)
     tiles.forget({level.owner for level in levels})
     return fingerprint_of(levels[0].box, digest)
 
 
-def sample_digest(planes: list[Sequence[Level]]) -> bytes:
+def sample_digest(planes: list[Sequence[PyramidLevel]]) -> bytes:
     """Hash the size of each plane, and a few tiles of its coarsest level."""
     parts: list[bytes | np.ndarray] = []
     for levels in planes:
@@ -46,13 +46,13 @@ def sample_digest(planes: list[Sequence[Level]]) -> bytes:
     return digest_of(parts)
 
 
-def _tiles(level: Level, chosen: list[tuple[int, int]]) -> Iterator[np.ndarray]:
+def _tiles(level: PyramidLevel, chosen: list[tuple[int, int]]) -> Iterator[np.ndarray]:
     for tile in chosen:
         level.prefetch(level.tile_box(*tile))
     return (level.make_tile(*tile).rgb for tile in chosen)
 
 
-def _pixel_digest(levels: Sequence[Level], extra: bytes) -> bytes:
+def _pixel_digest(levels: Sequence[PyramidLevel], extra: bytes) -> bytes:
     base = levels[0]
     small = next((level for level in levels if level.box.width * level.box.height <= WHOLE_PX), levels[-1])
     if small.box.width * small.box.height > WHOLE_COARSEST_PX:

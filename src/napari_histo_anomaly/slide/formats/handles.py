@@ -12,7 +12,7 @@ from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
 from napari_histo_anomaly.slide.formats.source import check_size, closed, vanished
-from napari_histo_anomaly.slide.levels.level import Level, Region, spread
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
 
 
 class SharedFile:
@@ -80,7 +80,7 @@ class LibraryFile:
                 slide.close()
 
 
-class LibraryLevel(Level):
+class LibraryLevel(PyramidLevel):
     """`fetch(slide, box)` gives a box as rows x columns x 3 or 4 samples."""
 
     may_lose_tiles = False

@@ -8,7 +8,7 @@ import numpy as np
 from openslide import OpenSlide, OpenSlideError
 
 from napari_histo_anomaly.slide.formats.samples import to_rgb
-from napari_histo_anomaly.slide.levels.level import Level
+from napari_histo_anomaly.slide.levels.level import PyramidLevel
 
 Photos = dict[str, np.ndarray]
 KINDS = ("label", "macro")
@@ -27,7 +27,7 @@ def vendor_photos(path: Path) -> Photos:
     return photos
 
 
-def level_photos(found: Iterable[tuple[str, Level]]) -> Photos:
+def level_photos(found: Iterable[tuple[str, PyramidLevel]]) -> Photos:
     """The first sound photograph of each kind. Each comes with its name in the file."""
     photos: Photos = {}
     for name, level in found:

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from napari_histo_anomaly.slide.formats.digests import digest_of, fingerprint_of
 from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import Source, check_piece, incomplete, not_colour
+from napari_histo_anomaly.slide.formats.source import OpenedFile, check_piece, incomplete, not_colour
 from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.levels.level import ArrayLevel
 
@@ -20,12 +20,12 @@ PNG_BIT_DEPTH = 24
 """The position of that byte in the file."""
 
 
-def array_source(rgb: np.ndarray, icc_profile: bytes | None = None) -> Source:
+def array_source(rgb: np.ndarray, icc_profile: bytes | None = None) -> OpenedFile:
     level = ArrayLevel(rgb)
-    return Source([Scene([[level]])], lambda: fingerprint_of(level.box, digest_of([rgb])), icc_profile=icc_profile)
+    return OpenedFile([Scene([[level]])], lambda: fingerprint_of(level.box, digest_of([rgb])), icc_profile=icc_profile)
 
 
-def open_snapshot(path: Path, is_png: bool) -> Source:
+def open_snapshot(path: Path, is_png: bool) -> OpenedFile:
     try:
         # Not Image.open, whose own size limit would warn or refuse before ours can explain.
         with (PngImageFile if is_png else JpegImageFile)(path) as image:
@@ -43,7 +43,7 @@ def open_snapshot(path: Path, is_png: bool) -> Source:
         raise incomplete(path, f"its pixels cannot be decoded ({error})") from error
 
 
-def _with_all_bits(source: Source, png: bytes) -> Source:
+def _with_all_bits(source: OpenedFile, png: bytes) -> OpenedFile:
     """Pillow keeps only the upper 8 of a PNG's 16 bits, which are nearly empty if the camera has 12."""
     if png[PNG_BIT_DEPTH] != 16 or (bits := used_bits([samples := imagecodecs.png_decode(png)])) == 16:
         return source

@@ -12,7 +12,7 @@ from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box, PixelSize
 from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.level import Level, Scale
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Scale
 
 MAX_SIDE_PX = 1_000_000
 MAX_AREA_PX = 100_000_000_000
@@ -29,11 +29,11 @@ _SIDE_NAME = re.compile(
     rf"^{_SIDE_WORD}\b(?!.*\.)|(?:\b|_){_SIDE_WORD}(?: image)?[])]?$|(?:^|- |[(\[])macro[])]?$", re.IGNORECASE
 )
 
-Stored = TypeVar("Stored", bound=Level)
+Stored = TypeVar("Stored", bound=PyramidLevel)
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenedFile:
     scenes: list[Scene]
     """The main one first. Its pixels are the slide's level-0 pixels."""
     fingerprint: Callable[[], str]

@@ -21,7 +21,7 @@ from napari_histo_anomaly.slide.formats.photos import vendor_photos
 from napari_histo_anomaly.slide.formats.samples import to_rgb
 from napari_histo_anomaly.slide.formats.source import (
     CONVERT,
-    Source,
+    OpenedFile,
     check_piece,
     check_size,
     closed,
@@ -32,7 +32,7 @@ from napari_histo_anomaly.slide.formats.source import (
     vanished,
 )
 from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.level import Level, Region
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
 TILE_PX = 512
@@ -95,7 +95,7 @@ class Handle:
             raise vanished(self._path, getattr(error, "strerror", error)) from None
 
 
-class VendorLevel(Level):
+class VendorLevel(PyramidLevel):
     may_be_ycbcr = True
 
     def __init__(self, handle: Reader, slide: OpenSlide, index: int) -> None:
@@ -117,7 +117,7 @@ class VendorLevel(Level):
         return Region(np.asarray(image.convert("RGB")) if is_opaque else to_rgb(np.asarray(image)))
 
 
-def open_vendor(path: Path) -> Source:
+def open_vendor(path: Path) -> OpenedFile:
     with ExitStack() as cleanup:
         alias = _mirax_alias(path, cleanup) if path.suffix.lower() == ".mrxs" else path
         try:
@@ -130,7 +130,7 @@ def open_vendor(path: Path) -> Source:
         levels = _levels(path, handle, slide)
         check_last_row(path, levels[0])
         size = stated_pixel_size(stated.get("openslide.mpp-x"), stated.get("openslide.mpp-y"))
-        return Source(
+        return OpenedFile(
             [Scene([levels], size)],
             lambda: pixel_fingerprint(levels),
             bounds_offset_px=bounds_offset(slide),
@@ -142,7 +142,7 @@ def open_vendor(path: Path) -> Source:
         )
 
 
-def with_vendor_fingerprint(source: Source, path: Path) -> Source:
+def with_vendor_fingerprint(source: OpenedFile, path: Path) -> OpenedFile:
     """Keep the fingerprint of the first release, which read a part of this file through OpenSlide, if it could."""
 
     def fingerprint() -> str:
@@ -179,10 +179,10 @@ def _from_glass_nm(stated: Mapping[str, str], size: PixelSize | None, base: Box)
     return x_px, 0, 0, y_px, base.width / 2 - x_nm * x_px, base.height / 2 - y_nm * y_px
 
 
-def _levels(path: Path, handle: Handle, slide: OpenSlide) -> list[Level]:
+def _levels(path: Path, handle: Handle, slide: OpenSlide) -> list[PyramidLevel]:
     check_size(path, *slide.dimensions)
     base = Box(0, 0, *slide.dimensions)
-    levels: list[Level] = []
+    levels: list[PyramidLevel] = []
     for index, downsample in enumerate(slide.level_downsamples):
         check_piece(path, *_stored_tile(slide, index))
         level = VendorLevel(handle, slide, index)
@@ -219,7 +219,7 @@ def _refusal(path: Path, error: OpenSlideError) -> SlideError:
     return unsupported(path, f"a compression codec or a layout ({reason})")
 
 
-def check_last_row(path: Path, level: Level) -> None:
+def check_last_row(path: Path, level: PyramidLevel) -> None:
     """OpenSlide opens many files that were cut short. Call a file so if both ends of its last row are unreadable."""
     last = level.tiles_under(level.box)
     try:

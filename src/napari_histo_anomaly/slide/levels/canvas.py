@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.slide.levels.level import Level, Region, Scale, tiles
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale, tiles
 from napari_histo_anomaly.slide.levels.pyramid import Pyramid, size_at
 from napari_histo_anomaly.slide.levels.resample import TILE_PX
 
@@ -23,11 +23,11 @@ SCENE_GAP_PX = 4096
 class Scene:
     """One scanned region."""
 
-    planes: Sequence[Sequence[Level]]
+    planes: Sequence[Sequence[PyramidLevel]]
     """The levels of each focal plane, finest first."""
     pixel_size: PixelSize | None = None
     """As the file states it, plausible or not."""
-    thumbnail: Level | None = None
+    thumbnail: PyramidLevel | None = None
     origin_px: tuple[int, int] | None = None
     """Its corner on the glass, in the main scene's pixels. Scenes without one are laid out side by side."""
     regions: Sequence[Box] = ()
@@ -50,7 +50,7 @@ class Canvas:
         self._pyramids = [
             _pyramids(*each, pixel_size or USUAL_PIXEL_SIZE) for each in zip(scenes, self._steps, strict=True)
         ]
-        self._made: dict[Hashable, Level] = {}
+        self._made: dict[Hashable, PyramidLevel] = {}
         self._owners: set[int] = set()
         self._lock = threading.Lock()
 
@@ -62,7 +62,9 @@ class Canvas:
     def has_wrong_pixels(self) -> bool:
         return any(pyramid.has_wrong_pixels for planes in self._pyramids for pyramid in planes)
 
-    def level(self, derive: Callable[[Pyramid, Scale], Level], scale: Scale, focal_plane: int | None = None) -> Level:
+    def level(
+        self, derive: Callable[[Pyramid, Scale], PyramidLevel], scale: Scale, focal_plane: int | None = None
+    ) -> PyramidLevel:
         """The whole slide at a scale, in one focal plane or the sharpest. `derive` makes each plane's share of it."""
         with self._lock:
             if (key := (derive, scale, focal_plane)) not in self._made:
@@ -76,7 +78,9 @@ class Canvas:
         with self._lock:
             tiles.forget(self._owners | {level.owner for level in self._made.values()})
 
-    def _joined(self, derive: Callable[[Pyramid, Scale], Level], scale: Scale, focal_plane: int | None) -> Level:
+    def _joined(
+        self, derive: Callable[[Pyramid, Scale], PyramidLevel], scale: Scale, focal_plane: int | None
+    ) -> PyramidLevel:
         parts = []
         for box, step, planes in zip(self.boxes, self._steps, self._pyramids, strict=True):
             shown = planes if focal_plane is None else [planes[min(focal_plane, len(planes) - 1)]]
@@ -87,10 +91,10 @@ class Canvas:
         return parts[0][1] if self.boxes == [self.box] else MosaicLevel(parts, size_at(self.box, scale), scale)
 
 
-class FocusedLevel(Level):
+class FocusedLevel(PyramidLevel):
     """Each tile comes from the focal plane in which it has the most fine detail."""
 
-    def __init__(self, planes: list[Level]) -> None:
+    def __init__(self, planes: list[PyramidLevel]) -> None:
         super().__init__((planes[0].box.width, planes[0].box.height), (FOCUS_PX, FOCUS_PX), planes[0].scale)
         self._planes = planes
 
@@ -106,10 +110,10 @@ class FocusedLevel(Level):
         return sharpest.unreadable_at(np.any(damage, axis=0)) if damage else sharpest
 
 
-class MosaicLevel(Level):
+class MosaicLevel(PyramidLevel):
     """Scenes at their places, on white."""
 
-    def __init__(self, parts: list[tuple[Box, Level]], size: tuple[int, int], scale: Scale) -> None:
+    def __init__(self, parts: list[tuple[Box, PyramidLevel]], size: tuple[int, int], scale: Scale) -> None:
         super().__init__(size, (TILE_PX, TILE_PX), scale)
         self._parts = parts
 
@@ -161,7 +165,7 @@ def _pyramids(scene: Scene, step: Scale, main_size: PixelSize) -> list[Pyramid]:
     return [Pyramid(plane, _thumbnails(scene, plane), size, scene.regions) for plane in scene.planes]
 
 
-def _thumbnails(scene: Scene, plane: Sequence[Level]) -> list[Level]:
+def _thumbnails(scene: Scene, plane: Sequence[PyramidLevel]) -> list[PyramidLevel]:
     """Some scanners give only one focal plane its coarse levels, which then serve for the others' overviews."""
     borrowed = [level for level in max(scene.planes, key=len) if level.scale > plane[-1].scale]
     return borrowed if scene.thumbnail is None else [*borrowed, scene.thumbnail]

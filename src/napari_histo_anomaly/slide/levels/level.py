@@ -72,7 +72,7 @@ tiles: TileCache[Region] = TileCache(CACHE_BYTES)
 _owners = itertools.count()
 
 
-class Level(ABC):
+class PyramidLevel(ABC):
     quick_px = 8_000_000
     """The most pixels that can be decoded for an overview without a noticeable wait."""
     may_be_ycbcr = False
@@ -168,10 +168,10 @@ class Level(ABC):
         return Region(rgb, unreadable)
 
 
-class WrappedLevel(Level):
+class WrappedLevel(PyramidLevel):
     """Passes a stored level through. Subclasses correct some part of it."""
 
-    def __init__(self, stored: Level) -> None:
+    def __init__(self, stored: PyramidLevel) -> None:
         super().__init__((stored.box.width, stored.box.height), (stored.tile_width, stored.tile_height), stored.scale)
         self.quick_px, self.may_lose_tiles = stored.quick_px, stored.may_lose_tiles
         self.stored = stored
@@ -192,7 +192,7 @@ class WrappedLevel(Level):
         return self.stored.zeros(col, row)
 
 
-class ArrayLevel(Level):
+class ArrayLevel(PyramidLevel):
     """Pixels that are already in memory."""
 
     def __init__(self, rgb: np.ndarray) -> None:

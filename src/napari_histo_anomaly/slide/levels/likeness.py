@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import Level, spread
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, spread
 
 WINDOW_PX = 512
 WINDOWS_TRIED = 24
@@ -24,7 +24,7 @@ SAME_RESIDUAL = 0.3
 """In a tiny level most slopes are noise, but the steep ones match closely."""
 
 
-def show_the_same(fine: Level, other: Level, step: float = 1) -> bool | None:
+def show_the_same(fine: PyramidLevel, other: PyramidLevel, step: float = 1) -> bool | None:
     """`step` pixels of `fine` span one of `other`. None if `other` shows too little to tell."""
     side = min(int(WINDOW_PX / step), other.box.width, other.box.height)
     if side < min(GRIDS):

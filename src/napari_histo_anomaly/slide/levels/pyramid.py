@@ -12,7 +12,7 @@ from napari_histo_anomaly.slide.levels.faults.losses import Losses
 from napari_histo_anomaly.slide.levels.faults.paint import Paint, UnpaintedLevel
 from napari_histo_anomaly.slide.levels.faults.ycbcr import in_rgb
 from napari_histo_anomaly.slide.levels.faults.zero_tail import ZeroTailLevel, zero_tails_marked
-from napari_histo_anomaly.slide.levels.level import Level, Scale, tiles
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Scale, tiles
 from napari_histo_anomaly.slide.levels.resample import ResampledLevel, SharpenedLevel, ShrunkLevel
 
 COARSER_ALLOWED = 1.08
@@ -28,8 +28,8 @@ MAX_SIDE_MM = 160
 class _Sound(NamedTuple):
     """The levels that can be trusted, with their faults mended or marked."""
 
-    levels: list[Level]
-    thumbnails: list[Level]
+    levels: list[PyramidLevel]
+    thumbnails: list[PyramidLevel]
     has_lost_data: bool = False
     has_wrong_pixels: bool = False
 
@@ -38,7 +38,11 @@ class Pyramid:
     """The levels of one focal plane. They are checked for faults when they are first used."""
 
     def __init__(
-        self, stored: Sequence[Level], thumbnails: list[Level], pixel_size: PixelSize, regions: Sequence[Box]
+        self,
+        stored: Sequence[PyramidLevel],
+        thumbnails: list[PyramidLevel],
+        pixel_size: PixelSize,
+        regions: Sequence[Box],
     ) -> None:
         """`thumbnails` serve for overviews where the stored levels are too fine. The models never see them."""
         self._stored = zero_tails_marked([in_rgb(level) for level in stored])
@@ -47,7 +51,7 @@ class Pyramid:
         self._owners = {level.owner for level in (*stored, *thumbnails, *self._stored, *self._thumbnails)}
         self._regions = regions
         self._checked: _Sound | None = None
-        self._derived: dict[Hashable, Level] = {}
+        self._derived: dict[Hashable, PyramidLevel] = {}
         self._lock, self._checking = threading.Lock(), threading.Lock()
 
     @property
@@ -59,15 +63,15 @@ class Pyramid:
         """Whether a level disagrees with level 0, or is painted over."""
         return self._sound.has_wrong_pixels
 
-    def at(self, scale: Scale) -> Level:
+    def at(self, scale: Scale) -> PyramidLevel:
         """The slide at a scale, from the coarsest level that has the detail."""
         return self._derive(_fine_enough(self._sound, scale), scale)
 
-    def overview(self, scale: Scale, max_enlargement: float) -> Level:
+    def overview(self, scale: Scale, max_enlargement: float) -> PyramidLevel:
         """Like `at`, but from a coarser level or the thumbnail if reading all of the right one would be slow."""
         return self._derive(_quick(self._sound, scale, max_enlargement), scale)
 
-    def on_screen(self, scale: Scale) -> Level:
+    def on_screen(self, scale: Scale) -> PyramidLevel:
         """A level for display. It is blurred where a sharp screenful would need most of the file decoded."""
         if _headroom(_fine_enough(self._sound, scale), scale) < 2 * MAX_SHRINK:
             return self.at(scale)
@@ -93,7 +97,7 @@ class Pyramid:
             )
         return sound._replace(has_wrong_pixels=bool(wrong) or found.is_painted)
 
-    def _mended(self, stored: list[Level], thumbnails: list[Level]) -> _Sound:
+    def _mended(self, stored: list[PyramidLevel], thumbnails: list[PyramidLevel]) -> _Sound:
         losses = Losses(stored)
         is_lost = losses.any() or any(isinstance(level, ZeroTailLevel) for level in stored)
         return self._owned(
@@ -106,14 +110,14 @@ class Pyramid:
         source = _quick(sound, self._overview_scale, math.inf)
         overview = source if _headroom(source, self._overview_scale) < 1 else self._derive(source, self._overview_scale)
         close_up = _fine_enough(sound, (overview.scale[0] / 16, overview.scale[1] / 16))
-        paint, levels = Paint(overview, close_up, self._regions), list[Level]()
+        paint, levels = Paint(overview, close_up, self._regions), list[PyramidLevel]()
         for level in sound.levels:
             # A level that stays as it is keeps its decoded tiles.
             is_plain = paint.blocks is None and level.scale >= source.scale
             levels.append(level if is_plain else UnpaintedLevel(level, levels[-1] if levels else None, paint))
         if paint.blocks is None:
             return self._owned(sound._replace(levels=levels))
-        thumbnails: list[Level] = [UnpaintedLevel(level, None, paint) for level in sound.thumbnails]
+        thumbnails: list[PyramidLevel] = [UnpaintedLevel(level, None, paint) for level in sound.thumbnails]
         return self._owned(_Sound(levels, thumbnails, sound.has_lost_data, has_wrong_pixels=True))
 
     def _owned(self, sound: _Sound) -> _Sound:
@@ -121,7 +125,7 @@ class Pyramid:
             self._owners |= {level.owner for level in (*sound.levels, *sound.thumbnails)}
         return sound
 
-    def _derive(self, start: Level, scale: Scale) -> Level:
+    def _derive(self, start: PyramidLevel, scale: Scale) -> PyramidLevel:
         size = size_at(self._stored[0].box, scale)
         with self._lock:
             level = self._shrunk(start, scale)
@@ -132,7 +136,7 @@ class Pyramid:
                 return level
             return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
 
-    def _shrunk(self, level: Level, scale: Scale) -> Level:
+    def _shrunk(self, level: PyramidLevel, scale: Scale) -> PyramidLevel:
         most = min(_headroom(level, scale), MAX_SHRINK, level.box.width, level.box.height)
         if most < 2:
             return level
@@ -142,22 +146,22 @@ class Pyramid:
             return shrunk
         return self._once((shrunk.owner, "sharp"), lambda: SharpenedLevel(shrunk, factor))
 
-    def _quartered(self, level: Level) -> Level:
+    def _quartered(self, level: PyramidLevel) -> PyramidLevel:
         size = size_at(level.box, (4, 4))
         scale = level.scale[0] * 4, level.scale[1] * 4
         return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
 
-    def _once(self, key: Hashable, make: Callable[[], Level]) -> Level:
+    def _once(self, key: Hashable, make: Callable[[], PyramidLevel]) -> PyramidLevel:
         if key not in self._derived:
             self._derived[key] = make()
         return self._derived[key]
 
 
-def _fine_enough(sound: _Sound, scale: Scale) -> Level:
+def _fine_enough(sound: _Sound, scale: Scale) -> PyramidLevel:
     return next((level for level in reversed(sound.levels) if _headroom(level, scale) >= 1), sound.levels[0])
 
 
-def _quick(sound: _Sound, scale: Scale, max_enlargement: float) -> Level:
+def _quick(sound: _Sound, scale: Scale, max_enlargement: float) -> PyramidLevel:
     level = _fine_enough(sound, scale)
     coarser = [other for other in sound.levels + sound.thumbnails if other.scale > level.scale]
     if coarser and level.box.width * level.box.height > level.quick_px:
@@ -166,7 +170,7 @@ def _quick(sound: _Sound, scale: Scale, max_enlargement: float) -> Level:
     return level
 
 
-def _headroom(level: Level, scale: Scale) -> float:
+def _headroom(level: PyramidLevel, scale: Scale) -> float:
     """How many times a level can be shrunk and still be fine enough."""
     return COARSER_ALLOWED * min(scale[0] / level.scale[0], scale[1] / level.scale[1])
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import WHITE, Level, Region, Scale, mirrored, spanning
+from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, Scale, mirrored, spanning
 
 TILE_PX = 256
 HAIR = 0.002
@@ -17,10 +17,10 @@ CUBIC_REACH = 2
 _ROWS_IN_CACHE = 24
 
 
-class ShrunkLevel(Level):
+class ShrunkLevel(PyramidLevel):
     """Averages squares of pixels, as a scanner's own pyramid does. A JPEG decoder does that cheaply."""
 
-    def __init__(self, source: Level, factor: int) -> None:
+    def __init__(self, source: PyramidLevel, factor: int) -> None:
         super().__init__(
             (source.box.width // factor, source.box.height // factor),
             (math.lcm(source.tile_width, factor) // factor, math.lcm(source.tile_height, factor) // factor),
@@ -36,13 +36,13 @@ class ShrunkLevel(Level):
         self._source.prefetch(self.whole_tiles(box).scaled(self._factor))
 
 
-class SharpenedLevel(Level):
+class SharpenedLevel(PyramidLevel):
     """Restores the fine detail that averaging weakens, which the models would otherwise see as blur.
 
     A mean over `n` pixels damps a frequency `f` by (1 - 1/n^2) (pi f)^2 / 6, and this much Laplacian cancels that.
     """
 
-    def __init__(self, source: Level, factor: int) -> None:
+    def __init__(self, source: PyramidLevel, factor: int) -> None:
         super().__init__((source.box.width, source.box.height), (TILE_PX, TILE_PX), source.scale)
         self._source = source
         self._gain_in_128ths = round(128 * (1 - 1 / factor**2) / 24)
@@ -71,10 +71,10 @@ class SharpenedLevel(Level):
         return (centre + ((detail * self._gain_in_128ths + 64) >> 7)).clip(np.int16(0), np.int16(WHITE))
 
 
-class ResampledLevel(Level):
+class ResampledLevel(PyramidLevel):
     """Any other scale, by an anti-aliased bicubic filter."""
 
-    def __init__(self, source: Level, size: tuple[int, int], scale: Scale) -> None:
+    def __init__(self, source: PyramidLevel, size: tuple[int, int], scale: Scale) -> None:
         super().__init__(size, (TILE_PX, TILE_PX), scale)
         self.source = source
 
@@ -85,7 +85,7 @@ class ResampledLevel(Level):
         self.source.prefetch(_reach(self.whole_tiles(box), *_steps(self.source, self.scale)))
 
 
-def resample(source: Level, box: Box, scale: Scale) -> Region:
+def resample(source: PyramidLevel, box: Box, scale: Scale) -> Region:
     """The pixels of `box` in a level of the given scale."""
     step_x, step_y = _steps(source, scale)
     left, top, right, bottom = box.x * step_x, box.y * step_y, box.right * step_x, box.bottom * step_y
@@ -106,7 +106,7 @@ class Taps(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SourceRegion:
+class UnresizedRegion:
     """Decoded pixels and the resize that is still to be done, so that a GPU can do it."""
 
     rgb: np.ndarray
@@ -116,10 +116,10 @@ class SourceRegion:
     """For rows, then columns. None if `rgb` is the result already."""
 
 
-def before_resampling(level: Level, box: Box) -> SourceRegion:
+def before_resampling(level: PyramidLevel, box: Box) -> UnresizedRegion:
     if not isinstance(level, ResampledLevel) or _is_hair(*_steps(level.source, level.scale)):
         region = level.read(box)
-        return SourceRegion(region.rgb, region.unreadable, None)
+        return UnresizedRegion(region.rgb, region.unreadable, None)
     step_x, step_y = _steps(level.source, level.scale)
     cols = _cubic_taps(mirrored(np.arange(box.x, box.right), level.box.width), step_x)
     rows = _cubic_taps(mirrored(np.arange(box.y, box.bottom), level.box.height), step_y)
@@ -127,7 +127,7 @@ def before_resampling(level: Level, box: Box) -> SourceRegion:
     region = level.source.read(span)
     unreadable = None if region.unreadable is None else level.read(box).unreadable
     taps = Taps(rows.pixels - span.y, rows.weights), Taps(cols.pixels - span.x, cols.weights)
-    return SourceRegion(region.rgb, unreadable, taps)
+    return UnresizedRegion(region.rgb, unreadable, taps)
 
 
 def _cubic_taps(outputs: np.ndarray, step: float) -> Taps:
@@ -148,7 +148,7 @@ def _reach(box: Box, step_x: float, step_y: float) -> Box:
     return Box(x, y, math.ceil(box.right * step_x) - x, math.ceil(box.bottom * step_y) - y).grown(margin)
 
 
-def _steps(source: Level, scale: Scale) -> Scale:
+def _steps(source: PyramidLevel, scale: Scale) -> Scale:
     return scale[0] / source.scale[0], scale[1] / source.scale[1]
 
 

@@ -15,7 +15,13 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.scan import SlideMap, open_map, scan_blocks
 from napari_histo_anomaly.slide import Slide, find_slides, open_slide
-from napari_histo_anomaly.slide.annotations import Annotations, Origin, Role, annotations_on, pair_files
+from napari_histo_anomaly.slide.annotations import (
+    AnnotationRole,
+    Annotations,
+    CoordinateOrigin,
+    annotations_on,
+    pair_files,
+)
 from napari_histo_anomaly.storage import folded
 from napari_histo_anomaly.tables import read_table
 from napari_histo_anomaly.training.progress import Task, TaskProgress
@@ -54,9 +60,9 @@ def annotated_slides(
     annotations: Path | None = None,
     labels: Path | None = None,
     unannotated_normal: bool = False,
-    roles: Mapping[str, Role] | None = None,
+    roles: Mapping[str, AnnotationRole] | None = None,
     mpp: float | None = None,
-    geojson_origin: Origin | None = None,
+    geojson_origin: CoordinateOrigin | None = None,
     exclude: Iterable[str] = (),
 ) -> list[AnnotatedSlide]:
     """The slides in `paths`, each with the annotation file of its name in `annotations`, or else beside it.
@@ -139,7 +145,7 @@ def _read_labels(table: Path, slides: Mapping[str, Address]) -> dict[Address, La
 
 
 def _tumour_um(
-    slide: Slide, files: list[Path], roles: Mapping[str, Role] | None, origin: Origin | None
+    slide: Slide, files: list[Path], roles: Mapping[str, AnnotationRole] | None, origin: CoordinateOrigin | None
 ) -> shapely.Geometry:
     slide.require_pixel_size()
     found = [annotations_on(slide, file, origin) for file in files] if len(slide.scenes) > 1 or len(files) < 2 else []
@@ -150,7 +156,9 @@ def _tumour_um(
     return shapely.union_all([_outlined_um(slide, each, roles) for each in found])
 
 
-def _outlined_um(slide: Slide, annotations: Annotations, roles: Mapping[str, Role] | None) -> shapely.Geometry:
+def _outlined_um(
+    slide: Slide, annotations: Annotations, roles: Mapping[str, AnnotationRole] | None
+) -> shapely.Geometry:
     file, pixel, tumour = annotations.path, slide.require_pixel_size(), annotations.tumour(roles)
     page = shapely.box(0, 0, slide.width_px, slide.height_px)
     if not shapely.intersects(page, shapely.get_parts(tumour)).all():

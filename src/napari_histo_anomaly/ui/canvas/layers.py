@@ -7,7 +7,7 @@ from napari import Viewer
 from napari.layers import Image, Layer, Points
 from napari.utils import Colormap
 
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, MapKind, Source, Stain
+from napari_histo_anomaly.models import MAP_KINDS, QUALITY, MapKind, MapName, Stain
 from napari_histo_anomaly.review import DOUBTFUL_COLOUR, UNREADABLE_COLOUR, WAITING_COLOUR, Item, colour_of
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Painting, ink_on
 from napari_histo_anomaly.ui.state import Cover, MaxPyramid, SlideState
@@ -36,8 +36,8 @@ class OverlayLayers:
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
         self._pictures: dict[Image, tuple[MaxPyramid | None, int]] = {}
-        self._features: dict[Source, dict[str, list]] = {}
-        self.items: dict[Source, Sequence[Item]] = dict.fromkeys(MAP_KINDS, ())
+        self._features: dict[MapName, dict[str, list]] = {}
+        self.items: dict[MapName, Sequence[Item]] = dict.fromkeys(MAP_KINDS, ())
         """The item behind each point."""
         kinds = list(reversed(MAP_KINDS.values()))
         self.coverage = _map_layer("Not scored", list(COVER_COLOURS.values()), len(Cover) - 1, np.uint8, "nearest")
@@ -91,7 +91,7 @@ class OverlayLayers:
             layer.events.set_data()
         self._pictures[layer] = now
 
-    def show_threshold(self, source: Source, threshold: float) -> None:
+    def show_threshold(self, source: MapName, threshold: float) -> None:
         if self.heat[source].contrast_limits[0] != threshold:
             self.heat[source].contrast_limits = (threshold, 1)
 

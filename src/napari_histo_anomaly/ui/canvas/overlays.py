@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, Signal
 from superqt.utils import qthrottled
 
 from napari_histo_anomaly.case import CaseSummary
-from napari_histo_anomaly.models import Source
+from napari_histo_anomaly.models import MapName
 from napari_histo_anomaly.review import Item
 from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.layers import OverlayLayers
@@ -167,7 +167,7 @@ class Overlays(QObject):
             self.layers.show_points(self._drawn.items)
             self.layers.describe(with_thumbnails=self._drawn.phase is not Phase.SCANNING)
 
-    def _on_point_selected(self, source: Source, *_: object) -> None:
+    def _on_point_selected(self, source: MapName, *_: object) -> None:
         indexes = self.layers.points[source].selected_data
         items: Sequence[Item] = self.layers.items[source]
         if len(indexes) == 1 and max(indexes) < len(items):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_histo_anomaly.alignment import Alignment
-from napari_histo_anomaly.case import Case, Levels
+from napari_histo_anomaly.case import Case, SectionMatcher
 from napari_histo_anomaly.case.counterparts import matches_at
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.review import ReviewState, SlideReview
@@ -30,11 +30,11 @@ class OtherSlide:
     overview: Placed
 
     @classmethod
-    def open(cls, levels: Levels, shown: ReviewState, review: SlideReview) -> OtherSlide:
+    def open(cls, levels: SectionMatcher, shown: ReviewState, review: SlideReview) -> OtherSlide:
         alignment, slide = _aligned(levels, shown, review), review.info.open()
         return cls(review, slide, _warmed(alignment), (slide.pyramid()[-1][:, :], (0, 0, *slide.size_um)))
 
-    def realigned(self, levels: Levels, shown: ReviewState, clicks: Sequence[Sequence] = ()) -> OtherSlide:
+    def realigned(self, levels: SectionMatcher, shown: ReviewState, clicks: Sequence[Sequence] = ()) -> OtherSlide:
         """Through the clicks on the shown slide and on this one or, without any, automatically."""
         with shown.info.open() as slide:
             if clicks:
@@ -70,7 +70,7 @@ def candidates_for(shown: ReviewState, case: Case, opened: Sequence[SlideReview]
 
 
 def best_of(
-    levels: Levels, shown: ReviewState, point_um: np.ndarray, candidates: Sequence[SlideReview]
+    levels: SectionMatcher, shown: ReviewState, point_um: np.ndarray, candidates: Sequence[SlideReview]
 ) -> SlideReview | None:
     """The first that holds this place, or else the first that matches anywhere."""
     matching = None
@@ -82,14 +82,14 @@ def best_of(
     return matching
 
 
-def _alignment_if_readable(levels: Levels, shown: ReviewState, review: SlideReview) -> Alignment:
+def _alignment_if_readable(levels: SectionMatcher, shown: ReviewState, review: SlideReview) -> Alignment:
     try:
         return _aligned(levels, shown, review)
     except SlideError:
         return Alignment()
 
 
-def _aligned(levels: Levels, shown: ReviewState, review: SlideReview) -> Alignment:
+def _aligned(levels: SectionMatcher, shown: ReviewState, review: SlideReview) -> Alignment:
     if (alignment := levels.stored(shown.info, review.info)) is not None:
         return alignment
     with shown.info.open() as a, review.info.open() as b:

@@ -12,8 +12,8 @@ from napari_histo_anomaly.models import RGB
 from napari_histo_anomaly.review import CALL_COLOURS, NODE_COLOUR
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.slide.annotations import (
+    AnnotationRole,
     Annotations,
-    Role,
     UnclearOriginError,
     UnknownGroupsError,
     annotations_on,
@@ -50,7 +50,7 @@ def _placed(path: Path, slide: Slide) -> Annotations | None:
         return None if origin is None else annotations_on(slide, path, origin)
 
 
-def _roles(annotations: Annotations) -> dict[str, Role] | None:
+def _roles(annotations: Annotations) -> dict[str, AnnotationRole] | None:
     try:
         return annotations.roles()
     except UnknownGroupsError as error:

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.map_kinds import NO_MODEL
-from napari_histo_anomaly.models import MAP_KINDS, Card, ModelFile, Source, find_model, list_models
+from napari_histo_anomaly.models import MAP_KINDS, Card, MapName, ModelFile, find_model, list_models
 from napari_histo_anomaly.scan import idle_gpu_advice, warm_up
 from napari_histo_anomaly.ui.state import SlideState, Worker, is_installed
 from napari_histo_anomaly.ui.widgets import dialogs
@@ -32,7 +32,7 @@ class ModelChoice(QWidget):
         workspace.shown.watch(self._show, "pictures")
         workspace.shown.watch(self._warm_up, "pictures")
 
-    def _pick(self, source: Source, model: ModelFile | None) -> None:
+    def _pick(self, source: MapName, model: ModelFile | None) -> None:
         session = self._workspace.shown.session
         self._show(session.state)  # the list moves only once the slide has the new model
         if model is None and (path := dialogs.file_to_open(self, "Choose a model", "Model (*.json *.safetensors)")):

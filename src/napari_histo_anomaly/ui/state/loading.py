@@ -12,13 +12,13 @@ from napari_histo_anomaly.review import ReviewState, SlideReview, chosen_models,
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.scan import SlideMap, open_map, store_map
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.ui.state.pictures import Pictures
+from napari_histo_anomaly.ui.state.pictures import OverlayImages
 
 
 @dataclass(frozen=True)
 class Loaded:
     review: SlideReview
-    pictures: Pictures
+    pictures: OverlayImages
     problem: str
 
     @classmethod
@@ -30,7 +30,7 @@ class Loaded:
                     slide.require_resolution(model.card.mpp)
         except SlideError as error:
             problem = str(error)
-        return cls(review, Pictures(review.state), problem)
+        return cls(review, OverlayImages(review.state), problem)
 
 
 def open_known(known: AnySlide) -> Slide:

@@ -13,7 +13,7 @@ from superqt.utils import qdebounced
 from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.batch import Result
 from napari_histo_anomaly.errors import HistoError
-from napari_histo_anomaly.models import ModelFile, Source
+from napari_histo_anomaly.models import MapName, ModelFile
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.slide import Slide, open_slide
@@ -37,7 +37,7 @@ class OpenSlides(QObject):
         super().__init__(parent)
         self._viewer, self._shown, self._messages = viewer, shown, messages
         self._states: dict[Session, SlideState] = {}
-        self.models: dict[Source, ModelFile] = {}
+        self.models: dict[MapName, ModelFile] = {}
         """Those that the user has chosen in this window, which unscanned slides get too."""
         self.withholds: Callable[[str], bool] = lambda _: False
         """Is given the fingerprint of a slide that was opened from its file, and says if its review must not show."""

@@ -73,7 +73,7 @@ class Cover(IntEnum):
 _COVER_OF_STATE = np.array([Cover[state.name] for state in sorted(CellState)], np.uint8)
 
 
-class Coverage(MaxPyramid):
+class ScoredCells(MaxPyramid):
     """What the models have scored, on the first one's grid."""
 
     def __init__(self, first: SlideMap, *others: SlideMap) -> None:
@@ -102,11 +102,11 @@ def doubtful_picture(doubts: Doubts) -> MaxPyramid:
     return picture
 
 
-class Pictures:
+class OverlayImages:
     def __init__(self, review: ReviewState) -> None:
         maps = {source: review.maps[source].map for source in SOURCES if source in review.maps}
         self.heat = {source: Heat(each, review.criteria[source].score) for source, each in maps.items()}
-        self.coverage = Coverage(*maps.values()) if maps else None
+        self.coverage = ScoredCells(*maps.values()) if maps else None
 
     def update(self, slide_map: SlideMap, box: Box) -> None:
         if heat := self.heat.get(slide_map.card.source):

@@ -16,7 +16,7 @@ from superqt.utils import qdebounced, qthrottled
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.batch import Result
 from napari_histo_anomaly.errors import HistoError, PixelSizeError, ServerError, SlideError, StorageError
-from napari_histo_anomaly.models import ModelFile, Source
+from napari_histo_anomaly.models import MapName, ModelFile
 from napari_histo_anomaly.review import Item, SlideReview, models_for, reading_as, require_reader
 from napari_histo_anomaly.scan import Focus, Progress, open_map, scan_blocks
 from napari_histo_anomaly.slide import Slide, open_slide
@@ -276,7 +276,7 @@ class Session(QObject):
 
     # The list
 
-    def set_criteria(self, source: Source, **changes: Any) -> None:
+    def set_criteria(self, source: MapName, **changes: Any) -> None:
         self.update(criteria={**self.state.criteria, source: replace(self.state.criteria[source], **changes)})
         self._save_soon.cancel()
         self._relist()

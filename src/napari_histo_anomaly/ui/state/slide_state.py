@@ -14,12 +14,12 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import Source, Stain
+from napari_histo_anomaly.models import MapName, Stain
 from napari_histo_anomaly.review import Item, ReviewState
 from napari_histo_anomaly.scan import Progress, SlideMap
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.ui.state.loading import maps_to_scan
-from napari_histo_anomaly.ui.state.pictures import Pictures
+from napari_histo_anomaly.ui.state.pictures import OverlayImages
 
 if TYPE_CHECKING:
     from napari_histo_anomaly.ui.state.session import Session
@@ -45,8 +45,8 @@ class SlideState:
     """Why the slide cannot be scanned, if it cannot."""
     review: ReviewState | None = None
     """None unless the slide is ready or scanning. The same holds for `pictures`, which show the same maps."""
-    pictures: Pictures | None = None
-    criteria: Mapping[Source, Criteria] = field(default_factory=dict)
+    pictures: OverlayImages | None = None
+    criteria: Mapping[MapName, Criteria] = field(default_factory=dict)
     """As the controls stand. The review may take a moment to catch up with them."""
     progress: Progress | None = None
     spot_um: tuple[float, float] | None = None
@@ -73,7 +73,7 @@ class SlideState:
         return [item for item in self.items if item.key in self.chosen_keys] if self.chosen_keys else []
 
     @property
-    def maps(self) -> dict[Source, SlideMap]:
+    def maps(self) -> dict[MapName, SlideMap]:
         return {source: each.map for source, each in self.review.maps.items()} if self.review else {}
 
     @property

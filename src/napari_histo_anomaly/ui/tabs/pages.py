@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QLineEdit, QScrollArea, QTabWidget, QWidget
 
 from napari_histo_anomaly.case import CaseSummary
-from napari_histo_anomaly.review import Answer
+from napari_histo_anomaly.review import ClearingCall
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.tabs.readings import ReadingsTab
 from napari_histo_anomaly.ui.tabs.report.tab import ReportTab
@@ -86,7 +86,7 @@ class Pages(QTabWidget):
         else:
             act(*args)
 
-    def answer_doubt(self, answer: Answer) -> None:
+    def answer_doubt(self, answer: ClearingCall) -> None:
         """The key first shows the doubtful region, so that none is cleared unseen."""
         regions = self.to_review().doubtful
         if regions.is_in_view:

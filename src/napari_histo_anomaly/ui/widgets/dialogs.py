@@ -18,11 +18,11 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_histo_anomaly.slide.annotations import Origin, Role
+from napari_histo_anomaly.slide.annotations import AnnotationRole, CoordinateOrigin
 from napari_histo_anomaly.ui.widgets.controls import label
 
 _TITLE = "Histo Anomaly"
-_ROLE_TITLES: dict[Role, str] = {"tumour": "Tumour", "hole": "A hole in tumour", "other": "Something else"}
+_ROLE_TITLES: dict[AnnotationRole, str] = {"tumour": "Tumour", "hole": "A hole in tumour", "other": "Something else"}
 
 
 class _NoSpace(QObject):
@@ -47,8 +47,8 @@ def choose(parent: QWidget | None, question: str, *answers: str) -> str | None:
 
 
 def geojson_origin(
-    parent: QWidget | None, question: str, origins: Sequence[Origin] = ("cropped", "uncropped")
-) -> Origin | None:
+    parent: QWidget | None, question: str, origins: Sequence[CoordinateOrigin] = ("cropped", "uncropped")
+) -> CoordinateOrigin | None:
     answers = {"Cropped (the default)" if each == "cropped" else each.capitalize(): each for each in origins}
     return answers.get(choose(parent, question, *answers) or "")
 
@@ -118,7 +118,7 @@ def folder(parent: QWidget, title: str) -> Path | None:
     return Path(name) if name else None
 
 
-def roles_of_groups(parent: QWidget | None, file_name: str, groups: Sequence[str]) -> dict[str, Role] | None:
+def roles_of_groups(parent: QWidget | None, file_name: str, groups: Sequence[str]) -> dict[str, AnnotationRole] | None:
     """Ask what each group of annotations is. Nothing is chosen in advance."""
     dialog = QDialog(parent)
     dialog.setWindowTitle("Import annotations")

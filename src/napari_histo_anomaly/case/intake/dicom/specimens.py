@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from napari_histo_anomaly.address import Address, Url
-from napari_histo_anomaly.case.intake.names import Reading, loosely, read_details, read_name, stain_in
+from napari_histo_anomaly.case.intake.names import NameParts, loosely, read_details, read_name, stain_in
 from napari_histo_anomaly.case.intake.names.details import block_in, part_of
 
 # Converters must fill some of these fields. Orthanc's sample has the accession 123456789.
@@ -16,8 +16,8 @@ _FILLER = re.compile(r"\D*|\D*(?:0+|1|9+|0?12345(?:6|67|678|6789|67890)?)")
 
 
 def with_specimens(
-    named: dict[Address, Reading], specimens: Mapping[Address, Mapping[str, str]]
-) -> dict[Address, Reading]:
+    named: dict[Address, NameParts], specimens: Mapping[Address, Mapping[str, str]]
+) -> dict[Address, NameParts]:
     """Put what each slide's header states over what its name says. `specimens` has the fields of a `Specimen`."""
     stated = {
         path: reading for path, each in specimens.items() if (reading := _read(each, path)).case or reading.details
@@ -29,7 +29,7 @@ def with_specimens(
                 others[reading.case].add(loosely(each.case))
     # A slide in an archive is named after its header, filler and all.
     is_filler = {path for path in specimens if isinstance(path, Url) and _FILLER.fullmatch(named[path].case)}
-    readings = named | {path: Reading() for path in is_filler}
+    readings = named | {path: NameParts() for path in is_filler}
     for path, reading in stated.items():
         by_name = readings[path]
         if not reading.case:
@@ -44,7 +44,7 @@ def with_specimens(
     return _apart_by_patient(readings, {path: each.get("patient", "") for path, each in specimens.items()})
 
 
-def _apart_by_patient(readings: dict[Address, Reading], patients: Mapping[Address, str]) -> dict[Address, Reading]:
+def _apart_by_patient(readings: dict[Address, NameParts], patients: Mapping[Address, str]) -> dict[Address, NameParts]:
     """Give each patient a case of their own, where several would share one."""
     of_case = defaultdict[tuple[str, ...], set[str]](set)
     for path, patient in patients.items():
@@ -57,7 +57,7 @@ def _apart_by_patient(readings: dict[Address, Reading], patients: Mapping[Addres
     }
 
 
-def _read(specimen: Mapping[str, str], path: Address) -> Reading:
+def _read(specimen: Mapping[str, str], path: Address) -> NameParts:
     case, label = specimen["accession"], read_name(specimen["slide"], path.parent)
     if _FILLER.fullmatch(case) and not (re.search(r"\d", case) and specimen["slide"].startswith(case)):
         case = ""
@@ -76,7 +76,7 @@ def _read(specimen: Mapping[str, str], path: Address) -> Reading:
     details |= {"stain": stain_in(specimen["stain"]), "site": specimen["site"], "side": specimen["side"]}
     if re.match(r"sentinel\b", specimen["site"], re.IGNORECASE):
         details["sentinel"] = True
-    return Reading(case, {name: value for name, value in details.items() if value != ""}, "DICOM")
+    return NameParts(case, {name: value for name, value in details.items() if value != ""}, "DICOM")
 
 
 def _after(case: str, identifier: str) -> str:

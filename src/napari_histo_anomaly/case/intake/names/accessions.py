@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from napari_histo_anomaly.case.intake.names import noise
 from napari_histo_anomaly.case.intake.names.details import Details, read_details
-from napari_histo_anomaly.case.intake.names.reading import Reading
+from napari_histo_anomaly.case.intake.names.reading import NameParts
 from napari_histo_anomaly.slide.formats.kinds import SLIDE_SUFFIXES
 
 _YEAR = r"(?:(?:19|20)\d\d|\d\d)"
@@ -62,20 +62,20 @@ def is_running_number(name: str) -> bool:
     return bool(_RUNNING_NUMBER.fullmatch(name))
 
 
-def read_name(name: str, folder: PurePath) -> Reading:
+def read_name(name: str, folder: PurePath) -> NameParts:
     """Read a file's or a folder's name, which lies in `folder`. The case is empty if the name holds none."""
     if barcode := _TCGA.match(noise.without_stamps(name)):
-        return Reading(barcode[1].upper(), {"part": barcode[3].upper(), "block": barcode[2].upper()}, "name")
+        return NameParts(barcode[1].upper(), {"part": barcode[3].upper(), "block": barcode[2].upper()}, "name")
     if accession := _with_accession(noise.without_stamps(name), folder):
         return accession
     name = noise.without_last_remarks(name)  # Any other stamp stays, since it may be all that tells patients apart.
     details = read_details(name)
     if details.is_understood and not re.match(rf"{_LETTER}+{_GAP}?0\d\d", name):  # "M-001" is no block
-        return Reading("", details.stated, doubts=details.all_doubts)
-    return next(_with_own_label(name, folder), Reading())
+        return NameParts("", details.stated, doubts=details.all_doubts)
+    return next(_with_own_label(name, folder), NameParts())
 
 
-def _with_accession(name: str, folder: PurePath) -> Reading | None:
+def _with_accession(name: str, folder: PurePath) -> NameParts | None:
     undated = _DATES.sub(lambda date: "?" * len(date[0]), name)
     if not (found := [*_WHOLE.finditer(undated)] or [*_SHORT.finditer(undated)]):
         return None
@@ -95,7 +95,7 @@ def _with_accession(name: str, folder: PurePath) -> Reading | None:
     if noise.names_no_case(case) and not re.search(rf"{_LETTER}\d\d{_GAP}\d{{3}}", case):
         return None
     is_bare_number = is_running_number(case) and not details.stated
-    return Reading(case, details.stated, "name", details.all_doubts, folder if is_bare_number else None)
+    return NameParts(case, details.stated, "name", details.all_doubts, folder if is_bare_number else None)
 
 
 def _start_of_accession(name: str, end: int) -> int:
@@ -139,14 +139,14 @@ def _lacks_its_patient(text: str) -> bool:
     return bool(re.search(f"(?:{PATIENT}|{_STUDY})$", text, re.IGNORECASE))
 
 
-def _with_own_label(name: str, folder: PurePath) -> Iterator[Reading]:
+def _with_own_label(name: str, folder: PurePath) -> Iterator[NameParts]:
     """Read a name like "D12_A1_HE", whose beginning is no accession but whose rest is all understood."""
     for word in re.finditer(rf"\d+|{_LETTER}+(?!\d)", name):
         label, rest = name[: word.end()], name[word.end() :]
         details = read_details(rest)
         is_apart = not re.match(rf"{_GAP}*\d", rest) and not noise.names_no_case(label)
         if details.is_understood and is_apart and _leaves_no_patient_out(label, rest, details):
-            yield Reading(label, details.stated, "name", details.all_doubts, folder)
+            yield NameParts(label, details.stated, "name", details.all_doubts, folder)
 
 
 def _leaves_no_patient_out(label: str, rest: str, details: Details) -> bool:

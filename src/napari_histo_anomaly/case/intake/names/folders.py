@@ -18,7 +18,7 @@ from napari_histo_anomaly.case.intake.names.accessions import (
 )
 from napari_histo_anomaly.case.intake.names.details import block_in, read_details
 from napari_histo_anomaly.case.intake.names.pattern import NamePattern
-from napari_histo_anomaly.case.intake.names.reading import Reading
+from napari_histo_anomaly.case.intake.names.reading import NameParts
 
 _FOLDERS_ABOVE = 4
 _FOLDERS_ACCESSION = re.compile(rf"(?:{PATIENT}|(?:[^\W\d_]{{1,4}}[-_. ]?){{0,2}})\d", re.IGNORECASE)
@@ -26,12 +26,12 @@ _FOLDERS_LABEL = re.compile(rf"(?i:{PATIENT})\d+|[A-Z]{{0,2}}[-_ ]?(?!20[0-3]\d$
 _NO_ACCESSION = "No accession was found, so it is a case by itself."
 
 
-def read_paths(paths: Iterable[Address], pattern: NamePattern | None = None) -> dict[Address, Reading]:
+def read_paths(paths: Iterable[Address], pattern: NamePattern | None = None) -> dict[Address, NameParts]:
     """Read each slide's path. A name that does not fit the pattern is read as if there were none."""
-    by_folder: dict[PurePath, dict[Address, Reading]] = defaultdict(dict)
+    by_folder: dict[PurePath, dict[Address, NameParts]] = defaultdict(dict)
     for path in paths:
         by_folder[path.parent][path] = read_name(stem_of(path.name), path.parent)
-    readings: dict[Address, Reading] = {}
+    readings: dict[Address, NameParts] = {}
     for folder, files in by_folder.items():
         readings |= _in_folder(folder, files)
     if pattern and pattern.text:
@@ -42,7 +42,7 @@ def read_paths(paths: Iterable[Address], pattern: NamePattern | None = None) -> 
     return readings
 
 
-def _in_folder(folder: PurePath, files: dict[Address, Reading]) -> dict[Address, Reading]:
+def _in_folder(folder: PurePath, files: dict[Address, NameParts]) -> dict[Address, NameParts]:
     above = _case_above(folder)
     accessions = {loosely(each.case) for each in files.values() if each.is_accession}
     is_shared = bool(accessions - {loosely(above.case)})
@@ -52,14 +52,14 @@ def _in_folder(folder: PurePath, files: dict[Address, Reading]) -> dict[Address,
     return {path: plain.get(path) or _by_itself(each) for path, each in files.items()}
 
 
-def _by_itself(own: Reading) -> Reading:
+def _by_itself(own: NameParts) -> NameParts:
     """A name that its folder adds nothing to. Without a case, a bare "3" or "B" is no block."""
     if own.case:
         return own
     return replace(own, details={} if own.details.keys() == {"block"} else own.details).doubting(_NO_ACCESSION)
 
 
-def _case_above(folder: PurePath) -> Reading:
+def _case_above(folder: PurePath) -> NameParts:
     """The accession that names this folder or one above it, with what the folders between say, such as the block."""
     between = ""
     for each in (folder, *folder.parents)[:_FOLDERS_ABOVE]:
@@ -69,18 +69,18 @@ def _case_above(folder: PurePath) -> Reading:
             between = f"{each.name} {between}"
         elif not re.fullmatch(noise.FILLER, each.name, re.IGNORECASE):
             break
-    return Reading()
+    return NameParts()
 
 
-def _folders_case(folder: PurePath) -> Reading | None:
+def _folders_case(folder: PurePath) -> NameParts | None:
     """A folder has to be named like an accession more strictly than a file, since it may hold a whole study."""
     reading = read_name(folder.name, folder.parent)
     if not reading.is_accession:
-        reading = Reading(folder.name if _FOLDERS_LABEL.fullmatch(folder.name) else "", only_in=folder.parent)
+        reading = NameParts(folder.name if _FOLDERS_LABEL.fullmatch(folder.name) else "", only_in=folder.parent)
     return reading if _FOLDERS_ACCESSION.match(reading.case) and not noise.is_shared_folder(reading.case) else None
 
 
-def _in_case_folder(path: Address, own: Reading, above: Reading) -> Reading:
+def _in_case_folder(path: Address, own: NameParts, above: NameParts) -> NameParts:
     if loosely(own.case) == loosely(above.case):
         return own.filled_from(above.details)
     label = own.case if own.details else bare_name(path.name)
@@ -90,7 +90,7 @@ def _in_case_folder(path: Address, own: Reading, above: Reading) -> Reading:
         if not re.search(r"[^\W\d_]", above.case):  # a folder of digits may be a day's
             return _by_itself(own)
         details = read_details(label)
-        own = Reading("", details.stated if details.has_lettered_block else {}, doubts=details.all_doubts)
+        own = NameParts("", details.stated if details.has_lettered_block else {}, doubts=details.all_doubts)
     return replace(above, details=_below(above.details, own.details), doubts=own.doubts)
 
 
@@ -104,7 +104,7 @@ def _below(outer: dict[str, str], inner: dict[str, str]) -> dict[str, str]:
     return outer | inner
 
 
-def _plain_case(folder: PurePath, files: dict[Address, Reading]) -> dict[Address, Reading]:
+def _plain_case(folder: PurePath, files: dict[Address, NameParts]) -> dict[Address, NameParts]:
     """Slides with names like "L1_A1" are one case, named after their folder, unless that is a day's or a scanner's."""
     is_day = re.fullmatch(noise.DATE, "-".join(folder.parts[-3:]))
     if is_day or noise.is_shared_folder(folder.name) or not folder.name:
@@ -117,12 +117,12 @@ def _plain_case(folder: PurePath, files: dict[Address, Reading]) -> dict[Address
         return {}
     doubt = "Its name holds no accession, so the case is named after its folder."
     return {
-        path: Reading(folder.name, each.details, "folder", (doubt, *each.doubts), folder)
+        path: NameParts(folder.name, each.details, "folder", (doubt, *each.doubts), folder)
         for path, each in plain.items()
     }
 
 
-def _is_plain(path: Address, own: Reading) -> bool:
+def _is_plain(path: Address, own: NameParts) -> bool:
     """Whether a name holds a block, a level or a stain, and no count or date that might stand for a patient."""
     name = bare_name(path.name)
     if own.case or not own.details or re.search(noise.DATE, name):

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from napari_histo_anomaly.case.intake.names.accessions import bare_name, loosely, stem_of
 from napari_histo_anomaly.case.intake.names.details import block_in, part_of, plain_label, read_details
-from napari_histo_anomaly.case.intake.names.reading import Reading
+from napari_histo_anomaly.case.intake.names.reading import NameParts
 from napari_histo_anomaly.case.intake.names.stains import stain_title
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.storage import data_folder, write_file
@@ -38,7 +38,7 @@ class NamePattern:
         if self.text and (fault := _fault(self._pieces)):
             raise DataError(f"The pattern {fault}. {PATTERN_HELP}")
 
-    def read(self, path: PurePath, usual: Reading) -> Reading | None:
+    def read(self, path: PurePath, usual: NameParts) -> NameParts | None:
         """Read a slide's path, or give None if it does not fit. `usual` is how it reads without a pattern."""
         depth = "".join(self._pieces).count("/")
         folders, stem = path.parent.parts[-depth:] if depth else (), stem_of(path.name)
@@ -47,7 +47,7 @@ class NamePattern:
         if not (fields := next(filter(None, fits), None)):
             return None
         case, details = fields["{case}"].strip(), _details(fields)
-        reading = Reading(case, details, "pattern")
+        reading = NameParts(case, details, "pattern")
         if loosely(case) == loosely(usual.case):
             return reading.filled_from({key: value for key, value in usual.details.items() if key == "role"})
         return (

@@ -8,7 +8,7 @@ Origin = Literal["name", "folder", "pattern", "DICOM", "table", "stored", "none"
 
 
 @dataclass(frozen=True)
-class Reading:
+class NameParts:
     """A slide's case and its details, as far as one source gives them."""
 
     case: str = ""

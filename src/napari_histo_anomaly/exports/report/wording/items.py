@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from napari_histo_anomaly.case import CaseSummary, Node
 from napari_histo_anomaly.case.staging import lymph_nodes
 from napari_histo_anomaly.review import ReviewState
-from napari_histo_anomaly.schemes import Question, size_text
+from napari_histo_anomaly.schemes import ReportItem, size_text
 from napari_histo_anomaly.schemes.questions import TUMOUR_DEPOSITS
 
 _EXTENSIVE_MM = 2
@@ -71,7 +71,7 @@ def _largest(case: CaseSummary) -> str:
     return "none in a node" if any(slide.deposits for slide in case.slides) else "none"
 
 
-def _answer(case: CaseSummary, question: Question) -> str:
+def _answer(case: CaseSummary, question: ReportItem) -> str:
     procedure = case.stated
     if any(step.task == "conflict" and step.topic == question.title for step in case.steps):
         return _UNDECIDED

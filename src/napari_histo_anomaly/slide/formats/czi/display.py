@@ -6,14 +6,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from napari_histo_anomaly.slide.formats.colours import with_gamma
-from napari_histo_anomaly.slide.formats.source import Source
-from napari_histo_anomaly.slide.levels.level import WHITE, Level, spread
+from napari_histo_anomaly.slide.formats.source import OpenedFile
+from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, spread
 
 GAMMAS = (0.25, 2)
 SAMPLED_TILES = 4
 
 
-def as_displayed(source: Source, metadata: Element | None, channel: int, used_range: float = 1) -> Source:
+def as_displayed(source: OpenedFile, metadata: Element | None, channel: int, used_range: float = 1) -> OpenedFile:
     """Apply a channel's gamma and white point. `used_range` is the share of a sample's range that the camera fills.
 
     The black point is left out, and so is the toe that ZEN gives the curve, because both only darken the nuclei.
@@ -36,7 +36,7 @@ def _number(channel: Element, name: str) -> float:
     return value if 0 < value < math.inf else 1
 
 
-def _glass(level: Level) -> float:
+def _glass(level: PyramidLevel) -> float:
     stored = [tile for tile in level.each_tile(level.box) if level.stores(level.tile_box(*tile))]
     green = np.concatenate([level.make_tile(*tile).rgb[..., 1].ravel() for tile in spread(stored, SAMPLED_TILES)])
     scanned = green[green < WHITE]

@@ -25,7 +25,7 @@ from napari_histo_anomaly.slide.formats.handles import LibraryFile, LibraryLevel
 from napari_histo_anomaly.slide.formats.photos import MAX_PHOTO_PX, Photos
 from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
 from napari_histo_anomaly.slide.formats.source import (
-    Source,
+    OpenedFile,
     check_counts,
     check_piece,
     incomplete,
@@ -46,7 +46,7 @@ ERRORS = (RuntimeError, ValueError, IndexError)
 PHOTOS = {"Label": "label", "SlidePreview": "macro"}
 
 
-def open_czi(path: Path) -> Source:
+def open_czi(path: Path) -> OpenedFile:
     try:
         cache, options = (
             czi.CacheOptions(czi.CacheType.Standard, CACHE_BYTES),
@@ -71,7 +71,7 @@ def open_czi(path: Path) -> Source:
 
 def _source(
     path: Path, reader: czi.CziReader, blocks: list[Block], colour: list[Block], size: PixelSize | None
-) -> Source:
+) -> OpenedFile:
     areas = _areas(blocks)
     suits_openslide = all(block.codec in OPENSLIDE_CODECS and not {"Z", "T"} & block.indices.keys() for block in blocks)
     if suits_openslide and len(colour) == len(blocks) and len(areas) == 1 and colour[0].pixel_type == "Bgr24":
@@ -82,7 +82,7 @@ def _source(
     else:
         file = LibraryFile(path, reader, ERRORS, is_thread_safe=True)
     scenes = [_scene(file, area, colour, scene, size) for scene, area in areas.items()]
-    source = Source(
+    source = OpenedFile(
         scenes,
         lambda: pixel_fingerprint(scenes[0].planes[0]),
         photos=lambda: _photos(path),

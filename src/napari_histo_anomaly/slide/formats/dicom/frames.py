@@ -15,7 +15,7 @@ from napari_histo_anomaly.slide.formats.dicom.instance import Instance
 from napari_histo_anomaly.slide.formats.samples import to_rgb
 from napari_histo_anomaly.slide.formats.source import check_counts, check_piece, check_size, incomplete, unsupported
 from napari_histo_anomaly.slide.formats.tiff.tiles import ADOBE_RGB_MARKER, DECODING_ERRORS, cropped, decode_jpeg
-from napari_histo_anomaly.slide.levels.level import Level, Region, spread
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
 
 UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
@@ -27,7 +27,7 @@ Image = list[Instance]
 """The objects that hold one image. A concatenation spreads its frames over several."""
 
 
-class DicomLevel(Level):
+class DicomLevel(PyramidLevel):
     """One focal plane of one image, in one optical path."""
 
     def __init__(self, parts: Image, frames: np.ndarray, plane: int, optical_path: str) -> None:

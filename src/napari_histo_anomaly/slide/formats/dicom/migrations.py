@@ -25,7 +25,7 @@ from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
 from napari_histo_anomaly.slide.formats.source import level_scales, place
 from napari_histo_anomaly.slide.formats.vendor import VendorLevel
 from napari_histo_anomaly.slide.levels.canvas import Canvas, Scene
-from napari_histo_anomaly.slide.levels.level import Level, Region
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
 from napari_histo_anomaly.storage import data_folder, writing
 
 _NO_FRAME = bytes(2)
@@ -99,7 +99,7 @@ class _Excerpt:
             slide = self._opened()
         except OpenSlideError:
             return None
-        base, levels = Box(0, 0, *slide.dimensions), list[Level]()
+        base, levels = Box(0, 0, *slide.dimensions), list[PyramidLevel]()
         for level in (_ExcerptLevel(self, slide, index) for index in range(slide.level_count)):
             if len(scales := level_scales(base, level.box, (level.tile_width, level.tile_height))) == 1:
                 levels.append(place(level, base, scales[0]))

@@ -14,7 +14,7 @@ from napari_histo_anomaly.slide.formats.dicom.lighting import in_brightfield
 from napari_histo_anomaly.slide.formats.dicom.scenes import Plane, regions_of
 from napari_histo_anomaly.slide.formats.photos import Photos, level_photos
 from napari_histo_anomaly.slide.formats.samples import used_bits
-from napari_histo_anomaly.slide.formats.source import Source, incomplete, not_colour
+from napari_histo_anomaly.slide.formats.source import OpenedFile, incomplete, not_colour
 from napari_histo_anomaly.slide.levels.canvas import Scene
 
 FIRST_PICTURE_PX = 12_000_000
@@ -23,7 +23,7 @@ OTHER_PATHS = "shows its tissue in several optical paths. Only one, in brightfie
 POSSIBLE_LABEL = "holds a picture of no stated type, which may be its label. That was not scanned."
 
 
-def open_dicom(address: Address) -> Source:
+def open_dicom(address: Address) -> OpenedFile:
     """Open a series by its folder, by any of its files, or by its DICOMweb address."""
     with ExitStack() as cleanup:
         try:
@@ -43,7 +43,7 @@ def open_dicom(address: Address) -> Source:
         return replace(source, close=cleanup.pop_all().close)
 
 
-def _source(address: Address, instances: list[Instance]) -> Source:
+def _source(address: Address, instances: list[Instance]) -> OpenedFile:
     tissue = _images(each for each in instances if each.kind in ("VOLUME", ""))
     if not tissue:
         raise SlideError(f"{address} holds a label or an overview, but no scan of tissue. Copy the whole series again.")
@@ -66,7 +66,7 @@ def _source(address: Address, instances: list[Instance]) -> Source:
             level.prefetch(level.box)
     # An archive finds the profile fastest in the smallest object.
     profiles = (level.instance.icc_profile(level.optical_path) for level in reversed(regions[0][0]))
-    return Source(
+    return OpenedFile(
         [Scene(planes, size, origin_px=origin) for planes, size, origin in zip(regions, sizes, origins, strict=True)],
         lambda: migrations.fingerprint(instances, images, released[0][0]),
         icc_profile=next(filter(None, profiles), None),

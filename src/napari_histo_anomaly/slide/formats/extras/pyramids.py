@@ -13,7 +13,7 @@ from napari_histo_anomaly.slide.formats.extras.isyntax_thread import ISyntaxSlid
 from napari_histo_anomaly.slide.formats.extras.libraries import refusal, require
 from napari_histo_anomaly.slide.formats.handles import LibraryFile, LibraryLevel
 from napari_histo_anomaly.slide.formats.source import (
-    Source,
+    OpenedFile,
     place,
 )
 from napari_histo_anomaly.slide.formats.vendor import check_last_row
@@ -21,7 +21,7 @@ from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
 
-def open_isyntax(path: Path) -> Source:
+def open_isyntax(path: Path) -> OpenedFile:
     require(path, "isyntax", "Philips iSyntax")
     from isyntax.lowlevel.libisyntax import LibISyntaxError
 
@@ -33,7 +33,7 @@ def open_isyntax(path: Path) -> Source:
     return _pyramid(file, slide, lambda index, slide, box: slide.read(box, index), slide.mpp, slide.icc_profile)
 
 
-def open_kfb(path: Path) -> Source:
+def open_kfb(path: Path) -> OpenedFile:
     require(path, "kfbslide", "KFB")
     import kfbslide
 
@@ -52,7 +52,9 @@ def open_kfb(path: Path) -> Source:
     return _pyramid(file, slide, fetch, (slide.properties["openslide.mpp-x"], slide.properties["openslide.mpp-y"]))
 
 
-def _pyramid(file: LibraryFile, slide: Any, fetch: Any, mpp: tuple[Any, Any], profile: bytes | None = None) -> Source:
+def _pyramid(
+    file: LibraryFile, slide: Any, fetch: Any, mpp: tuple[Any, Any], profile: bytes | None = None
+) -> OpenedFile:
     try:
         if not slide.level_dimensions:
             raise refusal(file.path, "it holds no pixels")
@@ -67,4 +69,4 @@ def _pyramid(file: LibraryFile, slide: Any, fetch: Any, mpp: tuple[Any, Any], pr
         file.close()
         raise
     scene = Scene([levels], stated_pixel_size(*mpp))
-    return Source([scene], lambda: pixel_fingerprint(scene.planes[0]), icc_profile=profile, close=file.close)
+    return OpenedFile([scene], lambda: pixel_fingerprint(scene.planes[0]), icc_profile=profile, close=file.close)

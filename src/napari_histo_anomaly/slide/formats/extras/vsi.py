@@ -18,7 +18,7 @@ from napari_histo_anomaly.slide.formats.extras.vsi_process import VsiProcess, Vs
 from napari_histo_anomaly.slide.formats.handles import LibraryFile, LibraryLevel, learn_bits
 from napari_histo_anomaly.slide.formats.source import (
     CONVERT,
-    Source,
+    OpenedFile,
     check_counts,
     is_side_name,
     not_colour,
@@ -34,7 +34,7 @@ VOLUME, NAME, TYPE, HAS_FILE = 2001, 2030, 2074, 20005
 """Tags of a VSI file. A volume is one image, and type 0 is a scan."""
 
 
-def open_vsi(path: Path) -> Source:
+def open_vsi(path: Path) -> OpenedFile:
     folder = path.with_name(f"_{path.stem}_")
     # The file itself is a TIFF, but of the overview photograph only.
     if not (tile_files := sorted(folder.glob("*/*.[eE][tT][sS]"))):
@@ -65,7 +65,7 @@ def open_vsi(path: Path) -> Source:
         scenes = tissue_scenes(path, colour)
         close = cleanup.pop_all().close
     warnings = ["holds grey or multichannel scans too, which were not scanned."] if len(colour) < len(scans) else []
-    return Source(scenes, lambda: pixel_fingerprint(scenes[0].planes[0]), close=close, warnings=warnings)
+    return OpenedFile(scenes, lambda: pixel_fingerprint(scenes[0].planes[0]), close=close, warnings=warnings)
 
 
 def _count_scans(root: dict[str, Any]) -> int:

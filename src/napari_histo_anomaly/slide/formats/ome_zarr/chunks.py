@@ -16,7 +16,7 @@ from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.formats.ome_zarr.stores import Folder
 from napari_histo_anomaly.slide.formats.samples import to_rgb
 from napari_histo_anomaly.slide.formats.source import vanished
-from napari_histo_anomaly.slide.levels.level import Level, Region, spread
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
 
 MIN_STORED_SHARE = 1e-4
 DARKEST_GLASS = 200
@@ -85,7 +85,7 @@ class _TileRead:
         return samples.transpose([kept.index(axis) for axis in "yxc"])
 
 
-class ZarrLevel(Level):
+class ZarrLevel(PyramidLevel):
     def __init__(self, array: ZarrArray, z: int = 0, bits: int = 8) -> None:
         super().__init__((array.sizes["x"], array.sizes["y"]), (array.chunk["x"], array.chunk["y"]))
         self.bits = bits

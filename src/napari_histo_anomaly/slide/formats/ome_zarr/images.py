@@ -25,7 +25,7 @@ from napari_histo_anomaly.slide.formats.samples import (
 )
 from napari_histo_anomaly.slide.formats.source import (
     CONVERT,
-    Source,
+    OpenedFile,
     check_counts,
     check_piece,
     check_size,
@@ -50,7 +50,7 @@ METADATA_ERRORS = (ValueError, KeyError, IndexError, TypeError, AttributeError, 
 Kind = TypeVar("Kind", bound=ZarrLevel)
 
 
-def open_ome_zarr(place: Path | Folder) -> Source:
+def open_ome_zarr(place: Path | Folder) -> OpenedFile:
     with ExitStack() as on_failure:
         store = place if isinstance(place, Folder) else Folder(place) if place.is_dir() else Zipped(place)
         path = store.path
@@ -71,7 +71,7 @@ def open_ome_zarr(place: Path | Folder) -> Source:
             )
         shown = [level for level in scenes[0].planes[0] if isinstance(level, ZarrLevel)]
         listed = next((level for level in hashed if level.box.width * level.box.height <= LISTED_PX), hashed[-1])
-        source = Source(
+        source = OpenedFile(
             scenes,
             lambda: pixel_fingerprint(hashed, listed.file_sizes()),
             close=store.close,

@@ -8,13 +8,13 @@ from napari_histo_anomaly.address import Url
 from napari_histo_anomaly.errors import AccessError, ServerError
 from napari_histo_anomaly.slide.formats import kinds
 from napari_histo_anomaly.slide.formats.remote.file import RemoteFile
-from napari_histo_anomaly.slide.formats.source import Source, incomplete, needs_a_disk
+from napari_histo_anomaly.slide.formats.source import OpenedFile, incomplete, needs_a_disk
 from napari_histo_anomaly.slide.formats.tiff.generic import open_tiff
 from napari_histo_anomaly.slide.formats.tiff.pages import reading_pages
 from napari_histo_anomaly.web.files import WebFiles
 
 
-def open_remote(url: Url) -> Source:
+def open_remote(url: Url) -> OpenedFile:
     if (suffix := url.suffix.lower()) in kinds.SLIDE_SUFFIXES - kinds.TIFF_SUFFIXES - {".zarr", ".ome"}:
         raise needs_a_disk(url, f"a {suffix} file")
     with ExitStack() as on_failure:
@@ -35,7 +35,7 @@ def _files_at(url: Url) -> WebFiles:
     return WebFiles(url)
 
 
-def _open_file_or_zarr(files: WebFiles) -> Source:
+def _open_file_or_zarr(files: WebFiles) -> OpenedFile:
     try:
         file = RemoteFile(files)
     except (FileNotFoundError, AccessError) as error:  # a server's answers for a folder
@@ -55,7 +55,7 @@ def _open_file_or_zarr(files: WebFiles) -> Source:
     return open_tiff(file)
 
 
-def _open_zarr(files: WebFiles) -> Source:
+def _open_zarr(files: WebFiles) -> OpenedFile:
     from napari_histo_anomaly.slide.formats.ome_zarr.images import open_ome_zarr
     from napari_histo_anomaly.slide.formats.remote.zarr_store import Served
 

@@ -14,7 +14,7 @@ from napari_histo_anomaly.slide.formats.digests import digest_of, fingerprint_of
 from napari_histo_anomaly.slide.formats.handles import SharedFile
 from napari_histo_anomaly.slide.formats.photos import level_photos, vendor_photos
 from napari_histo_anomaly.slide.formats.samples import first_release_bits, is_brightfield, to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import CONVERT, Source, incomplete, needs_a_disk, not_colour
+from napari_histo_anomaly.slide.formats.source import CONVERT, OpenedFile, incomplete, needs_a_disk, not_colour
 from napari_histo_anomaly.slide.formats.tiff.images import Image, described_series, images_of
 from napari_histo_anomaly.slide.formats.tiff.pages import (
     HEADER_ERRORS,
@@ -37,7 +37,7 @@ MICROSCOPE_MPP = 10
 SAMPLED_TILES = 16
 
 
-def open_tiff(place: Path | SharedFile) -> Source:
+def open_tiff(place: Path | SharedFile) -> OpenedFile:
     with reading_pages(place) as pages:
         path = pages.path
         finder = SceneFinder(pages, images := images_of(pages))
@@ -59,7 +59,7 @@ def open_tiff(place: Path | SharedFile) -> Source:
             pages.file.close()
             return open_vendor(on_disk)
         photos = _photo_levels(pages, images)
-        source = Source(
+        source = OpenedFile(
             scenes,
             lambda: stored_fingerprint(levels),
             bounds_offset_px=(0, 0) if len(scenes) > 1 else _bounds_offset(pages, levels[0]),

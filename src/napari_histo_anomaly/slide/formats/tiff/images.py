@@ -15,7 +15,7 @@ from napari_histo_anomaly.slide.formats.samples import named_rgb_order
 from napari_histo_anomaly.slide.formats.source import is_side_name
 from napari_histo_anomaly.slide.formats.tiff.pages import HEADER_ERRORS, SIDE_PICTURE, Pages
 from napari_histo_anomaly.slide.formats.tiff.scale import parse_xml, tiff_pixel_size
-from napari_histo_anomaly.slide.formats.tiff.tiles import Picture, Sheet
+from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets, Sheet
 
 RGB_COLOURS = [0xFF0000, 0x00FF00, 0x0000FF]
 FLUOROPHORE = re.compile(r"dapi|hoechst|fitc|tritc|\bcy\d|alexa|\baf\d|gfp|opal", re.IGNORECASE)
@@ -23,7 +23,7 @@ FLUOROPHORE = re.compile(r"dapi|hoechst|fitc|tritc|\bcy\d|alexa|\baf\d|gfp|opal"
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    pictures: list[Picture]
+    pictures: list[ChannelSheets]
     """All of one size."""
     pixel_size: PixelSize | None
     is_stack: bool = False
@@ -77,7 +77,7 @@ def _sheets(pages: Pages, series: TiffPageSeries) -> list[Sheet]:
 def _image(pages: Pages, series: TiffPageSeries, sheets: list[Sheet], pixels: Element | None) -> Image:
     page = sheets[0].page
     sizes = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
-    pictures: list[Picture] = [(sheet,) for sheet in sheets]
+    pictures: list[ChannelSheets] = [(sheet,) for sheet in sheets]
     is_three_greys = page.samplesperpixel == 1 and sizes.get("C") == 3 and math.prod(sizes.values()) == len(sheets)
     if is_three_greys and (order := _rgb_order(pixels)):
         indices = np.moveaxis(np.arange(len(sheets)).reshape(*sizes.values()), list(sizes).index("C"), -1)

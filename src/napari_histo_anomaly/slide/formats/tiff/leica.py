@@ -11,7 +11,7 @@ from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.slide.formats.photos import level_photos
 from napari_histo_anomaly.slide.formats.source import (
-    Source,
+    OpenedFile,
     check_size,
     incomplete,
     not_colour,
@@ -21,7 +21,7 @@ from napari_histo_anomaly.slide.formats.source import (
 from napari_histo_anomaly.slide.formats.tiff.generic import check_decodes, stored_fingerprint
 from napari_histo_anomaly.slide.formats.tiff.pages import Pages, check_kind, reading_pages
 from napari_histo_anomaly.slide.formats.tiff.scale import parse_xml, tiff_pixel_size
-from napari_histo_anomaly.slide.formats.tiff.tiles import Picture, Sheet, TiffLevel, stored_level
+from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets, Sheet, TiffLevel, stored_level
 from napari_histo_anomaly.slide.formats.vendor import open_vendor, with_vendor_fingerprint
 from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
@@ -30,7 +30,7 @@ COARSEST_TISSUE_MPP = 5
 """The photograph of the whole glass is coarser."""
 
 
-def open_leica(path: Path) -> Source:
+def open_leica(path: Path) -> OpenedFile:
     with reading_pages(path) as pages:
         root = parse_xml(pages.top[0].description)
         if root is None or (collection := root.find("{*}collection")) is None:
@@ -47,7 +47,7 @@ def open_leica(path: Path) -> Source:
         return with_vendor_fingerprint(source, path) if suits_openslide else source
 
 
-def _source(pages: Pages, collection: Element, images: list[Element]) -> Source:
+def _source(pages: Pages, collection: Element, images: list[Element]) -> OpenedFile:
     views = {_scene(pages, image): image.find("{*}view") for image in images}
     scenes = tissue_scenes(pages.path, list(views)) if views else []
     has_fluorescence = len(images) < len(collection.findall("{*}image"))
@@ -55,7 +55,7 @@ def _source(pages: Pages, collection: Element, images: list[Element]) -> Source:
         raise not_colour(pages.path, "a fluorescence image")
     levels = [level for level in scenes[0].planes[0] if isinstance(level, TiffLevel)]
     photos = [("macro", scene.planes[0][0]) for scene in views if scene not in scenes]
-    source = Source(
+    source = OpenedFile(
         scenes, lambda: stored_fingerprint(levels), photos=lambda: level_photos(photos), close=pages.file.close
     )
     main = views[scenes[0]]
@@ -76,7 +76,7 @@ def _source(pages: Pages, collection: Element, images: list[Element]) -> Source:
 def _scene(pages: Pages, image: Element) -> Scene:
     entries = image.findall("{*}pixels/{*}dimension")
     entries.sort(key=lambda entry: (_index(entry, "z"), -_index(entry, "sizeX"), _index(entry, "c")))
-    planes: dict[int, list[Picture]] = {}
+    planes: dict[int, list[ChannelSheets]] = {}
     for (z, _), channels in groupby(entries, lambda entry: (_index(entry, "z"), _index(entry, "sizeX"))):
         planes.setdefault(z, []).append(tuple(Sheet(pages.top[_index(entry, "ifd")]) for entry in channels))
     base = planes[min(planes)][0]

@@ -7,7 +7,7 @@ from pathlib import Path
 from tifffile import TiffFile, TiffPage
 
 from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.source import Source, check_counts, placed_levels
+from napari_histo_anomaly.slide.formats.source import OpenedFile, check_counts, placed_levels
 from napari_histo_anomaly.slide.formats.tiff.pages import HEADER_ERRORS, MAX_PAGES, area_of
 from napari_histo_anomaly.slide.formats.tiff.tiles import Sheet, stored_level
 from napari_histo_anomaly.slide.formats.vendor import STACK_WARNING, open_vendor
@@ -18,7 +18,7 @@ MAGNIFICATION = 65421
 Z_OFFSET = 65424
 
 
-def open_ndpi(path: Path) -> Source:
+def open_ndpi(path: Path) -> OpenedFile:
     source = open_vendor(path)
     planes: dict[int, list[TiffPage]] = {}
     with ExitStack() as cleanup:

@@ -21,7 +21,7 @@ from napari_histo_anomaly.slide.formats.source import (
     several_images,
     unsupported,
 )
-from napari_histo_anomaly.slide.formats.tiff.tiles import Picture
+from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets
 
 MAX_PAGES = 1000
 SIDE_PICTURE = re.compile(r"(?:^|\n|<ImageType>)(?:label|macro|overview)\b", re.IGNORECASE)
@@ -89,7 +89,7 @@ def with_text_description(page: TiffPage) -> TiffPage:
     return page
 
 
-def check_kind(path: Address, picture: Picture) -> None:
+def check_kind(path: Address, picture: ChannelSheets) -> None:
     page = picture[0].page
     check_size(path, page.imagewidth, page.imagelength)
     if not is_colour(picture):
@@ -101,7 +101,7 @@ def check_kind(path: Address, picture: Picture) -> None:
         raise unsupported(path, f"a compression codec ({codec_of(page)})")
 
 
-def is_colour(picture: Picture) -> bool:
+def is_colour(picture: ChannelSheets) -> bool:
     page = picture[0].page
     if len(picture) == 3:
         return page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel == 1

@@ -11,7 +11,7 @@ from napari_histo_anomaly.slide.formats.source import check_counts, is_overview,
 from napari_histo_anomaly.slide.formats.tiff.images import Image
 from napari_histo_anomaly.slide.formats.tiff.pages import Pages, area_of, box_of, check_kind, is_colour, is_side_picture
 from napari_histo_anomaly.slide.formats.tiff.scale import APERIO_MPP, philips_downsamples
-from napari_histo_anomaly.slide.formats.tiff.tiles import Picture, Sheet, TiffLevel, segment_size, stored_level
+from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets, Sheet, TiffLevel, segment_size, stored_level
 from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.levels.level import Scale
 from napari_histo_anomaly.slide.levels.likeness import show_the_same
@@ -90,12 +90,12 @@ class SceneFinder:
             for planes in [main, *sorted(others, key=lambda planes: planes[0].image.page.index)]
         ]
 
-    def _level(self, picture: Picture) -> TiffLevel:
+    def _level(self, picture: ChannelSheets) -> TiffLevel:
         level = stored_level(self._pages.file, picture)
         level.bits = self.bits
         return level
 
-    def _plane(self, image: Image, picture: Picture) -> Plane:
+    def _plane(self, image: Image, picture: ChannelSheets) -> Plane:
         """A picture with the levels that are nested in its page."""
         plane = Plane(image)
         plane.add(self._level(picture), image.page, (1, 1))
@@ -104,7 +104,7 @@ class SceneFinder:
                 plane.add(self._level(nested), nested[0].page, scales[0])
         return plane
 
-    def _nested(self, picture: Picture) -> Iterator[Picture]:
+    def _nested(self, picture: ChannelSheets) -> Iterator[ChannelSheets]:
         for pages in zip(*(self._pages.nested[sheet.page.offset] for sheet in picture), strict=False):
             nested = tuple(Sheet(page, min(picture[0].depth, page.imagedepth - 1)) for page in pages)
             if is_colour(nested) and not is_side_picture(pages[0]):
@@ -120,7 +120,7 @@ class SceneFinder:
             return []
         return _scales_by_shape(base.page, image.page)
 
-    def _add_as_level(self, image: Image, picture: Picture) -> bool:
+    def _add_as_level(self, image: Image, picture: ChannelSheets) -> bool:
         for plane in (plane for planes in self._scenes for plane in planes):
             if len(scales := self._scales(plane.image, image)) > 1:
                 return True  # a level, but of no use

@@ -14,7 +14,7 @@ from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.formats.handles import SharedFile
 from napari_histo_anomaly.slide.formats.samples import to_rgb
 from napari_histo_anomaly.slide.formats.source import check_piece, incomplete, unsupported
-from napari_histo_anomaly.slide.levels.level import Level, Region, spread
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
 
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 JPEG_FAMILY = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
@@ -42,11 +42,11 @@ class Sheet(NamedTuple):
     depth: int = 0
 
 
-Picture = tuple[Sheet, ...]
+ChannelSheets = tuple[Sheet, ...]
 """One colour sheet, or three grey ones for red, green and blue."""
 
 
-class TiffLevel(Level):
+class TiffLevel(PyramidLevel):
     """Any page that tifffile can decode."""
 
     def __init__(self, file: SharedFile, page: TiffPage, depth: int = 0) -> None:
@@ -221,7 +221,7 @@ class RawLevel(TiffLevel):
 class ChannelsLevel(TiffLevel):
     """Red, green and blue in a grey page each, as raw2ometiff writes them by default."""
 
-    def __init__(self, file: SharedFile, picture: Picture) -> None:
+    def __init__(self, file: SharedFile, picture: ChannelSheets) -> None:
         super().__init__(file, *picture[0])
         self._channels = [stored_level(file, (sheet,)) for sheet in picture]
         self.tile_width, self.tile_height = self._channels[0].tile_width, self._channels[0].tile_height
@@ -242,7 +242,7 @@ class ChannelsLevel(TiffLevel):
         return (part for channel in self._channels for part in channel.stored_bytes(is_coarsest))
 
 
-def stored_level(file: SharedFile, picture: Picture) -> TiffLevel:
+def stored_level(file: SharedFile, picture: ChannelSheets) -> TiffLevel:
     for page, _ in picture:
         _check_segments(file, page)
     if len(picture) > 1:
@@ -250,7 +250,7 @@ def stored_level(file: SharedFile, picture: Picture) -> TiffLevel:
     return _level_kind(picture[0].page)(file, *picture[0])
 
 
-def decode_jpeg(jpeg: bytes, level: Level, factor: int = 1, colours: str = "RGB") -> np.ndarray:
+def decode_jpeg(jpeg: bytes, level: PyramidLevel, factor: int = 1, colours: str = "RGB") -> np.ndarray:
     """Decode one of a level's tiles, `factor` times smaller. Any damage raises ValueError."""
     height, width, *_ = simplejpeg.decode_jpeg_header(jpeg)
     if width * height > 4 * level.tile_width * level.tile_height + 2**16:

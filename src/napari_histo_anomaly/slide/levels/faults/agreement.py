@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import Level, side_by_side, spread
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, side_by_side, spread
 from napari_histo_anomaly.slide.levels.neighbours import contrast, erode, grow
 
 WHOLE_PX = 2_000_000
@@ -48,18 +48,18 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
-    wrong: list[Level]
+    wrong: list[PyramidLevel]
     is_painted: bool
     """Whether a level was seen to be pure white or black where a coarser one shows tissue."""
 
 
-def compare_levels(levels: list[Level], thumbnails: list[Level], tolerance_px: float) -> Agreement:
+def compare_levels(levels: list[PyramidLevel], thumbnails: list[PyramidLevel], tolerance_px: float) -> Agreement:
     """`levels` come finest first. A shift of up to `tolerance_px` of level 0, or two of a level's own, is allowed."""
-    found: dict[tuple[Level, Level], list[Finding]] = {}
+    found: dict[tuple[PyramidLevel, PyramidLevel], list[Finding]] = {}
     leads: list[Finding] = []
     for coarse, fine in pairwise(reversed(levels)):  # downwards, so that the tiles of one step serve the next
         leads = found[fine, coarse] = _Pair(fine, coarse, tolerance_px).findings(leads)
-    sound, wrong = levels[:1], list[Level]()
+    sound, wrong = levels[:1], list[PyramidLevel]()
     for coarse in [*levels[1:], *thumbnails]:
         fine = next(level for level in reversed(sound) if level.scale <= coarse.scale)
         if (fine, coarse) not in found:
@@ -84,7 +84,7 @@ class _Window(NamedTuple):
 
 
 class _Pair:
-    def __init__(self, fine: Level, coarse: Level, tolerance_px: float) -> None:
+    def __init__(self, fine: PyramidLevel, coarse: PyramidLevel, tolerance_px: float) -> None:
         self._fine, self._coarse = fine, coarse
         self._step = np.divide(coarse.scale, fine.scale)
         self._reach = max(2, round(tolerance_px / coarse.scale[0]))

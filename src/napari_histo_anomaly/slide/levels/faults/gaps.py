@@ -8,12 +8,12 @@ import math
 
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.levels.faults.losses import Losses
-from napari_histo_anomaly.slide.levels.level import Level, Region, WrappedLevel
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, WrappedLevel
 from napari_histo_anomaly.slide.levels.resample import resample
 
 
 class MendedLevel(WrappedLevel):
-    def __init__(self, stored: Level, finer: "MendedLevel | None", losses: Losses) -> None:
+    def __init__(self, stored: PyramidLevel, finer: "MendedLevel | None", losses: Losses) -> None:
         super().__init__(stored)
         self._finer = finer
         self._losses = losses
@@ -45,9 +45,9 @@ class MendedLevel(WrappedLevel):
         return self._finer.stores(under.clipped_to(self._finer.box))
 
 
-def mended(levels: list[Level], losses: Losses) -> list[Level]:
+def mended(levels: list[PyramidLevel], losses: Losses) -> list[PyramidLevel]:
     """The same levels, finest first, with their gaps filled."""
-    result: list[Level] = []
+    result: list[PyramidLevel] = []
     finer = None
     for level in levels:
         finer = MendedLevel(level, finer, losses)

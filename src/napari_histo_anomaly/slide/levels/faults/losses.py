@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import Level, Region, Scale
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale
 
 # In grey levels.
 STAIN_CHROMA = 25
@@ -34,7 +34,7 @@ class _Grids(NamedTuple):
 
 
 class Losses:
-    def __init__(self, levels: list[Level]) -> None:
+    def __init__(self, levels: list[PyramidLevel]) -> None:
         self._base, *self._coarser = levels
 
     def any(self, box: Box | None = None, scale: Scale = (1, 1)) -> bool:
@@ -106,7 +106,7 @@ class Losses:
             touched |= stained > 0
         return share, touched
 
-    def _count_stain(self, level: Level, wanted: np.ndarray) -> np.ndarray:
+    def _count_stain(self, level: PyramidLevel, wanted: np.ndarray) -> np.ndarray:
         """A level's pixels in each wanted level-0 tile: stained ones, stained inner ones, and all inner ones."""
         counts = np.zeros((3, *wanted.shape))
         span_x, span_y = self._span_in(level)
@@ -124,7 +124,7 @@ class Losses:
             counts[:, rows[:, None], cols] += np.add.reduceat(np.add.reduceat(layers, tops, axis=1), lefts, axis=2)
         return counts
 
-    def _span_in(self, level: Level) -> Scale:
+    def _span_in(self, level: PyramidLevel) -> Scale:
         return self._base.tile_width / level.scale[0], self._base.tile_height / level.scale[1]
 
 

@@ -16,7 +16,7 @@ from PIL import Image, ImageFilter
 
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.levels.faults.losses import is_stained
-from napari_histo_anomaly.slide.levels.level import Level, Region, Scale, WrappedLevel, side_by_side, spanning
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale, WrappedLevel, side_by_side, spanning
 from napari_histo_anomaly.slide.levels.neighbours import erode, grow
 from napari_histo_anomaly.slide.levels.resample import resample
 
@@ -64,7 +64,7 @@ class Paint:
     If the file lists its scanned `regions`, in level-0 pixels, blocks are looked for only within them.
     """
 
-    def __init__(self, overview: Level, close_up: Level, regions: Sequence[Box]) -> None:
+    def __init__(self, overview: PyramidLevel, close_up: PyramidLevel, regions: Sequence[Box]) -> None:
         self._overview, self._close_up = overview, close_up
         side_by_side(lambda tile: overview.tile(*tile), list(overview.each_tile(overview.box)))
         region = overview.read(overview.box)
@@ -147,7 +147,7 @@ class Paint:
 class UnpaintedLevel(WrappedLevel):
     """A level whose painted tiles are made from a finer level. Where none has the tissue, they are unreadable."""
 
-    def __init__(self, stored: Level, finer: Level | None, paint: Paint) -> None:
+    def __init__(self, stored: PyramidLevel, finer: PyramidLevel | None, paint: Paint) -> None:
         super().__init__(stored)
         self._finer, self._paint = finer, paint
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import WHITE, Level, Region, WrappedLevel, spread
+from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, WrappedLevel, spread
 
 TILES_TRIED = 32
 TILES_USED = 4
@@ -64,7 +64,7 @@ class RgbLevel(WrappedLevel):
                 yield scanned
 
 
-def in_rgb(level: Level) -> Level:
+def in_rgb(level: PyramidLevel) -> PyramidLevel:
     return RgbLevel(level) if level.may_be_ycbcr else level
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.levels.faults.losses import CUT_PX, is_stained
-from napari_histo_anomaly.slide.levels.level import Level, Region, WrappedLevel
+from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, WrappedLevel
 
 STRAY_ZEROS = 8
 
@@ -17,7 +17,7 @@ STRAY_ZEROS = 8
 class ZeroTailLevel(WrappedLevel):
     """In level 0 the zeros are unreadable. A coarser level leaves their tiles out, to be made from finer ones."""
 
-    def __init__(self, stored: Level, first_tile: int) -> None:
+    def __init__(self, stored: PyramidLevel, first_tile: int) -> None:
         super().__init__(stored)
         grid = stored.tiles_under(stored.box)
         self._is_before = (np.arange(grid.width * grid.height) < first_tile).reshape(grid.height, grid.width)
@@ -33,7 +33,7 @@ class ZeroTailLevel(WrappedLevel):
         return tile if self._is_before[row, col] else tile.unreadable_at(_closing_zeros(self.stored, col, row))
 
 
-def zero_tails_marked(levels: list[Level]) -> list[Level]:
+def zero_tails_marked(levels: list[PyramidLevel]) -> list[PyramidLevel]:
     starts = [_tail_start(level) for level in levels]
     if starts[0] is not None and not _is_cut(levels[0], starts[0]):
         return levels  # the scanner or a converter filled unscanned areas with black
@@ -42,7 +42,7 @@ def zero_tails_marked(levels: list[Level]) -> list[Level]:
     ]
 
 
-def _tail_start(level: Level) -> int | None:
+def _tail_start(level: PyramidLevel) -> int | None:
     """The first tile, counted row by row, of those that end in zeros. None if the last does not."""
     grid = level.tiles_under(level.box)
     last = _closing_zeros(level, grid.width - 1, grid.height - 1)
@@ -52,7 +52,7 @@ def _tail_start(level: Level) -> int | None:
     return bisect_left(indices, True, key=lambda i: _closing_zeros(level, i % grid.width, i // grid.width)[-1, -1])
 
 
-def _is_cut(level: Level, start: int) -> bool:
+def _is_cut(level: PyramidLevel, start: int) -> bool:
     """Whether tissue runs into the zeros, or they begin in the middle of a row, as no scanned area ends."""
     grid, cut_px = level.tiles_under(level.box), 0
     for index in range(start, min(start + grid.width + 1, grid.width * grid.height)):
@@ -67,7 +67,7 @@ def _is_cut(level: Level, start: int) -> bool:
     return cut_px >= CUT_PX
 
 
-def _closing_zeros(level: Level, col: int, row: int) -> np.ndarray:
+def _closing_zeros(level: PyramidLevel, col: int, row: int) -> np.ndarray:
     """The pixels of a tile, read row by row, after its last one that is not zero."""
     zeros, box = level.zeros(col, row), level.tile_box(col, row)
     if zeros is None:

@@ -10,7 +10,13 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.batch import list_slides
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.slide.annotations import NO_GROUP, Origin, Role, UnknownGroupsError, annotations_on
+from napari_histo_anomaly.slide.annotations import (
+    NO_GROUP,
+    AnnotationRole,
+    CoordinateOrigin,
+    UnknownGroupsError,
+    annotations_on,
+)
 from napari_histo_anomaly.training.fitting.anomaly.own_tissue import fit_scorer
 from napari_histo_anomaly.training.progress import TaskProgress
 
@@ -23,7 +29,7 @@ def fit_scorer_to_files(
     slides_or_folders: Sequence[Path],
     outlines: Path | None = None,
     mpp: float | None = None,
-    geojson_origin: Origin | None = None,
+    geojson_origin: CoordinateOrigin | None = None,
 ) -> Iterator[TaskProgress]:
     """All tissue counts as healthy, unless `outlines` marks the healthy parts of a single slide."""
     paths = list_slides(slides_or_folders)
@@ -37,11 +43,11 @@ def fit_scorer_to_files(
         yield from fit_scorer(out.stem, regions, out)
 
 
-def _outlined_um(slide: Slide, path: Path, origin: Origin | None) -> BaseGeometry:
+def _outlined_um(slide: Slide, path: Path, origin: CoordinateOrigin | None) -> BaseGeometry:
     """The outlines that are called normal or have no class, minus those that are called tumour or excluded."""
     annotations = annotations_on(slide, path, origin)
     normal = [group for group in annotations.groups if group.strip().casefold() in _NORMAL_GROUPS]
-    answers: dict[str, Role] = dict.fromkeys(normal, "other")
+    answers: dict[str, AnnotationRole] = dict.fromkeys(normal, "other")
     try:
         roles = annotations.roles(answers)
     except UnknownGroupsError as error:

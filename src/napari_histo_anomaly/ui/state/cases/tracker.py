@@ -6,7 +6,7 @@ from functools import partial
 from qtpy.QtCore import QObject, Signal
 from superqt.utils import qthrottled
 
-from napari_histo_anomaly.case import Case, CaseRecord, CaseSummary, Levels
+from napari_histo_anomaly.case import Case, CaseRecord, CaseSummary, SectionMatcher
 from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.open_slides import OpenSlides
 from napari_histo_anomaly.ui.state.session import Session
@@ -39,7 +39,7 @@ class CaseTracker(QObject):
         self._session: Session | None = None
         self._requests: list[Callable[[CaseSummary], object]] = []
         self._stager = Worker(self, self._on_failure)
-        self.levels = Levels()
+        self.levels = SectionMatcher()
         self._aligner = Worker(self, messages.report)
         self._stage_soon = qthrottled(lambda: self._stage(), _STAGE_EVERY_MS, leading=False, parent=self)
         shown.watch(self._on_slide, "pictures")

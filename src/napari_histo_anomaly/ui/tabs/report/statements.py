@@ -9,7 +9,7 @@ from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.case.layout import Part
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import require_reader
-from napari_histo_anomaly.schemes import SCHEMES, Question
+from napari_histo_anomaly.schemes import SCHEMES, ReportItem
 from napari_histo_anomaly.ui.widgets.controls import column, label
 from napari_histo_anomaly.ui.widgets.inputs import Choice, TextField, form, show_value
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -106,7 +106,7 @@ def _form() -> QFormLayout:
     return layout
 
 
-def _options(question: Question) -> list[tuple[str, object]]:
+def _options(question: ReportItem) -> list[tuple[str, object]]:
     answers = ((text.capitalize(), answer) for answer, text in question.answers.items())
     return [(question.unstated.capitalize(), None), *answers]
 

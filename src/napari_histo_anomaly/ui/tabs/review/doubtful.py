@@ -6,20 +6,20 @@ from superqt.utils import signals_blocked
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.findings import DoubtfulRegion
-from napari_histo_anomaly.review import Answer, Doubt
+from napari_histo_anomaly.review import ClearingCall, RegionToClear
 from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.widgets.controls import button, column, row
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
-class DoubtfulRegions(QWidget):
+class DoubtfulRegionList(QWidget):
     """It takes no room on a slide that has none."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, act = workspace, workspace.action
-        self._doubts: tuple[Doubt, ...] = ()
+        self._doubts: tuple[RegionToClear, ...] = ()
         self._visited: DoubtfulRegion | None = None
         self.regions = QComboBox()
         self.regions.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -27,7 +27,7 @@ class DoubtfulRegions(QWidget):
         self.regions.activated.connect(lambda: act(self.go_to)())
         self.regions.currentIndexChanged.connect(self._show_answer)
         self.look = button("Look", act(self.go_to), "Go to this doubtful region")
-        self.answers: dict[Answer, QPushButton] = {
+        self.answers: dict[ClearingCall, QPushButton] = {
             "cleared": button(
                 Key.CLEAR.on("Clear"), act(self.answer, "cleared"), "You have looked, and marked any tumour there"
             ),
@@ -41,7 +41,7 @@ class DoubtfulRegions(QWidget):
         workspace.shown.watch(self._show, "review")
 
     @property
-    def chosen(self) -> Doubt:
+    def chosen(self) -> RegionToClear:
         if not self._doubts:
             raise HistoError("This slide has no doubtful region.")
         return self._doubts[self.regions.currentIndex()]
@@ -52,7 +52,7 @@ class DoubtfulRegions(QWidget):
         view = shapely.box(*self._workspace.camera.view.bounds_um)
         return self._visited is self.chosen.region and self.chosen.outline.intersects(view)
 
-    def go_to(self, doubt: Doubt | None = None) -> None:
+    def go_to(self, doubt: RegionToClear | None = None) -> None:
         if doubt and doubt.label in (labels := [each.label for each in self._doubts]):
             self.regions.setCurrentIndex(labels.index(doubt.label))
         self._visited, session = self.chosen.region, self._workspace.shown.session
@@ -61,7 +61,7 @@ class DoubtfulRegions(QWidget):
         session.update(spot_um=self.chosen.outline.point_on_surface().coords[0])
         self._workspace.camera.fly_to(self.chosen.outline.bounds)
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: ClearingCall) -> None:
         """Giving the same answer again takes it back. Otherwise this goes on to the next region without one."""
         doubt = self.chosen
         is_repeated = doubt.answer is not None and doubt.answer.answer == answer

@@ -9,7 +9,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtGui import QColor, QFont, QIcon
 from qtpy.QtWidgets import QTableView
 
-from napari_histo_anomaly.review import Group, Item, colour_of, count, size_text
+from napari_histo_anomaly.review import Item, ListGroup, colour_of, count, size_text
 from napari_histo_anomaly.schemes import DEFAULT_SCHEME
 from napari_histo_anomaly.ui.widgets.controls import dot, plain_rows, tip
 from napari_histo_anomaly.ui.widgets.wording import has_doubtful_class, score_text
@@ -23,7 +23,7 @@ _Role = Qt.ItemDataRole
 
 class Heading(NamedTuple):
     text: str
-    folds: Group | None = None
+    folds: ListGroup | None = None
     """The part of the list that a click on it folds or unfolds."""
     is_folded: bool = False
     is_remark: bool = False
@@ -39,7 +39,7 @@ class FindingModel(QAbstractTableModel):
         self.scheme = DEFAULT_SCHEME
         self._dots: dict[tuple[int, int, int], QIcon] = {}
 
-    def set_items(self, items: Sequence[Item], folded: Collection[Group] = (), preface: str = "") -> None:
+    def set_items(self, items: Sequence[Item], folded: Collection[ListGroup] = (), preface: str = "") -> None:
         """Of a folded part, only the heading and the rows with a verdict or a note are shown."""
         self.beginResetModel()
         self.rows = [Heading(line, is_remark=True) for line in preface.splitlines()]

@@ -11,8 +11,8 @@ from napari_histo_anomaly.review import (
     BENIGN_REASONS,
     CALL_COLOURS,
     Call,
+    DepositSite,
     Item,
-    Placement,
     Section,
     SizeClass,
     SlideReview,
@@ -20,7 +20,7 @@ from napari_histo_anomaly.review import (
 from napari_histo_anomaly.ui.commands import Commands
 from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Session, SlideState
-from napari_histo_anomaly.ui.tabs.review.doubtful import DoubtfulRegions
+from napari_histo_anomaly.ui.tabs.review.doubtful import DoubtfulRegionList
 from napari_histo_anomaly.ui.tabs.review.finding_list import FindingList
 from napari_histo_anomaly.ui.tabs.review.inspector import Inspector
 from napari_histo_anomaly.ui.tabs.review.positive_node import PositiveNode
@@ -59,7 +59,7 @@ class ReviewTab(QWidget):
         self._is_gallery_on_loan = False
         self.thresholds = Thresholds(workspace.shown)
         self.notices = label(kind="warning")
-        self.doubtful = DoubtfulRegions(workspace)
+        self.doubtful = DoubtfulRegionList(workspace)
         self.findings = FindingList(workspace, commands)
         self.inspector = Inspector(workspace)
         self.positive_node = PositiveNode(workspace, commands)
@@ -155,7 +155,7 @@ class ReviewTab(QWidget):
         self._where.setEnabled(bool(item and item.deposit and item.deposit.can_be_placed))
         self.note.offer(item.note if item else "", self._act(_store_note, state.session, item) if item else None)
 
-    def _place(self, placement: Placement | None, extends: Section | None = None) -> None:
+    def _place(self, placement: DepositSite | None, extends: Section | None = None) -> None:
         self.commands.decide(lambda review, _: review.verdicts.place(self.commands.item, placement, extends))
         if placement:  # the next deposit may need placing too, and the menu has to close before it opens again
             QTimer.singleShot(0, self._act(self._ask_place_if_needed))

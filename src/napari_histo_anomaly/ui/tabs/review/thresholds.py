@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QSlider, QWidget
 from superqt.utils import signals_blocked
 
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import COMPARISON_SCORES, MAP_KINDS, SCORE_TITLES, Source
+from napari_histo_anomaly.models import COMPARISON_SCORES, MAP_KINDS, SCORE_TITLES, MapName
 from napari_histo_anomaly.review import threshold_text
 from napari_histo_anomaly.ui.canvas.layers import heat_ramp
 from napari_histo_anomaly.ui.state import ShownSlide, SlideState
@@ -22,7 +22,7 @@ class Thresholds(QWidget):
     def __init__(self, shown: ShownSlide) -> None:
         super().__init__()
         self._shown = shown
-        self._stops: dict[Source, list[float]] = {}
+        self._stops: dict[MapName, list[float]] = {}
         self.captions = {source: label(wrap=False) for source in MAP_KINDS}
         self.sliders = {source: QSlider(Qt.Orientation.Horizontal) for source in MAP_KINDS}
         layout = column(on=self)
@@ -48,14 +48,14 @@ class Thresholds(QWidget):
         column(row(self.min_size.native, self.reset), *(each.native for each in self.scores.values()), on=self.more)
         shown.watch(self._show, "criteria", "pictures")
 
-    def _set_threshold(self, source: Source, stop: int) -> None:
+    def _set_threshold(self, source: MapName, stop: int) -> None:
         self._shown.session.set_criteria(source, threshold=self._stops[source][stop])
 
     def _set_min_size(self, min_size_mm: float) -> None:
         for source in self._shown.state.maps:
             self._shown.session.set_criteria(source, min_size_mm=min_size_mm)
 
-    def _set_score(self, source: Source, score: str | None) -> None:
+    def _set_score(self, source: MapName, score: str | None) -> None:
         self._shown.session.set_criteria(source, score=score)
 
     def _reset(self) -> None:
