@@ -1,4 +1,4 @@
-"""The figures of docs/alignment.md. Run it from the repository's root: python -m benchmarks.alignment"""
+"""The figures of docs/reference/models/alignment.md. Run: python -m benchmarks.alignment"""
 
 import argparse
 import itertools

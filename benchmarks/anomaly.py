@@ -1,4 +1,4 @@
-"""The figures in docs/anomaly.md: the scores beside the paper, what is flagged and listed, and fitting to own tissue.
+"""The figures in docs/reference/models/anomaly.md: the scores, what is listed, and fitting to own tissue.
 
 python benchmarks/anomaly.py [--model MODEL] [--choosing]
 """

@@ -1,4 +1,4 @@
-"""The detector's figures in docs/detector.md, with the post-processing that users get.
+"""The detector's figures in docs/reference/models/detector.md, with the post-processing that users get.
 
 python benchmarks/detector.py [--model MODEL] [--choosing] [--parts PART ...]
 

@@ -1,4 +1,4 @@
-"""Print the table of docs/remote.md: slides on a server that is 30 ms away, beside the same on a disk.
+"""Print the table of docs/reference/slides/remote.md: slides on a server that is 30 ms away, beside the same on a disk.
 
     python -m benchmarks.remote
 

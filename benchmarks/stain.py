@@ -1,4 +1,4 @@
-"""The figures of docs/stains.md. Run it from the repository's root: python -m benchmarks.stain"""
+"""The figures of docs/reference/review/stains.md. Run it from the repository's root: python -m benchmarks.stain"""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Time the napari window, and print its table for docs/speed.md.
+"""Time the napari window, and print its table for docs/reference/speed.md.
 
     xvfb-run -a -s "-screen 0 1600x1000x24" python benchmarks/window.py SLIDE
 

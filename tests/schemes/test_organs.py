@@ -1,4 +1,4 @@
-"""The tables, row by row, against the definitions that docs/staging.md cites."""
+"""The tables, row by row, against the definitions that docs/reference/review/staging.md cites."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A result folder, and reading it back. docs/results.md describes its files."""
+"""A result folder, and reading it back. docs/reference/scans/results.md describes its files."""
 
 import json
 import os

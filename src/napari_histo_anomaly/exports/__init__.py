@@ -1,4 +1,4 @@
-"""A review or a case becomes a file. docs/exports.md describes each format."""
+"""A review or a case becomes a file. docs/reference/review/exports.md describes each format."""
 
 from napari_histo_anomaly.exports.dicom.sending import DICOM_IDENTIFIES, export_dicom
 from napari_histo_anomaly.exports.formats import EXPORT_FORMATS, REPORT_FORMATS, export, export_format

@@ -1,4 +1,4 @@
-"""Maps on disk, as OME-Zarr 0.4. docs/results.md describes the layout."""
+"""Maps on disk, as OME-Zarr 0.4. docs/reference/scans/results.md describes the layout."""
 
 import json
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The schemes themselves, after the AJCC's 8th edition. docs/staging.md gives the source of each rule."""
+"""The schemes themselves, after the AJCC's 8th edition. docs/reference/review/staging.md cites each rule."""
 
 import re
 

@@ -1,6 +1,6 @@
 """Every workaround for napari 0.10, each with its reason. Check them when napari is upgraded.
 
-Those that reach beyond our own layers come last, and docs/window.md lists them.
+Those that reach beyond our own layers come last, and docs/reference/review/window.md lists them.
 """
 
 import ctypes

@@ -1,6 +1,6 @@
 """The SQLite file that holds verdicts. Entries are appended, so every earlier verdict stays on record.
 
-docs/verdict-store.md describes the format.
+docs/reference/review/verdict-store.md describes the format.
 """
 
 import sqlite3

@@ -1,4 +1,4 @@
-"""The second look's answers on disk, beside the first pass's map. docs/results.md describes the file."""
+"""The second look's answers on disk, beside the first pass's map. docs/reference/scans/results.md describes it."""
 
 import io
 from pathlib import Path
