@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from napari_histo_anomaly.alignment import match_sections
-from napari_histo_anomaly.case import Case, Procedure, SectionMatcher, levels, place_slides
+from napari_histo_anomaly.case import Case, Procedure, SectionMatcher, place_slides
+from napari_histo_anomaly.case.levels import matcher
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.exports import export, report_text
 from napari_histo_anomaly.findings import Criteria
@@ -344,7 +345,7 @@ class AnyOrder(RuleBasedStateMachine):
     def __init__(self, monkeypatch, folder):
         super().__init__()
         monkeypatch.setenv("HISTO_ANOMALY_HOME", tempfile.mkdtemp(dir=folder))
-        monkeypatch.setattr(levels, "match_sections", matched_once)
+        monkeypatch.setattr(matcher, "match_sections", matched_once)
         self.plain_case, self.folder = PlainCase(), Path(tempfile.mkdtemp(dir=folder))
         self.plain = self.plain_case.slides
         self.reviews = [SlideReview(slide(seed, name=f"{seed}.svs")) for seed in range(2)]

@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 from napari_histo_anomaly.case import Case
-from napari_histo_anomaly.case.counterparts import counterparts, settle
+from napari_histo_anomaly.case.levels.counterparts import counterparts, settle
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.exports import export
 from napari_histo_anomaly.geometry import Grid

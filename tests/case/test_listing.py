@@ -2,7 +2,7 @@ import shutil
 
 from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.case.listing import checked_rows, current_rows, list_cases
-from napari_histo_anomaly.case.requests import requests, write_requests
+from napari_histo_anomaly.case.listing.requests import requests, write_requests
 from napari_histo_anomaly.review import SlideReview, verdicts_path
 from tests.case.intake.folders import add, write
 from tests.doubts import checked, within

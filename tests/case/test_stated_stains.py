@@ -3,7 +3,7 @@
 import pytest
 
 from napari_histo_anomaly.case import Case, place_slides
-from napari_histo_anomaly.case.counterparts import can_settle
+from napari_histo_anomaly.case.levels.counterparts import can_settle
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import SlideReview, note_stain, open_review, staining_of, stored_info
 from napari_histo_anomaly.schemes.stain_names import stain_of

@@ -8,7 +8,7 @@ import shapely
 from PIL import Image
 
 from napari_histo_anomaly.case import Node, SectionMatcher
-from napari_histo_anomaly.case.counterparts import counterparts
+from napari_histo_anomaly.case.levels.counterparts import counterparts
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.exports.pictures.drawing import field_picture, framed
 from napari_histo_anomaly.slide import Slide

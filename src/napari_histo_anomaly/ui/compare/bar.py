@@ -5,8 +5,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame
 
 from napari_histo_anomaly.case import Link
-from napari_histo_anomaly.case.counterparts import can_settle
 from napari_histo_anomaly.case.levels import SectionOn
+from napari_histo_anomaly.case.levels.counterparts import can_settle
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.ui.canvas.camera import View

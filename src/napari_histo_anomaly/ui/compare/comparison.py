@@ -14,7 +14,7 @@ from superqt.utils import qdebounced, qthrottled
 
 from napari_histo_anomaly.alignment import Warp
 from napari_histo_anomaly.case import CaseSummary
-from napari_histo_anomaly.case.counterparts import matches_at
+from napari_histo_anomaly.case.levels.counterparts import matches_at
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Item, SlideReview
 from napari_histo_anomaly.ui import workarounds

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_histo_anomaly.alignment import Alignment
 from napari_histo_anomaly.case import Case, SectionMatcher
-from napari_histo_anomaly.case.counterparts import matches_at
+from napari_histo_anomaly.case.levels.counterparts import matches_at
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.review import ReviewState, SlideReview
 from napari_histo_anomaly.slide import Slide

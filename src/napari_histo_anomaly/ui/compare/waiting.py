@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from napari_histo_anomaly.alignment import Warp
-from napari_histo_anomaly.case.counterparts import can_settle, settle, stained_at
+from napari_histo_anomaly.case.levels.counterparts import can_settle, settle, stained_at
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Call, Item, SlideReview, size_class, size_text
 from napari_histo_anomaly.ui.compare.comparison import Comparison

@@ -6,7 +6,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QTreeWidget, QTreeWidgetItem, QWidget
 
-from napari_histo_anomaly.case.requests import Request, requests, write_requests
+from napari_histo_anomaly.case.listing.requests import Request, requests, write_requests
 from napari_histo_anomaly.review import count
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets import dialogs

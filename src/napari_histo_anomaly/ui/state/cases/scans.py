@@ -12,7 +12,7 @@ from superqt.utils import qdebounced, qthrottled
 
 from napari_histo_anomaly.address import Url
 from napari_histo_anomaly.case import Case
-from napari_histo_anomaly.case.unread import awaits_scan
+from napari_histo_anomaly.case.summary.unread import awaits_scan
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.review import SlideReview, stored_info

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_histo_anomaly.alignment import Alignment, Warp
 from napari_histo_anomaly.alignment.alignment import share
-from napari_histo_anomaly.case.levels import SectionMatcher
+from napari_histo_anomaly.case.levels.matcher import SectionMatcher
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import Call, Item, ReviewState, SlideReview
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from napari_histo_anomaly.case.counterparts import counterparts, stained_at
-from napari_histo_anomaly.case.levels import Link, SectionMatcher
+from napari_histo_anomaly.case.levels.counterparts import counterparts, stained_at
+from napari_histo_anomaly.case.levels.matcher import Link, SectionMatcher
 from napari_histo_anomaly.review import Item, ReviewState
 
 

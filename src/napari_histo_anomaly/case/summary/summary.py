@@ -12,6 +12,7 @@ from napari_histo_anomaly.case.choices import Choice
 from napari_histo_anomaly.case.counting import count_nodes
 from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Part
 from napari_histo_anomaly.case.levels import Link, SectionMatcher
+from napari_histo_anomaly.case.levels.stain_sizes import StainSize, stain_size
 from napari_histo_anomaly.case.nodes import Node
 from napari_histo_anomaly.case.opinions.concluding import opinion_of
 from napari_histo_anomaly.case.opinions.differences import Difference, two_calls
@@ -19,9 +20,8 @@ from napari_histo_anomaly.case.opinions.records import Opinion, Readings
 from napari_histo_anomaly.case.opinions.settling import question_on, unsettled
 from napari_histo_anomaly.case.staging import Stage, scheme_notes, scheme_steps, stage_of, stated
 from napari_histo_anomaly.case.staging.report_items import unstated_items
-from napari_histo_anomaly.case.stain_sizes import StainSize, stain_size
-from napari_histo_anomaly.case.unread import awaits_scan, notes_on_left_out, questions_on_slides
-from napari_histo_anomaly.case.unseen import unseen_text
+from napari_histo_anomaly.case.summary.unread import awaits_scan, notes_on_left_out, questions_on_slides
+from napari_histo_anomaly.case.summary.unseen import unseen_text
 from napari_histo_anomaly.review import ReviewState, Section, Signing, Step
 from napari_histo_anomaly.review.maps.whole_nodes import findings_of
 from napari_histo_anomaly.review.steps import counted
