@@ -20,7 +20,20 @@ class NoReaderError(HistoError):
 
 @contextmanager
 def reading_as(name: str) -> Iterator[None]:
-    """Store under this name what this thread does meanwhile. While it is empty, decisions raise a `NoReaderError`."""
+    """Name the author of all that this thread stores inside the `with` block. Outside one, that is the login.
+
+    Parameters
+    ----------
+    name : str
+        The reader's name, which is not authenticated. While it is empty, decisions raise a `NoReaderError`.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.review.store.readers import current_reader, reading_as
+    >>> with reading_as("Dr Li"):
+    ...     current_reader()
+    'Dr Li'
+    """
     token = _reader.set(name)
     try:
         yield
