@@ -80,9 +80,9 @@ def _first_picture_seconds(url: str) -> float:
     """From the address to the pixels that fill a screen with the whole slide, as the window reads them."""
     import dask.array  # noqa: F401
 
-    import napari_histo_anomaly.ui.plugin.distant_tiles  # noqa: F401 (a window has these loaded)
+    import napari_histo_anomaly.ui.layers.distant_tiles  # noqa: F401 (a window has these loaded)
     from napari_histo_anomaly.slide import open_slide
-    from napari_histo_anomaly.ui.plugin.reader import layer_pixels
+    from napari_histo_anomaly.ui.layers.slide import layer_pixels
 
     started = time.perf_counter()
     levels = layer_pixels(open_slide(url))

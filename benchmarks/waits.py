@@ -47,7 +47,7 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
     """A case of `size` blocks with two levels each, and another of three slides."""
     from window import Bench
 
-    from napari_histo_anomaly.ui.keys import Key
+    from napari_histo_anomaly.ui.actions import Action
 
     nodes = nodes_of(tissue)
     for case, blocks, levels in (("S27-1", size, 2), ("S27-2", 3, 1)):
@@ -76,9 +76,9 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
         state = workspace.shown.state
         return state.session is not seen[0] and bool(state.review) and all(each.loaded for each in bench.viewer.layers)
 
-    def press(key: Key) -> None:
+    def press(action: Action) -> None:
         seen[0] = workspace.shown.state.session
-        workspace.actions.run(key)
+        workspace.actions.run(action)
 
     def has_arrived() -> bool:
         return np.allclose(workspace.camera.view.bounds_um, workspace.camera.goal.bounds_um, atol=1) and all(
@@ -89,11 +89,11 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
     timed("Scanning and aligning them all, unopened", dock.intake.dialog.confirm.click, lambda: dock.is_idle)
     dock.home.present(next(each.key for each in workspace.cases.rows if each.title == "S27-1"))
     bench.settle()
-    timed(f"Opening the case of {2 * size} slides", partial(press, Key.GO_ON), shows_another_slide)
-    timed("The next finding, with the flight to it", partial(press, Key.NEXT), has_arrived, 6)
-    timed("A verdict, until all background work has ended", partial(press, Key.BENIGN), lambda: dock.is_idle, 3)
-    timed("The next slide", partial(press, Key.NEXT_SLIDE), shows_another_slide, 10)
-    steps = iter([Key.NEXT_CASE, Key.PREVIOUS_CASE] * 2)
+    timed(f"Opening the case of {2 * size} slides", partial(press, Action.GO_ON), shows_another_slide)
+    timed("The next finding, with the flight to it", partial(press, Action.NEXT), has_arrived, 6)
+    timed("A verdict, until all background work has ended", partial(press, Action.BENIGN), lambda: dock.is_idle, 3)
+    timed("The next slide", partial(press, Action.NEXT_SLIDE), shows_another_slide, 10)
+    steps = iter([Action.NEXT_CASE, Action.PREVIOUS_CASE] * 2)
     timed("The next case", lambda: press(next(steps)), shows_another_slide, 4)
     bench.viewer.close()
 

@@ -19,8 +19,8 @@ from qtpy.QtWidgets import QApplication, QWidget  # noqa: E402
 from napari_histo_anomaly.demo import Nest, write_demo_slide  # noqa: E402
 from napari_histo_anomaly.review import Item  # noqa: E402
 from napari_histo_anomaly.scan.engines.engine import OnnxEngine  # noqa: E402
+from napari_histo_anomaly.ui.actions import Action  # noqa: E402
 from napari_histo_anomaly.ui.cases.table.cells import COLUMNS  # noqa: E402
-from napari_histo_anomaly.ui.keys import Key  # noqa: E402
 from napari_histo_anomaly.ui.launch import open_window  # noqa: E402
 
 HERE, FOLDER = Path(__file__).parent, Path(SCRATCH.name, "slides")
@@ -53,8 +53,8 @@ def is_at_rest() -> bool:
     return dock.is_idle and all(layer.loaded for layer in viewer.layers)
 
 
-def press(key: Key) -> None:
-    workspace.pressing(key)()
+def press(action: Action) -> None:
+    workspace.pressing(action)()
     for _ in range(3):  # one event may queue the next
         QApplication.processEvents()
         wait(is_at_rest)
@@ -80,18 +80,18 @@ def is_tumour(item: Item) -> bool:
     )
 
 
-def read_case(verdict: Key = Key.TUMOUR) -> None:
+def read_case(verdict: Action = Action.TUMOUR) -> None:
     """Press what the guide asks for, until the case is ready to sign or waits for its stain."""
     while not (words := dock.guide.text.text()).startswith("Ready to sign") and "Back to the list" not in words:
         if dock.guide.question.isVisible():
-            press(Key.ACCEPT_SIZE)
+            press(Action.ACCEPT_SIZE)
         elif words.startswith(("Next", "On ", "This slide is")):
-            press(Key.GO_ON)
+            press(Action.GO_ON)
         elif "give a verdict." in words:
-            press(verdict if is_tumour(dock.commands.item) else Key.BENIGN)
+            press(verdict if is_tumour(dock.commands.item) else Action.BENIGN)
         else:
-            keys = (Key.EXAMINED, Key.ACCEPT_SIZE, Key.CLEAR, Key.LOOKED)
-            press(next((key for key in keys if f"({key.label}" in words), Key.GO_ON))
+            answers = (Action.EXAMINED, Action.ACCEPT_SIZE, Action.CLEAR, Action.LOOKED)
+            press(next((action for action in answers if f"({action.key}" in words), Action.GO_ON))
     if dock.sign_off.dialog:
         dock.sign_off.dialog.reject()
 
@@ -109,29 +109,29 @@ table.view.setCurrentIndex(table.cells.index(4, fields.index("role")))
 shoot("confirm", table)
 table.confirm.click()
 wait(lambda: dock.home.table.current and is_at_rest())
-press(Key.GO_ON)
+press(Action.GO_ON)
 
 run = OnnxEngine.run
 with patch.object(OnnxEngine, "run", lambda *args: time.sleep(0.3) or run(*args)):  # or it is over too soon
     workspace.scans.pause(False)
     shoot("scanning", until=lambda: (now := workspace.shown.state.progress) and now.done > 0.5 * now.total > 0)
-press(Key.WHOLE)
+press(Action.WHOLE)
 shoot("overview")
-press(Key.GO_ON)
+press(Action.GO_ON)
 shoot("finding")
 
 read_case()
 dock.commands.go_to(None)
-press(Key.WHOLE)
+press(Action.WHOLE)
 shoot("report")
-press(Key.GO_ON)
+press(Action.GO_ON)
 shoot("sign", dock.sign_off.dialog)
 dock.sign_off.dialog.sign.click()
 wait(lambda: workspace.case.summary.signing.standing and is_at_rest())
 
-for verdict in (Key.TUMOUR, Key.TUMOUR, Key.IMMUNOSTAIN):
-    press(Key.NEXT_CASE)
+for verdict in (Action.TUMOUR, Action.TUMOUR, Action.IMMUNOSTAIN):
+    press(Action.NEXT_CASE)
     read_case(verdict)
-press(Key.CASES)
+press(Action.CASES)
 shoot("cases")
 viewer.close()

@@ -25,7 +25,7 @@ def window():
         pytest.skip("needs a screen, or Xvfb")
     from superqt.utils import QSignalThrottler
 
-    from napari_histo_anomaly.ui.canvas import camera
+    from napari_histo_anomaly.ui.view import camera
     from tests.ui.driver import User
 
     # Flights and pauses are there for a person's eyes. The tests that start a program of their own keep them.

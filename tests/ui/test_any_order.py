@@ -17,14 +17,14 @@ from qtpy.QtWidgets import QApplication, QLineEdit, QMessageBox
 
 from napari_histo_anomaly.case import Placement, place_slides
 from napari_histo_anomaly.review import Item
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from tests.ui.driver import pause
 from tests.ui.green_slides import DISCS, detected
 
 NAMES = st.sampled_from(sorted(DISCS))
-KEYS = st.sampled_from([*4 * ["PgDown", "G", ".", "K", "Space"], *(key.sequence for key in Key), "Return"])
+KEYS = st.sampled_from([*4 * ["PgDown", "G", ".", "K", "Space"], *(key.sequence for key in Action), "Return"])
 THEN = {"keys": st.lists(KEYS, min_size=1, max_size=6), "wait": st.booleans()}
-OPENS_A_FIELD = {Key.NOTE.sequence}
+OPENS_A_FIELD = {Action.NOTE.sequence}
 MOVES = st.lists(
     st.one_of(st.integers(0, 9), st.sampled_from(["Tab", "Shift+Tab", "Shift+Up"])), min_size=1, max_size=4
 )

@@ -5,8 +5,8 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QLabel
 from superqt import QCollapsible
 
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.dock import DOCK_WIDTH_PX
-from napari_histo_anomaly.ui.keys import Key
 from tests.slides import write_svs
 
 
@@ -15,12 +15,12 @@ def test_a_key_of_naparis_is_only_borrowed(user):
     bound += [QKeySequence(str(each.keybinding)) for each in Application.get_app("napari").keybindings]
     taken = {each.toString() for each in bound}
     assert {"V", "Ctrl+O"} <= taken
-    assert taken & {key.sequence for key in Key if not key.is_borrowed} == set()
+    assert taken & {action.sequence for action in Action if not action.is_borrowed} == set()
 
 
 def test_every_key_is_harmless_without_a_slide(user):
-    for key in Key:
-        user.press(key.sequence)
+    for action in Action:
+        user.press(action.sequence)
         assert "went wrong" not in user.error
 
 

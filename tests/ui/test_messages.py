@@ -4,7 +4,7 @@ from qtpy.QtCore import QPoint
 from qtpy.QtWidgets import QAbstractButton
 
 from napari_histo_anomaly.errors import HistoError
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from tests.ui.green_slides import detected
 
 
@@ -25,7 +25,7 @@ def test_overturning_the_verdict_that_decides_the_stage_is_told_and_so_are_undo_
 
     user.press("N")
     assert user.notice == "The stage went from pN1mi to pN0. U undoes that."
-    for undo, redo in (("U", "Shift+U"), ("Ctrl+Z", Key.USUAL_REDO.sequence)):
+    for undo, redo in (("U", "Shift+U"), ("Ctrl+Z", Action.USUAL_REDO.sequence)):
         user.press(undo)
         assert user.notice == "The stage went from pN0 to pN1mi. Shift+U brings it back."
         user.press(redo)

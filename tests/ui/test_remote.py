@@ -9,7 +9,7 @@ from qtpy.QtCore import QTimer
 
 from napari_histo_anomaly.case import Placement, place_slides
 from napari_histo_anomaly.slide import tiles
-from napari_histo_anomaly.ui.plugin.distant_tiles import distant_tiles
+from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
 from napari_histo_anomaly.web.ahead import FetchAhead
 from tests.servers import serving
 from tests.ui.driver import wait

@@ -44,8 +44,8 @@ def view(
     A result folder, a cohort table or annotations may be given too.
     """
     from napari_histo_anomaly.slide import open_slide
+    from napari_histo_anomaly.ui.cases.path_kinds import kind_of
     from napari_histo_anomaly.ui.display import why_no_window
-    from napari_histo_anomaly.ui.plugin.path_kinds import kind_of
 
     # A slide that cannot be opened is refused here, before the user has waited for a window.
     places = [address_of(each) for each in paths or ()]

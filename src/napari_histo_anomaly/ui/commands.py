@@ -10,15 +10,15 @@ from qtpy.QtWidgets import QApplication
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import GapError, Item, ListGroup, SlideReview, size_text
-from napari_histo_anomaly.ui.canvas.mouse import Tool
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import Phase, Session
+from napari_histo_anomaly.ui.view.mouse import Tool
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _CLICK_REACH_PX = 12
 _SEPARATE, _CONTIGUOUS = "&Separate foci", "&One deposit"
-_TO_UNDO, _TO_REDO = f"{Key.UNDO.label} undoes that.", f"{Key.REDO.label} brings it back."
+_TO_UNDO, _TO_REDO = f"{Action.UNDO.key} undoes that.", f"{Action.REDO.key} brings it back."
 
 
 class Commands(QObject):
@@ -35,7 +35,7 @@ class Commands(QObject):
         """The finding that the user sees selected."""
         self._shown.session.require_review()
         if (item := self._shown.state.selected) is None:
-            raise HistoError(f"Choose a finding first: click it, or press {Key.NEXT.on('Next')}.")
+            raise HistoError(f"Choose a finding first: click it, or press {Action.NEXT.caption('Next')}.")
         return item
 
     def edit(self, change: Callable[[SlideReview], object]) -> None:
@@ -158,7 +158,7 @@ class Commands(QObject):
             with self._editing(session) as review:
                 change(review, shape)
 
-        self._workspace.mouse.take(Tool(instruction, self._workspace.action(on_drawn), **options))
+        self._workspace.mouse.take(Tool(instruction, self._workspace.handler(on_drawn), **options))
 
     @contextmanager
     def _editing(self, session: Session) -> Iterator[SlideReview]:

@@ -10,6 +10,10 @@ from qtpy.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QWidget
 from napari_histo_anomaly.address import AddressLike
 from napari_histo_anomaly.review import Item
 from napari_histo_anomaly.ui import bindings, workarounds
+from napari_histo_anomaly.ui.actions import Action
+from napari_histo_anomaly.ui.banners.stack import Banners
+from napari_histo_anomaly.ui.banners.status import Status
+from napari_histo_anomaly.ui.canvas.focus_bar import FocusBar
 from napari_histo_anomaly.ui.canvas.lighting import LightingBar
 from napari_histo_anomaly.ui.canvas.microscope import Microscope
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
@@ -29,7 +33,6 @@ from napari_histo_anomaly.ui.compare.demo_levels import DemoLevels
 from napari_histo_anomaly.ui.compare.question_strip import QuestionStrip
 from napari_histo_anomaly.ui.compare.waiting import WaitingFindings
 from napari_histo_anomaly.ui.guide import Guide
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.settings.dialog import SettingsDialog
 from napari_histo_anomaly.ui.shortcuts import Shortcuts
 from napari_histo_anomaly.ui.signing.colleagues import Colleagues
@@ -45,7 +48,6 @@ from napari_histo_anomaly.ui.tabs.review.tab import ReviewTab
 from napari_histo_anomaly.ui.tabs.scan.tab import ScanTab
 from napari_histo_anomaly.ui.typing_guard import TypingGuard
 from napari_histo_anomaly.ui.widgets import dialogs
-from napari_histo_anomaly.ui.widgets.banners import Banners
 from napari_histo_anomaly.ui.widgets.controls import (
     STYLE,
     add_action,
@@ -56,8 +58,6 @@ from napari_histo_anomaly.ui.widgets.controls import (
     menu_button,
     row,
 )
-from napari_histo_anomaly.ui.widgets.focus_bar import FocusBar
-from napari_histo_anomaly.ui.widgets.status import Status
 from napari_histo_anomaly.ui.widgets.wording import RESEARCH_ONLY
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -111,13 +111,13 @@ class HistoAnomalyDock(QWidget):
         keep_room(self.guide)
         self._bind_keys()
 
-        self.hide_button = button(Key.HIDE.on("Hide"), workspace.pressing(Key.HIDE), Key.HIDE.meaning)
+        self.hide_button = button(Action.HIDE.caption("Hide"), workspace.pressing(Action.HIDE), Action.HIDE.meaning)
         self.hide_button.setCheckable(True)
         keys_button, keys_menu = menu_button("Keys")
         keys_menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
-        for key in Key:
-            add_action(keys_menu, f"{key.meaning}\t{key.label}", workspace.pressing(key))
-        settings_button = button("Settings", workspace.pressing(Key.SETTINGS), Key.SETTINGS.meaning)
+        for action in Action:
+            add_action(keys_menu, action.menu_text, workspace.pressing(action))
+        settings_button = button("Settings", workspace.pressing(Action.SETTINGS), Action.SETTINGS.meaning)
         footer = row(label(RESEARCH_ONLY, "heading", wrap=False), None, self.hide_button, settings_button, keys_button)
         column(self.focus_bar, self.pages, self.guide, on=(reading := QWidget()))
         self._stack = QStackedWidget()
@@ -173,14 +173,14 @@ class HistoAnomalyDock(QWidget):
 
     def _connect(self) -> None:
         workspace = self.workspace
-        workspace.mouse.clicked.connect(workspace.action(self._on_click))
+        workspace.mouse.clicked.connect(workspace.handler(self._on_click))
         workspace.messages.said.connect(lambda *_: self.banners.arrange())
         workspace.case.left.connect(lambda: self.comparison.show("off"))
         self.home.changed.connect(self._follow_home)
-        self.home.arrivals_wanted.connect(workspace.action(self.intake.confirm_arrivals))
-        self.home.archive_wanted.connect(workspace.action(self.intake.search_archive))
-        self.home.folder_wanted.connect(workspace.action(self.opener.ask_for_folder))
-        self.home.study_wanted.connect(workspace.action(self.colleagues.save_study))
+        self.home.arrivals_wanted.connect(workspace.handler(self.intake.confirm_arrivals))
+        self.home.archive_wanted.connect(workspace.handler(self.intake.search_archive))
+        self.home.folder_wanted.connect(workspace.handler(self.opener.ask_for_folder))
+        self.home.study_wanted.connect(workspace.handler(self.colleagues.save_study))
         self.colleagues.comparison_wanted.connect(self.pages.to_readings_when_open)
         self.readings_tab.step_chosen.connect(self.guide.go_to)
         self.intake.list_wanted.connect(self.home.present)
@@ -189,12 +189,12 @@ class HistoAnomalyDock(QWidget):
         self.report_tab.nodes.table.cellDoubleClicked.connect(
             lambda _, place: self.typing.begin() if place == 0 else None
         )
-        self.report_tab.nodes.other_finding_wanted.connect(workspace.pressing(Key.OTHER_FINDING))
+        self.report_tab.nodes.other_finding_wanted.connect(workspace.pressing(Action.OTHER_FINDING))
         self.report_tab.nodes.step_chosen.connect(self.guide.go_to)
         self.overlays.changed.connect(lambda: self.hide_button.setChecked(self.overlays.hidden))
         self.overlays.changed.connect(lambda: self.microscope.minimap.set_put_away(self.overlays.hidden))
         self.overlays.changed.connect(lambda: self.banners.put_warnings_away(self.overlays.hidden))
-        self.overlays.point_selected.connect(workspace.action(self._on_point))
+        self.overlays.point_selected.connect(workspace.handler(self._on_point))
 
     def _bind_keys(self) -> None:
         bind = self.workspace.actions.bind
@@ -205,12 +205,12 @@ class HistoAnomalyDock(QWidget):
         bind(bindings.for_canvas(self.overlays, self.comparison, self.snapshots, self.photos))
         bind(
             {
-                Key.ARROW: self.remarks.draw_arrow,
-                Key.TEXT: self.remarks.write_text,
-                Key.LIGHTING: self.lighting.toggle,
-                Key.SETTINGS: self.settings.present,
-                Key.SPLIT: partial(self.compare, "split"),
-                Key.FLICK: partial(self.compare, "flick"),
+                Action.ARROW: self.remarks.draw_arrow,
+                Action.TEXT: self.remarks.write_text,
+                Action.LIGHTING: self.lighting.toggle,
+                Action.SETTINGS: self.settings.present,
+                Action.SPLIT: partial(self.compare, "split"),
+                Action.FLICK: partial(self.compare, "flick"),
             }
         )
 
@@ -252,7 +252,7 @@ class HistoAnomalyDock(QWidget):
         self.deleteLater()
 
     def _on_quit(self) -> None:
-        self.workspace.action(self._shut_down)()
+        self.workspace.handler(self._shut_down)()
 
 
 def _shut_down(workspace: Workspace, workers: list[Worker], *_: object) -> None:

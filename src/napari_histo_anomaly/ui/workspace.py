@@ -6,9 +6,7 @@ from contextlib import ExitStack
 from napari import Viewer
 from qtpy.QtCore import QCoreApplication, QObject
 
-from napari_histo_anomaly.ui.canvas.camera import Camera
-from napari_histo_anomaly.ui.canvas.mouse import Mouse
-from napari_histo_anomaly.ui.keys import Actions, Key
+from napari_histo_anomaly.ui.actions import Action, Dispatcher
 from napari_histo_anomaly.ui.state import Messages, OpenSlides, Reader, ShownSlide
 from napari_histo_anomaly.ui.state.cases import (
     Arrivals,
@@ -19,6 +17,8 @@ from napari_histo_anomaly.ui.state.cases import (
     Scans,
     StageChanges,
 )
+from napari_histo_anomaly.ui.view.camera import Camera
+from napari_histo_anomaly.ui.view.mouse import Mouse
 
 
 class Workspace:
@@ -29,8 +29,8 @@ class Workspace:
         QCoreApplication.instance().aboutToQuit.connect(_hurry_servers)
         self.reader = Reader(owner)
         self.messages = Messages(self.reader, owner)
-        self.action: Callable[..., Callable[..., None]] = self.messages.action
-        self.actions = Actions()
+        self.handler: Callable[..., Callable[..., None]] = self.messages.handler
+        self.actions = Dispatcher()
         self.shown = ShownSlide(owner)
         self.slides = OpenSlides(viewer, self.shown, self.messages, owner)
         self.case = CaseTracker(self.slides, self.shown, self.messages, owner)
@@ -46,9 +46,9 @@ class Workspace:
         self.mouse = Mouse(viewer, self.camera, self.connections, owner)
         self.shown.watch(lambda _: self.mouse.take(None), "pictures")  # a tool belongs to one slide and its maps
 
-    def pressing(self, key: Key) -> Callable[..., None]:
+    def pressing(self, action: Action) -> Callable[..., None]:
         """What a button or a menu entry calls to do the same as a key."""
-        return self.action(self.actions.run, key)
+        return self.handler(self.actions.run, action)
 
 
 def _hurry_servers() -> None:

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import shapely
 
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.marks import Mark, paint
 from napari_histo_anomaly.ui.canvas.outlines import finding_marks, marks_of
 from napari_histo_anomaly.ui.state import SlideState
+from napari_histo_anomaly.ui.view.camera import View
 from tests.review.bench import MICRO, review_of
 
 

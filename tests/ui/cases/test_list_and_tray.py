@@ -4,7 +4,7 @@ from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 
 from napari_histo_anomaly.case import Case, Placement, place_slides
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from tests.ui.driver import LEFT, NO_MODIFIER
 
 
@@ -26,7 +26,7 @@ def test_the_list_is_searched_and_sorted_and_no_key_reaches_the_slide_beneath_it
     user.press("Ctrl+K")
     assert len(user.cases) == 3
     user.type("Q")
-    user.workspace.pressing(Key.TUMOUR)()
+    user.workspace.pressing(Action.TUMOUR)()
     assert (user.cases, user.review.items[0].call, user.dock.requests.isVisible()) == ([], None, True)
     user.press("Esc", "Esc", "H")
     assert (user.dock.home.isVisible(), user.dock.overlays.hidden) == (False, True)

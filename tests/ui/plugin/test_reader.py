@@ -12,7 +12,8 @@ from npe2 import PluginManager, PluginManifest
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.slide import open_slide
 from napari_histo_anomaly.slide.formats import kinds
-from napari_histo_anomaly.ui.plugin.reader import get_reader, slide_layer
+from napari_histo_anomaly.ui.layers.slide import slide_layer
+from napari_histo_anomaly.ui.plugin.reader import get_reader
 from tests import slides
 
 RGB = np.tile(slides.tissue(700, 300), (1, 3, 1))

@@ -15,7 +15,7 @@ from qtpy.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPainterPa
 from superqt.utils import qimage_to_array
 
 from napari_histo_anomaly.models import RGB
-from napari_histo_anomaly.ui.canvas.camera import View
+from napari_histo_anomaly.ui.view.camera import View
 
 _MARGIN_PX = 48  # a short pan shows painted outlines at once
 _LABEL_OFFSET_PX = 9

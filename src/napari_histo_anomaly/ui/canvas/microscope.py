@@ -10,11 +10,11 @@ from superqt.utils import qdebounced
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Item, seen_text
-from napari_histo_anomaly.ui.canvas.camera import UM_PER_PX_AT_1X, View
 from napari_histo_anomaly.ui.canvas.minimap import Minimap
 from napari_histo_anomaly.ui.canvas.outlines import node_title
-from napari_histo_anomaly.ui.plugin.distant_tiles import distant_tiles
+from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
 from napari_histo_anomaly.ui.state import SlideState, Worker
+from napari_histo_anomaly.ui.view.camera import UM_PER_PX_AT_1X, View
 from napari_histo_anomaly.ui.workarounds import canvas_widget
 from napari_histo_anomaly.ui.workspace import Workspace
 

@@ -9,9 +9,9 @@ from qtpy.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF, QTransform
 from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_histo_anomaly.review import colour_of
-from napari_histo_anomaly.ui.canvas.camera import Camera, View
 from napari_histo_anomaly.ui.canvas.outlines import subject_of
 from napari_histo_anomaly.ui.state import ShownSlide, SlideState
+from napari_histo_anomaly.ui.view.camera import Camera, View
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap
 
 _MARGIN_PX, _SIDE_PX, _CAPTION_PX = 6, 170, 20

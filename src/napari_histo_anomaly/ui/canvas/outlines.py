@@ -21,11 +21,11 @@ from napari_histo_anomaly.review import (
     size_text,
 )
 from napari_histo_anomaly.review.store.remark import arrow
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.marks import Mark
-from napari_histo_anomaly.ui.canvas.mouse import Stroke
 from napari_histo_anomaly.ui.canvas.skipped import skipped_in
 from napari_histo_anomaly.ui.state import SlideState
+from napari_histo_anomaly.ui.view.camera import View
+from napari_histo_anomaly.ui.view.mouse import Stroke
 
 _MOST_OUTLINES = 80
 _SMALLEST_OUTLINE_PX = 14  # a smaller one lies under its point

@@ -13,12 +13,12 @@ from superqt.utils import qthrottled
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.models import MapName
 from napari_histo_anomaly.review import Item
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.layers import OverlayLayers
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Mark, paint
 from napari_histo_anomaly.ui.canvas.outlines import marks_of, subject_of
 from napari_histo_anomaly.ui.state import Phase, SlideState, Worker
 from napari_histo_anomaly.ui.state.pictures import doubtful_picture
+from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.workarounds import hide_key_hint, listen
 from napari_histo_anomaly.ui.workspace import Workspace
 

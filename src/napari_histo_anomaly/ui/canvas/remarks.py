@@ -8,11 +8,11 @@ from qtpy.QtCore import QPointF, QRectF
 from qtpy.QtWidgets import QWidget
 
 from napari_histo_anomaly.review import Remark
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.marks import label_box, painted_bounds
-from napari_histo_anomaly.ui.canvas.mouse import Tool
 from napari_histo_anomaly.ui.canvas.outlines import remark_label
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
+from napari_histo_anomaly.ui.view.camera import View
+from napari_histo_anomaly.ui.view.mouse import Tool
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -83,7 +83,7 @@ class RemarkTools:
             change(remark.place)
 
     def _ask_for_place(self, use: Callable[[shapely.Geometry], None], is_arrow: bool) -> None:
-        on_drawn = self._workspace.action(use)
+        on_drawn = self._workspace.handler(use)
         if is_arrow:
             tool = Tool("Drag an arrow to its target.", on_drawn, encloses=False, straight=True, shows_arrow=True)
         else:

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QApplication, QWidget
 from napari_histo_anomaly.exports import field_picture
 from napari_histo_anomaly.review import size_text
 from napari_histo_anomaly.storage import write_file
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap
@@ -38,7 +38,7 @@ class Snapshots(QObject):
             self._workspace.reader.ask_if_unnamed()  # here, or the caption would have to be typed again
             with session.editing() as review:
                 review.pictures.add(view.corners_um, caption)
-            self._tell(f"The picture is in the report. {Key.UNDO.label} takes it out.")
+            self._tell(f"The picture is in the report. {Action.UNDO.key} takes it out.")
         elif use == _COPY:
             self._painter.call(lambda: draw(caption), self._copy)
         elif use and (path := dialogs.file_to_save(self.parent(), "Picture", slide.path.stem, ".png")):

@@ -4,8 +4,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QWidget
 from superqt import QElidingLabel
 
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.cases.opening import Opener
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.signing.colleagues import Colleagues
 from napari_histo_anomaly.ui.signing.sign_off import SignOff
 from napari_histo_anomaly.ui.widgets.controls import add_action, button, menu_button, row, tip
@@ -20,11 +20,11 @@ class CaseHead(QWidget):
         self.title.setTextFormat(Qt.TextFormat.PlainText)
         self.title.setProperty("kind", "accession")
         self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.cases = button("List", workspace.pressing(Key.CASES), Key.CASES.on(Key.CASES.meaning))
+        self.cases = button("List", workspace.pressing(Action.CASES), Action.CASES.caption(Action.CASES.meaning))
         self._more, self.case_menu = menu_button("Case")
-        for key in (Key.EDIT_CASE, Key.NEXT_CASE, Key.PREVIOUS_CASE, Key.SIGN, Key.AMEND):
-            add_action(self.case_menu, f"{key.meaning}\t{key.label}", workspace.pressing(key))
-        add_action(self.case_menu, "Abandon the amendment", workspace.action(sign_off.abandon))
+        for action in (Action.EDIT_CASE, Action.NEXT_CASE, Action.PREVIOUS_CASE, Action.SIGN, Action.AMEND):
+            add_action(self.case_menu, action.menu_text, workspace.pressing(action))
+        add_action(self.case_menu, "Abandon the amendment", workspace.handler(sign_off.abandon))
         self.case_menu.addSeparator()
         colleagues.fill(self.case_menu)
         open_button, self.menu = menu_button("Open")

@@ -18,8 +18,8 @@ from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.readings import CASE_SUFFIX
 from napari_histo_anomaly.slide import is_slide
 from napari_histo_anomaly.ui.cases.intake import Intake
-from napari_histo_anomaly.ui.plugin.annotations import annotation_layers
-from napari_histo_anomaly.ui.plugin.path_kinds import kind_of
+from napari_histo_anomaly.ui.cases.path_kinds import kind_of
+from napari_histo_anomaly.ui.layers.annotations import annotation_layers
 from napari_histo_anomaly.ui.signing.colleagues import Colleagues
 from napari_histo_anomaly.ui.state import Session, Worker
 from napari_histo_anomaly.ui.widgets import dialogs
@@ -73,7 +73,7 @@ class Opener(QObject):
         self._ask_and_open(dialogs.folder, "Open a folder")
 
     def fill(self, menu: QMenu) -> None:
-        act = self._workspace.action
+        act = self._workspace.handler
         add_action(menu, "Folder of slides or results…", act(self.ask_for_folder))
         for text, *asking in (
             ("Slides…", dialogs.files_to_open, "Open one or more slides"),
@@ -99,7 +99,7 @@ class Opener(QObject):
             return False
         if self._takes(target, paths := _dropped_paths(event)):
             event.accept()
-            self._workspace.action(self.open)(paths)
+            self._workspace.handler(self.open)(paths)
         else:
             self._canvas.dropEvent(event)
         return True

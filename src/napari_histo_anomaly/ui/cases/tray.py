@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QAbstractItemView, QListView, QListWidget, QListWidge
 from napari_histo_anomaly.address import Url, address_of
 from napari_histo_anomaly.case import CaseRecord, CaseSlide
 from napari_histo_anomaly.ui import workarounds
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.cases.standing import Standing, standing_of
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Phase, Session, Worker
 from napari_histo_anomaly.ui.state.cases.files import point_to_file
 from napari_histo_anomaly.ui.state.cases.navigator import is_of
@@ -50,9 +50,9 @@ class Tray(QWidget):
         self.slides.setFlow(QListView.Flow.LeftToRight)
         self.slides.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.slides.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.slides.itemClicked.connect(workspace.action(self._on_click))
-        self.locate = button("Find its file…", workspace.action(self._locate))
-        self.give_size = button("Give its pixel size", workspace.pressing(Key.SCAN))
+        self.slides.itemClicked.connect(workspace.handler(self._on_click))
+        self.locate = button("Find its file…", workspace.handler(self._locate))
+        self.give_size = button("Give its pixel size", workspace.pressing(Action.SCAN))
         row(self.slides, self.locate, self.give_size, on=self).setContentsMargins(2, 2, 2, 0)
         self.setStyleSheet(STYLE + _STYLE)
         self.setFixedHeight(2 * self.fontMetrics().height() + _SCROLL_BAR_PX + 4)

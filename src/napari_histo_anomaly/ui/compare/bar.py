@@ -9,9 +9,9 @@ from napari_histo_anomaly.case.levels import SectionOn
 from napari_histo_anomaly.case.levels.counterparts import can_settle
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import ReviewState
-from napari_histo_anomaly.ui.canvas.camera import View
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.compare.comparison import Comparison
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import (
     STYLE,
@@ -30,14 +30,14 @@ from napari_histo_anomaly.ui.workspace import Workspace
 class ComparisonBar(QFrame):
     def __init__(self, workspace: Workspace, comparison: Comparison) -> None:
         super().__init__(comparison.pane)
-        self._workspace, self._comparison, act = workspace, comparison, workspace.action
+        self._workspace, self._comparison, act = workspace, comparison, workspace.handler
         self.slides = Choice(act(self._choose), tooltip="The section to compare with")
         self.title, self.status = label(kind="heading"), label()
         more, self.menu = menu_button("Match")
         self.menu.aboutToShow.connect(self._fill_menu)
         self.apply = button("Apply", act(comparison.realign))
         self.cancel = button("Cancel", act(comparison.show, "split"))
-        close = button(Key.SPLIT.on("Close"), act(comparison.show, "off"))
+        close = button(Action.SPLIT.caption("Close"), act(comparison.show, "off"))
         self._controls = self.slides.native, more, close
         for control in (*self._controls, self.apply, self.cancel):
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the keys stay the review's
@@ -65,7 +65,9 @@ class ComparisonBar(QFrame):
         for control in self._controls:
             control.setVisible(comparison.mode == "split")
         is_flicked = review is not None and comparison.mode == "flick"
-        show_text(self.title, f"{review.info.name}. {Key.FLICK.on('Flick back')}" if review and is_flicked else "")
+        show_text(
+            self.title, f"{review.info.name}. {Action.FLICK.caption('Flick back')}" if review and is_flicked else ""
+        )
         show_text(self.status, self._status())
         clicks = comparison.clicks
         self.apply.setVisible(clicks is not None)
@@ -103,7 +105,7 @@ class ComparisonBar(QFrame):
             comparison.look_for_other(only=option[:1])
 
     def _fill_menu(self) -> None:
-        comparison, summary, act = self._comparison, self._workspace.case.summary, self._workspace.action
+        comparison, summary, act = self._comparison, self._workspace.case.summary, self._workspace.handler
         self.menu.clear()
         if (review := comparison.other_review) is None or summary is None:
             return

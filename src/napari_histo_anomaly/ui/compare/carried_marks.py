@@ -9,9 +9,9 @@ import shapely
 
 from napari_histo_anomaly.alignment import Warp
 from napari_histo_anomaly.review import Item, ReviewState, colour_of
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.marks import Mark
 from napari_histo_anomaly.ui.canvas.outlines import finding_marks, remark_marks, top_of
+from napari_histo_anomaly.ui.view.camera import View
 
 _MOST_MARKS = 60
 _ON_THE_SECTION_UM = 700

@@ -18,13 +18,13 @@ from napari_histo_anomaly.case.levels.counterparts import matches_at
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Item, SlideReview
 from napari_histo_anomaly.ui import workarounds
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.canvas.marks import Mark, paint
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.compare.carried_marks import carried_marks, click_marks, own_marks
 from napari_histo_anomaly.ui.compare.other_slide import OtherSlide, best_of, candidates_for
 from napari_histo_anomaly.ui.compare.pane import Crosshair, Pane, Placed, to_screen, to_slide
 from napari_histo_anomaly.ui.state import SlideState, Worker
+from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.workspace import Workspace
 
 Mode = Literal["off", "split", "flick"]
@@ -70,7 +70,7 @@ class Comparison(QObject):
         self.pane.resized.connect(self._follow)
         self.pane.view_wanted.connect(self._lead)
         self.pane.hovered.connect(self._mirror_on_canvas)
-        self.pane.clicked.connect(workspace.action(partial(self._click, 1)))
+        self.pane.clicked.connect(workspace.handler(partial(self._click, 1)))
         workspace.slides.changed.connect(self._show_marks)
         workspace.case.changed.connect(self._on_case)
         workspace.shown.watch(self._on_slide, "pictures")

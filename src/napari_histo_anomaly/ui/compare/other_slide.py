@@ -14,8 +14,8 @@ from napari_histo_anomaly.case.levels.counterparts import matches_at
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.review import ReviewState, SlideReview
 from napari_histo_anomaly.slide import Slide
-from napari_histo_anomaly.ui.canvas.camera import View
 from napari_histo_anomaly.ui.compare.pane import Placed
+from napari_histo_anomaly.ui.view.camera import View
 
 _MOST_LOOSE_SLIDES = 8  # each takes a second or two to align
 

@@ -9,7 +9,7 @@ from qtpy.QtCore import QPoint, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPen, QPixmap, QTransform
 from qtpy.QtWidgets import QWidget
 
-from napari_histo_anomaly.ui.canvas.camera import View
+from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap
 
 _CLICK_SLACK_PX = 4

@@ -22,7 +22,7 @@ class QuestionStrip(QWidget):
         self._workspace, self._comparison = workspace, comparison
         self._answers: _Answers = {}
         self.question = label(kind="notice")
-        self.buttons = [button("", workspace.action(self._answer, index)) for index in range(3)]
+        self.buttons = [button("", workspace.handler(self._answer, index)) for index in range(3)]
         column(self.question, row(*self.buttons), on=self)
         workspace.shown.watch(lambda _: self._show(), "review", "phase")
         workspace.case.changed.connect(self._show)

@@ -6,8 +6,8 @@ from napari_histo_anomaly.alignment import Warp
 from napari_histo_anomaly.case.levels.counterparts import can_settle, settle, stained_at
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Call, Item, SlideReview, size_class, size_text
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.compare.comparison import Comparison
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -47,7 +47,7 @@ class WaitingFindings:
         if not comparison.matches_of(item):
             raise HistoError(
                 f"Finding {item.label} has no matched place on {stain.info.name}. Choose another stain, match them by "
-                f"clicked points, or close the stain ({Key.SPLIT.label}) to give the verdict without it."
+                f"clicked points, or close the stain ({Action.SPLIT.key}) to give the verdict without it."
             )
         if not (comparison.warp and comparison.shows_place_of(item)):
             self._workspace.messages.tell(f"Finding {item.label} was off screen on the stain. Press the key again.")

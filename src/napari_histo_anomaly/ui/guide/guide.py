@@ -9,12 +9,12 @@ from qtpy.QtWidgets import QWidget
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.case.opinions.differences import Difference
 from napari_histo_anomaly.review import Step
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.compare.question_strip import QuestionStrip
 from napari_histo_anomaly.ui.compare.waiting import WaitingFindings
 from napari_histo_anomaly.ui.guide.question import CaseQuestion
 from napari_histo_anomaly.ui.guide.route import Route, needs_scan
 from napari_histo_anomaly.ui.guide.words import guidance
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.signing.sign_off import SignOff
 from napari_histo_anomaly.ui.state import Phase, Session, SlideState
 from napari_histo_anomaly.ui.tabs.pages import Pages
@@ -38,7 +38,7 @@ class Guide(QWidget):
         self._asked_for_size: Session | None = None
         self.question = CaseQuestion(workspace, self)
         self.text = label(kind="hint")
-        self.button = button(Key.GO_ON.on("Go on"), self._workspace.action(self.go_on), Key.GO_ON.meaning)
+        self.button = button(Action.GO_ON.caption("Go on"), self._workspace.handler(self.go_on), Action.GO_ON.meaning)
         row(self.text, self.button, on=self).setStretch(0, 1)
         self._workspace.case.changed.connect(self._show)
         self.question.item_stated.connect(lambda: workspace.case.when_staged(self._ask_next_item))
@@ -103,7 +103,7 @@ class Guide(QWidget):
         elif is_to_sign or (self._workspace.blind.reading and not route.is_scanning(summary)):
             route.has_shown_result = True
             self._pages.to_report()
-            self._workspace.actions.run(Key.SIGN)
+            self._workspace.actions.run(Action.SIGN)
         elif not summary.accession or route.is_scanning(summary) or not (summary.steps or route.has_shown_result):
             route.has_shown_result = not route.is_scanning(summary)
             self._pages.to_report()
@@ -111,7 +111,7 @@ class Guide(QWidget):
         elif upcoming := self._workspace.navigator.upcoming:
             self._workspace.navigator.open_case(upcoming[0].key)
         else:
-            self._workspace.actions.run(Key.CASES)
+            self._workspace.actions.run(Action.CASES)
 
     def _ask_next_item(self, summary: CaseSummary) -> None:
         """Each answer brings up the next of the report's items, and the last the report to sign."""
@@ -130,9 +130,9 @@ class Guide(QWidget):
         elif step.is_about_statement:
             pages.to_report().show_statements(step)
         elif step.task == "siblings":
-            self._workspace.actions.run(Key.EDIT_CASE)
+            self._workspace.actions.run(Action.EDIT_CASE)
         elif state.review is None:
-            self._workspace.messages.tell(f"{Key.GO_ON.label} passes this slide over. The case stays open.")
+            self._workspace.messages.tell(f"{Action.GO_ON.key} passes this slide over. The case stays open.")
         elif step.task == "open" or (step.task == "scan" and state.review.was_scanned):
             self._workspace.case.when_staged(self._go_on_with_slide)
         elif not step.item and needs_scan(state):

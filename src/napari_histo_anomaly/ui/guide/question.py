@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QPushButton, QWidget
 from napari_histo_anomaly.case import Choice
 from napari_histo_anomaly.review import Step, require_reader
 from napari_histo_anomaly.review.store.record_store import Undo
-from napari_histo_anomaly.ui.keys import ANSWERS
+from napari_histo_anomaly.ui.actions import ANSWERS
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, row
@@ -31,7 +31,7 @@ class CaseQuestion(QWidget):
         self._writer = Worker(owner, self._on_failure)  # this widget will belong to the canvas
         self.question = label(kind="notice")
         self.buttons: list[QPushButton] = [
-            button("", workspace.action(self._answer, index)) for index in range(_MOST_ANSWERS)
+            button("", workspace.handler(self._answer, index)) for index in range(_MOST_ANSWERS)
         ]
         column(self.question, row(*self.buttons), on=self)
         self.ask(None)
@@ -44,7 +44,7 @@ class CaseQuestion(QWidget):
             widget.setVisible(index < len(self._choices))
         for index, choice in enumerate(self._choices):
             title = choice.title.replace("&", "&&")
-            self.buttons[index].setText(ANSWERS[index].on(title) if index < len(ANSWERS) else title)
+            self.buttons[index].setText(ANSWERS[index].caption(title) if index < len(ANSWERS) else title)
         self.setEnabled(not self._writer.busy)
         self.setVisible(bool(self._choices or (step and step.task == "conflict")))
 

@@ -2,23 +2,23 @@
 
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.review import Step, count
+from napari_histo_anomaly.ui.actions import ANSWERS, Action
 from napari_histo_anomaly.ui.guide.route import Route, needs_scan
-from napari_histo_anomaly.ui.keys import ANSWERS, Key
 from napari_histo_anomaly.ui.state import Phase
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _KEYS = {
-    "examine": [Key.EXAMINED],
-    "unfamiliar": [Key.LOOKED, Key.OTHER_FINDING],
-    "unreadable": [Key.EXAMINED],
-    "size": [Key.ACCEPT_SIZE, Key.SET_SIZE],
-    "count": [Key.ACCEPT_SIZE],
+    "examine": [Action.EXAMINED],
+    "unfamiliar": [Action.LOOKED, Action.OTHER_FINDING],
+    "unreadable": [Action.EXAMINED],
+    "size": [Action.ACCEPT_SIZE, Action.SET_SIZE],
+    "count": [Action.ACCEPT_SIZE],
     "same node": list(ANSWERS),
-    "control": [Key.ACCEPT_SIZE],
-    "clear": [Key.CLEAR, Key.RESCAN],
+    "control": [Action.ACCEPT_SIZE],
+    "clear": [Action.CLEAR, Action.RESCAN],
     "differ": list(ANSWERS),
     "two calls": list(ANSWERS),
-    "await rescan": [Key.CLEAR],
+    "await rescan": [Action.CLEAR],
 }
 
 
@@ -35,11 +35,12 @@ def guidance(workspace: Workspace, route: Route, is_signing: bool) -> str:
     if is_signing and not summary.signing.standing:
         return f"The report is being signed.{_onward(workspace) if summary.accession else ''}"
     if workspace.blind.reading and summary.is_read and (summary.steps or not summary.unstated):
-        return f"Your reading is done: {summary.stage.category}. {Key.SIGN.on('End it')}."
+        return f"Your reading is done: {summary.stage.category}. {Action.SIGN.caption('End it')}."
     if summary.differences and all(each.is_with(workspace.reader.name) for each in summary.differences):
         return f"Your reading differs in {count(len(summary.differences), 'point')}, which whoever signs will settle."
     if summary.news and not summary.differences:
-        return f"Signed, but {'there is new work' if summary.steps else summary.news[0]}. {Key.AMEND.on('Amend')}."
+        news = "there is new work" if summary.steps else summary.news[0]
+        return f"Signed, but {news}. {Action.AMEND.caption('Amend')}."
     here = route.here(summary)
     if not here and route.is_scanning(summary):
         return "Nothing is open on this slide so far. The case is not fully scanned yet."
@@ -47,7 +48,8 @@ def guidance(workspace: Workspace, route: Route, is_signing: bool) -> str:
         return _before_signing(route, summary, "Your reading" if workspace.blind.reading else "The report")
     if not summary.steps:
         onward = _onward(workspace) if summary.accession and route.has_shown_result else ""
-        return f"The case is done and signed: {summary.stage.category}. {Key.REPORT.on('Save the report')}.{onward}"
+        save = Action.REPORT.caption("Save the report")
+        return f"The case is done and signed: {summary.stage.category}. {save}.{onward}"
     if route.has_seen_all_waiting(summary):
         return f"{summary.steps[-1].text}.{_onward(workspace)}"
     if not here:
@@ -59,7 +61,7 @@ def guidance(workspace: Workspace, route: Route, is_signing: bool) -> str:
 
 def _before_signing(route: Route, summary: CaseSummary, whole: str) -> str:
     if not summary.unstated:
-        return f"Ready to sign: {summary.stage.category}. {Key.GO_ON.label} shows the report."
+        return f"Ready to sign: {summary.stage.category}. {Action.GO_ON.key} shows the report."
     step = route.on_screen(summary)
     now = f"State the {_in_lower_case(step)}" if step else f"Next, state the {_in_lower_case(summary.unstated[0])}"
     return f"{now}. {whole} still needs {count(len(summary.unstated), 'answer')}."
@@ -73,7 +75,7 @@ def _work_here(route: Route, summary: CaseSummary, here: list[Step]) -> str:
     in_case = len(summary.steps)
     left = f"{len(here)} open here" + (f", {in_case} in the case." if in_case > len(here) else ".")
     if step := route.on_screen(summary):
-        keys = " or ".join(key.label for key in _KEYS.get(step.task, ())[: len(summary.answers(step)) or None])
+        keys = " or ".join(action.key for action in _KEYS.get(step.task, ())[: len(summary.answers(step)) or None])
         is_offered = keys and (route.asked(summary) or not step.difference)
         return f"{_briefly(step).text}{f' ({keys})' if is_offered else ''}. {left}"
     step = route.following(summary)
@@ -87,7 +89,7 @@ def _briefly(step: Step) -> Step:
 
 
 def _onward(workspace: Workspace) -> str:
-    return f" {Key.GO_ON.on('Next case' if workspace.navigator.upcoming else 'Back to the list')}."
+    return f" {Action.GO_ON.caption('Next case' if workspace.navigator.upcoming else 'Back to the list')}."
 
 
 def _in_a_sentence(step: Step) -> str:

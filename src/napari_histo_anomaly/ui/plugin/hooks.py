@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.ui.plugin.reader import LayerData, Paths, read_slides
+from napari_histo_anomaly.ui.layers.slide import LayerData
+from napari_histo_anomaly.ui.plugin.reader import Paths, read_slides
 
 _NO_LAYERS = [(None,)]  # how a reader tells napari that it has succeeded without adding anything
 _HEAD_BYTES = 4096
@@ -60,7 +61,7 @@ def write_export(path: str, layers: list[LayerData]) -> list[str]:
 def _read_annotations(path: str) -> list:
     import napari
 
-    from napari_histo_anomaly.ui.plugin.annotations import annotation_layers
+    from napari_histo_anomaly.ui.layers.annotations import annotation_layers
 
     layers = viewer.layers if (viewer := napari.current_viewer()) else []
     slides = [layer.metadata["slide"] for layer in layers if layer.visible and "slide" in layer.metadata]

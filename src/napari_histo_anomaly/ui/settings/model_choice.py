@@ -23,7 +23,7 @@ class ModelChoice(QWidget):
         super().__init__()
         self._workspace = workspace
         self.choices = {
-            source: Choice(workspace.action(self._pick, source), label=kind.model_title)
+            source: Choice(workspace.handler(self._pick, source), label=kind.model_title)
             for source, kind in MAP_KINDS.items()
         }
         self._warmer = Worker(self, workspace.messages.report)

@@ -29,7 +29,7 @@ class ModelMaker(QWidget):
         self._outcome = ""
         self.name = QLineEdit()
         self.name.returnPressed.connect(lambda: leave(self.name))
-        self.fit = button("", workspace.action(self._start_or_stop))
+        self.fit = button("", workspace.handler(self._start_or_stop))
         self.status = label(kind="hint")
         self._bar = QProgressBar()
         self._column = column(row(self.name, self.fit), self._bar, self.status, on=self)

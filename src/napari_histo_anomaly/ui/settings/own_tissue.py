@@ -12,8 +12,8 @@ import shapely
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.models import ANOMALY
 from napari_histo_anomaly.slide import Slide, find_slides, open_slide
-from napari_histo_anomaly.ui.canvas.mouse import Tool
 from napari_histo_anomaly.ui.settings.model_maker import ModelMaker
+from napari_histo_anomaly.ui.view.mouse import Tool
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import button, row
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -26,7 +26,7 @@ class OwnTissue(ModelMaker):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, ANOMALY, "Fit and apply", "My healthy tissue")
         self._folder: Path | None = None
-        act = workspace.action
+        act = workspace.handler
         tool = Tool("Drag around healthy tissue, as often as you like.", self._add_outline, repeats=True)
         self.outline = button("Outline it", act(lambda: workspace.mouse.take(tool)))
         self.choose_folder = button("Folder of normal slides…", act(self._choose_folder))

@@ -21,7 +21,7 @@ class StoredMapsPanel(QWidget):
         self._worker = Worker(self, workspace.messages.report)
         self.summary = label(kind="hint")
         self.limit = Choice(lambda limit_gb: self._show_after(set_stored_maps_limit, limit_gb))
-        self.clear = button("Clear…", workspace.action(self._clear))
+        self.clear = button("Clear…", workspace.handler(self._clear))
         column(row(self.limit.native, self.clear), self.summary, on=self)
 
     def showEvent(self, event: Any) -> None:

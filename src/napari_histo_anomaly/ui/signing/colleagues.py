@@ -21,7 +21,7 @@ from napari_histo_anomaly.readings import (
     write_case_file,
 )
 from napari_histo_anomaly.review import reading_as, require_reader
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import add_action
@@ -45,7 +45,7 @@ class Colleagues(QObject):
 
     def fill(self, menu: QMenu) -> None:
         """Add the entries, and show only those that fit the open case."""
-        workspace, act = self._workspace, self._workspace.action
+        workspace, act = self._workspace, self._workspace.handler
         ask = add_action(menu, "Ask for a second reading…", act(self.ask))
         withdraw = add_action(menu, "Withdraw the second reading", act(self._withdraw))
         send = add_action(menu, "Save the case for another computer…", act(self.send))
@@ -107,7 +107,7 @@ class Colleagues(QObject):
 
     def _open_case(self) -> Case:
         if not (case := self._workspace.case.of_shown_slide()).accession:
-            raise HistoError(f"This slide is in no case yet. {Key.EDIT_CASE.on('Put it into one')}.")
+            raise HistoError(f"This slide is in no case yet. {Action.EDIT_CASE.caption('Put it into one')}.")
         return case
 
     def _withdraw(self) -> None:

@@ -16,7 +16,7 @@ class ReaderBar(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._reader, self._messages, self._blind = workspace.reader, workspace.messages, workspace.blind
-        self.name = button("", workspace.action(self._ask), kind="link")
+        self.name = button("", workspace.handler(self._ask), kind="link")
         self.name.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.standing = label(kind="unseen", wrap=False)
         row(self.name, None, self.standing, on=self)

@@ -10,7 +10,7 @@ from napari_histo_anomaly.case import Case, Signable
 from napari_histo_anomaly.errors import HistoError, SlideError
 from napari_histo_anomaly.exports import report_text, sign_report, slides_not_at_hand
 from napari_histo_anomaly.review import SignedVersion, reading_as
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.signing.dialog import SignDialog
 from napari_histo_anomaly.ui.state import Phase, Worker
 from napari_histo_anomaly.ui.widgets import dialogs
@@ -37,7 +37,7 @@ class SignOff(QObject):
         self._being_signed: set[str] = set()
         """The fingerprints of the slides of those cases."""
         self._refused_case = ""
-        self.amend_button = button(Key.AMEND.on("Amend…"), workspace.action(self._amend_refused))
+        self.amend_button = button(Action.AMEND.caption("Amend…"), workspace.handler(self._amend_refused))
         self.offer = QWidget()
         """Lies under the message that refused a change."""
         row(self.amend_button, None, on=self.offer)

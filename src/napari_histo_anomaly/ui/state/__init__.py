@@ -5,6 +5,6 @@ from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.open_slides import OpenSlides
 from napari_histo_anomaly.ui.state.pictures import Cover, MaxPyramid
 from napari_histo_anomaly.ui.state.reader import Reader
-from napari_histo_anomaly.ui.state.session import Session
-from napari_histo_anomaly.ui.state.slide_state import Phase, ShownSlide, SlideState
+from napari_histo_anomaly.ui.state.session import Phase, Session, SlideState
+from napari_histo_anomaly.ui.state.shown_slide import ShownSlide
 from napari_histo_anomaly.ui.state.workers import Worker

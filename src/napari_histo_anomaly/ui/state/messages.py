@@ -48,7 +48,7 @@ class Messages(QObject):
         except Exception as error:
             self.report(error)
 
-    def action(self, act: Callable[..., object], *first: object) -> Callable[..., None]:
+    def handler(self, act: Callable[..., object], *first: object) -> Callable[..., None]:
         """Wrap what a key or a control does, so that typed text is stored first and a refusal is shown.
 
         It acts in the reader's name. If it needs one and there is none yet, the user is asked, and it is tried again.

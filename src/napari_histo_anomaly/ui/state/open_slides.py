@@ -17,11 +17,11 @@ from napari_histo_anomaly.models import MapName, ModelFile
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.ui.plugin.reader import show_scale_bar
+from napari_histo_anomaly.ui.layers.slide import show_scale_bar
 from napari_histo_anomaly.ui.state.loading import open_known
 from napari_histo_anomaly.ui.state.messages import Messages
-from napari_histo_anomaly.ui.state.session import Session
-from napari_histo_anomaly.ui.state.slide_state import Phase, ShownSlide, SlideState
+from napari_histo_anomaly.ui.state.session import Phase, Session, SlideState
+from napari_histo_anomaly.ui.state.shown_slide import ShownSlide
 from napari_histo_anomaly.ui.workarounds import is_opening_files, listen
 
 

@@ -1,13 +1,17 @@
 """One open slide. Its threads work on its review and its maps, and each result becomes a new `SlideState`."""
 
+from __future__ import annotations
+
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
+import numpy as np
 import shapely
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
@@ -16,15 +20,16 @@ from superqt.utils import qdebounced, qthrottled
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.batch import Result
 from napari_histo_anomaly.errors import HistoError, PixelSizeError, ServerError, SlideError, StorageError
-from napari_histo_anomaly.models import MapName, ModelFile
-from napari_histo_anomaly.review import Item, SlideReview, models_for, reading_as, require_reader
-from napari_histo_anomaly.scan import Focus, Progress, open_map, scan_blocks
+from napari_histo_anomaly.findings import Criteria
+from napari_histo_anomaly.models import MapName, ModelFile, Stain
+from napari_histo_anomaly.review import Item, ReviewState, SlideReview, models_for, reading_as, require_reader
+from napari_histo_anomaly.scan import Focus, Progress, SlideMap, open_map, scan_blocks
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.ui.plugin.distant_tiles import distant_tiles
-from napari_histo_anomaly.ui.plugin.reader import slide_layer
-from napari_histo_anomaly.ui.state.loading import Loaded, is_installed, remembered_mpp, review_with_maps
+from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
+from napari_histo_anomaly.ui.layers.slide import slide_layer
+from napari_histo_anomaly.ui.state.loading import Loaded, is_installed, maps_to_scan, remembered_mpp, review_with_maps
 from napari_histo_anomaly.ui.state.messages import Messages
-from napari_histo_anomaly.ui.state.slide_state import Phase, SlideState
+from napari_histo_anomaly.ui.state.pictures import OverlayImages
 from napari_histo_anomaly.ui.state.workers import Worker
 from napari_histo_anomaly.ui.workarounds import TileWatch
 
@@ -36,6 +41,75 @@ _RELIST_SHARE_OF_SCAN = 0.1
 _LOADING = threading.Semaphore(
     2
 )  # slides that are dropped together would otherwise all load at once, and the first would be late
+
+
+class Phase(Enum):
+    OPENING = auto()
+    """Also while the slide takes on another pixel size or another model."""
+    NEEDS_PIXEL_SIZE = auto()
+    READY = auto()
+    SCANNING = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class SlideState:
+    """All that the window shows of a slide, as one immutable value. The defaults stand for a window without a slide."""
+
+    session: Session | None = None
+    phase: Phase | None = None
+    layer: Image | None = None
+    problem: str = ""
+    """Why the slide cannot be scanned, if it cannot."""
+    review: ReviewState | None = None
+    """None unless the slide is ready or scanning. The same holds for `pictures`, which show the same maps."""
+    pictures: OverlayImages | None = None
+    criteria: Mapping[MapName, Criteria] = field(default_factory=dict)
+    """As the controls stand. The review may take a moment to catch up with them."""
+    progress: Progress | None = None
+    spot_um: tuple[float, float] | None = None
+    """The place that the inspector shows."""
+    section_number: int | None = None
+    """The node that is chosen in the Report tab."""
+    chosen_keys: frozenset[str] = frozenset()
+    """Of the items that take the next verdict together, if there are several."""
+    healthy_um: tuple[shapely.Geometry, ...] = ()
+    rulers_um: tuple[shapely.Geometry, ...] = ()
+
+    @property
+    def slide(self) -> Slide | None:
+        return self.layer.metadata["slide"] if self.layer else None
+
+    @property
+    def coarsest_level(self) -> np.ndarray:
+        """The whole slide, which is in memory."""
+        assert self.layer is not None
+        return np.asarray(self.layer.data[-1] if self.layer.multiscale else self.layer.data)
+
+    @property
+    def chosen(self) -> list[Item]:
+        return [item for item in self.items if item.key in self.chosen_keys] if self.chosen_keys else []
+
+    @property
+    def maps(self) -> dict[MapName, SlideMap]:
+        return {source: each.map for source, each in self.review.maps.items()} if self.review else {}
+
+    @property
+    def stain(self) -> Stain:
+        return self.review.staining.stain if self.review else "he"
+
+    @property
+    def maps_to_scan(self) -> list[SlideMap]:
+        return maps_to_scan(self.review) if self.review else []
+
+    @property
+    def items(self) -> Sequence[Item]:
+        """Those that are not folded away."""
+        return self.review.shown_items if self.review else ()
+
+    @property
+    def selected(self) -> Item | None:
+        return self.review.selected if self.review else None
 
 
 class Session(QObject):

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from napari_histo_anomaly.case import Case, CaseSummary
 from napari_histo_anomaly.readings import Reading, keep_own_result
 from napari_histo_anomaly.review import Step, count
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.signing.colleagues import Colleagues
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets.controls import GREEN, RED, button, column, dot, label, text_area
@@ -30,9 +30,9 @@ class ReadingsTab(QWidget):
         self.readings, self.heading = label(), label(kind="heading")
         self.differences = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, wordWrap=True, spacing=2)
         self.differences.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.differences.itemClicked.connect(workspace.action(self._on_click))
-        self.finish = button(Key.SIGN.on("End the reading…"), workspace.pressing(Key.SIGN), kind="main")
-        self.answer = button("Save the answer for its sender…", workspace.action(colleagues.send_answer), kind="main")
+        self.differences.itemClicked.connect(workspace.handler(self._on_click))
+        self.finish = button(Action.SIGN.caption("End the reading…"), workspace.pressing(Action.SIGN), kind="main")
+        self.answer = button("Save the answer for its sender…", workspace.handler(colleagues.send_answer), kind="main")
         layout = column(text_area(self.readings), self.heading, self.differences, self.finish, self.answer, on=self)
         layout.setStretch(0, 1)
         layout.setStretchFactor(self.differences, 2)
@@ -69,7 +69,9 @@ class ReadingsTab(QWidget):
 
 def _brief(reading: Reading) -> str:
     asked = f"{reading.asked_by} asks: {reading.question}\n\n" if reading.question else ""
-    drawing = f" The models' marks are hidden: {Key.DRAW.on('draw')} any tumour that you find." * reading.hides_models
+    drawing = (
+        f" The models' marks are hidden: {Action.DRAW.caption('draw')} any tumour that you find." * reading.hides_models
+    )
     return f"{asked}You are reading blind: no other reader's verdict is shown until you end your reading.{drawing}"
 
 

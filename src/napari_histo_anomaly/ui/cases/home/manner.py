@@ -19,7 +19,7 @@ class MannerChoice(QComboBox):
         self._workspace = workspace
         self.addItems(_TITLES.values())
         self.setToolTip("A blind reading is your own, beside the case's. The list then shows no results.")
-        self.activated.connect(workspace.action(self._choose))
+        self.activated.connect(workspace.handler(self._choose))
         workspace.blind.changed.connect(self._show)
 
     def _choose(self, index: int) -> None:

@@ -10,9 +10,9 @@ from napari_histo_anomaly.case.listing import CaseRow
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import count
 from napari_histo_anomaly.ui import workarounds
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.cases.home.case_table import CaseTable
 from napari_histo_anomaly.ui.cases.home.manner import MannerChoice
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Session, SlideState
 from napari_histo_anomaly.ui.state.cases.case_list import key_of
 from napari_histo_anomaly.ui.widgets.controls import STYLE, button, column, label, row, show_text
@@ -46,8 +46,8 @@ class HomeScreen(QFrame):
         self.scanning = QCheckBox("Scan cases in the background", checked=True)
         self.scanning.toggled.connect(lambda is_on: workspace.scans.pause(not is_on))
         self.progress = label(kind="hint", wrap=False)
-        self.read = button("Read the case (Enter)", workspace.action(self.open_current), kind="main")
-        self.edit = button(Key.EDIT_CASE.on("Edit"), workspace.pressing(Key.EDIT_CASE))
+        self.read = button("Read the case (Enter)", workspace.handler(self.open_current), kind="main")
+        self.edit = button(Action.EDIT_CASE.caption("Edit"), workspace.pressing(Action.EDIT_CASE))
         self.manner = MannerChoice(workspace)
         self.study = button("Readings…", self.study_wanted.emit, "Save a table of every reader's results and times")
         head = row(label("Cases", "stage", wrap=False), None, self.arrivals, self.archive, self.folder, self.back)
@@ -59,7 +59,7 @@ class HomeScreen(QFrame):
         self.setStyleSheet(STYLE)
         self.hide()
 
-        self.table.chosen.connect(workspace.action(self.open_current))
+        self.table.chosen.connect(workspace.handler(self.open_current))
         self.table.left.connect(self.put_away)
         self._fill_empty_viewer_soon = qdebounced(lambda: self._fill_empty_viewer(), 0, parent=dock)
         workarounds.listen(workspace.connections, self._layers.events.removed, self._on_layers)

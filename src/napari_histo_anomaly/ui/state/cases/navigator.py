@@ -18,8 +18,8 @@ from napari_histo_anomaly.ui.state.cases.files import try_again
 from napari_histo_anomaly.ui.state.cases.tracker import CaseTracker
 from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.open_slides import OpenSlides
-from napari_histo_anomaly.ui.state.session import Session
-from napari_histo_anomaly.ui.state.slide_state import Phase, ShownSlide
+from napari_histo_anomaly.ui.state.session import Phase, Session
+from napari_histo_anomaly.ui.state.shown_slide import ShownSlide
 from napari_histo_anomaly.ui.state.workers import Worker
 
 MAX_OPEN_SLIDES = 4

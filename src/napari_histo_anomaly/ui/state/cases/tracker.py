@@ -9,8 +9,8 @@ from superqt.utils import qthrottled
 from napari_histo_anomaly.case import Case, CaseRecord, CaseSummary, SectionMatcher
 from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.open_slides import OpenSlides
-from napari_histo_anomaly.ui.state.session import Session
-from napari_histo_anomaly.ui.state.slide_state import Phase, ShownSlide, SlideState
+from napari_histo_anomaly.ui.state.session import Phase, Session, SlideState
+from napari_histo_anomaly.ui.state.shown_slide import ShownSlide
 from napari_histo_anomaly.ui.state.workers import Worker
 
 _STAGE_EVERY_MS = 80

@@ -10,9 +10,9 @@ from superqt.utils import signals_blocked
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import ReviewState, Section, SlideReview, Step, area_text, seen_text
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.commands import Commands
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.tabs.report.node_rows import NodeRow, node_rows
 from napari_histo_anomaly.ui.tabs.report.thorough import ThoroughButton
@@ -38,7 +38,7 @@ class NodeTable(QWidget):
         self._state = SlideState()
         self.rows: list[NodeRow] = []
         self.open_steps = QMenu(self, styleSheet="QMenu { menu-scrollable: 1; }")
-        act = workspace.action
+        act = workspace.handler
 
         self.table = QTableWidget(0, len(_HEADINGS))
         self.table.setHorizontalHeaderLabels(_HEADINGS)
@@ -71,7 +71,7 @@ class NodeTable(QWidget):
             ("Name this node, to join it across slides", self._start_naming),
             ("Count it as a sentinel node", lambda: self._set_sentinel(True)),
             ("Count it as a non-sentinel node", lambda: self._set_sentinel(False)),
-            (f"Add an other finding\t{Key.OTHER_FINDING.label}", self.other_finding_wanted.emit),
+            (f"Add an other finding\t{Action.OTHER_FINDING.key}", self.other_finding_wanted.emit),
             ("Remove this node", lambda: commands.edit(lambda review: review.nodes.remove(self._require_current()))),
         ):
             add_action(self.menu, text, act(edit))
@@ -150,7 +150,7 @@ class NodeTable(QWidget):
         if node.steps and (place == _OPEN or node.section is None):
             self.open_steps.clear()
             for step in node.steps[:_MOST_STEPS_IN_A_MENU]:
-                go = self._workspace.action(self.step_chosen.emit, step)
+                go = self._workspace.handler(self.step_chosen.emit, step)
                 add_action(self.open_steps, step.text.replace("&", "&&"), go)
             self.open_steps.popup(QCursor.pos())
         else:
@@ -219,7 +219,7 @@ class NodeTable(QWidget):
             is_listed = current is not None and any(each.section is current for each in self.rows)
             self.table.selectRow(self._row_of(current)) if current and is_listed else self.table.clearSelection()
         is_marking = review and current and _is_open(review, current)
-        self.examine_button.setText(Key.EXAMINED.on("Mark as examined" if is_marking else "Show the next node"))
+        self.examine_button.setText(Action.EXAMINED.caption("Mark as examined" if is_marking else "Show the next node"))
 
     def _fill(self, index: int, node: NodeRow) -> None:
         """Cells are reused, since one of them may be reporting the very change that is being shown."""

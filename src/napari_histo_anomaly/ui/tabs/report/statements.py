@@ -21,7 +21,7 @@ class Statements(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        act, state = workspace.action, workspace.case.set_procedure
+        act, state = workspace.handler, workspace.case.set_procedure
         self.scheme = Choice(act(state, "scheme"))
         self.sentinel, self.treated = CheckBox(text="Sentinel procedure"), CheckBox(text="Prior treatment")
         self.sentinel.changed.connect(act(self._set_sentinel), max_args=1)
@@ -97,7 +97,7 @@ class Statements(QWidget):
     def _storing(self, field: str, read: Callable[[str], object]) -> Callable[..., None]:
         """Text goes to the case that was on screen when it was typed."""
         session, case = self._workspace.shown.state.session, self._workspace.case
-        return self._workspace.action(lambda text, _: case.set_procedure(field, read(text), session))
+        return self._workspace.handler(lambda text, _: case.set_procedure(field, read(text), session))
 
 
 def _form() -> QFormLayout:

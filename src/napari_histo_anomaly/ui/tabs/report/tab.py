@@ -18,9 +18,9 @@ from napari_histo_anomaly.exports import (
     report_text,
 )
 from napari_histo_anomaly.review import SlideReview, Step, count
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.commands import Commands
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.tabs.report.node_table import NodeTable
 from napari_histo_anomaly.ui.tabs.report.statements import Statements
@@ -47,7 +47,7 @@ class ReportTab(QWidget):
         super().__init__()
         self._workspace, self._case = workspace, workspace.case
         self._writer = writer
-        act = workspace.action
+        act = workspace.handler
 
         self.nodes = NodeTable(workspace, commands, overlays)
         self.statements = Statements(workspace)
@@ -57,7 +57,7 @@ class ReportTab(QWidget):
         self.open_work, self.rules = label(kind="warning"), label(kind="hint")
 
         self.sign = button("Sign…", act(self._sign_or_amend), kind="main")
-        self.report = button(Key.REPORT.on("Save PDF…"), act(self.save_report))
+        self.report = button(Action.REPORT.caption("Save PDF…"), act(self.save_report))
         export_button, self.exports = menu_button("Export")
         add_action(self.exports, "Copy the report as text", act(self._case.when_staged, self._copy))
         add_action(self.exports, "Report with its audit appendix (.pdf)…", act(self._save_audited))
@@ -95,7 +95,7 @@ class ReportTab(QWidget):
 
     def _sign_or_amend(self) -> None:
         summary = self._case.summary
-        self._workspace.actions.run(Key.AMEND if summary and summary.signing.standing else Key.SIGN)
+        self._workspace.actions.run(Action.AMEND if summary and summary.signing.standing else Action.SIGN)
 
     def _save_audited(self) -> None:
         self._save_variant("-audit", audit=True)
@@ -105,7 +105,7 @@ class ReportTab(QWidget):
         for each in self._case.summary.signing.versions if self._case.summary else ():
             save = partial(self._save_variant, f"-version-{each.number}", version=each.number)
             title = f"Version {each.number}, {each.at.astimezone():%Y-%m-%d %H:%M} (.pdf)…"
-            add_action(self.versions, title, self._workspace.action(save))
+            add_action(self.versions, title, self._workspace.handler(save))
 
     def _save_variant(self, ending: str, audit: bool = False, version: int | None = None) -> None:
         case = self._case.of_shown_slide()
@@ -167,7 +167,7 @@ class ReportTab(QWidget):
         show_text(self.open_work, _open_text(summary) if summary and summary.steps else "")
         is_signed = bool(summary and summary.signing.standing)
         signing = "End…" if self._workspace.blind.reading else "Sign…"
-        self.sign.setText(Key.AMEND.on("Amend…") if is_signed else Key.SIGN.on(signing))
+        self.sign.setText(Action.AMEND.caption("Amend…") if is_signed else Action.SIGN.caption(signing))
         self.versions.setEnabled(bool(summary and summary.signing.versions))
         show_text(self.signature, _signature_text(summary) if summary else "")
         show_text(self.unseen, summary.stage.unseen if summary else "")

@@ -24,7 +24,7 @@ class ThoroughButton(QPushButton):
         super().__init__("Thorough…", toolTip="Let the second look see all of the chosen node")
         self._workspace = workspace
         self._timer = Worker(self, workspace.messages.report)
-        self.clicked.connect(lambda: workspace.action(self._estimate)())
+        self.clicked.connect(lambda: workspace.handler(self._estimate)())
         workspace.shown.watch(lambda _: self._timer.cancel())
 
     def _estimate(self) -> None:
@@ -39,7 +39,7 @@ class ThoroughButton(QPushButton):
         if state.phase is Phase.SCANNING:
             raise HistoError("This slide is being scanned. Wait for that to end, or stop it.")
         estimate = partial(thorough_seconds, state.slide, slide_map, within=chosen[0].outline.buffer(_CAPSULE_UM))
-        self._timer.call_latest(estimate, self._workspace.action(self._ask, session, chosen[0]))
+        self._timer.call_latest(estimate, self._workspace.handler(self._ask, session, chosen[0]))
 
     def _ask(self, session: Session, section: Section, seconds: float) -> None:
         title = section_title(self._workspace, section)

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QWidget
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import OTHER_TITLES, OtherKind, Section, WholeNode
 from napari_histo_anomaly.review.wording import UNLIKE_HEALTHY
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import add_action, button, column, label, menu_button, row
@@ -22,12 +22,16 @@ class WholeNodeQuestion(QWidget):
         super().__init__()
         self._workspace, self._shown, self._show_node = workspace, workspace.shown, show_node
         self.text = label(kind="notice")
-        self.looked = button(Key.LOOKED.on("I have looked at it"), workspace.action(self.answer), Key.LOOKED.meaning)
+        self.looked = button(
+            Action.LOOKED.caption("I have looked at it"), workspace.handler(self.answer), Action.LOOKED.meaning
+        )
         # Disabled, it would be illegible on the tissue. Hidden, it keeps its room, so that its neighbour stays put.
         policy = self.looked.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.looked.setSizePolicy(policy)
-        self._other, self.findings = menu_button(Key.OTHER_FINDING.on("Other finding"), Key.OTHER_FINDING.meaning)
+        self._other, self.findings = menu_button(
+            Action.OTHER_FINDING.caption("Other finding"), Action.OTHER_FINDING.meaning
+        )
         self.findings.aboutToShow.connect(self._fill_findings)
         column(self.text, row(self.looked, self._other), on=self)
         self._shown.watch(self._show, "review", "section_number")
@@ -77,7 +81,7 @@ class WholeNodeQuestion(QWidget):
             review.whole_nodes.withdraw(section)
 
     def _fill_findings(self) -> None:
-        node, review, act = self._chosen, self._shown.state.review, self._workspace.action
+        node, review, act = self._chosen, self._shown.state.review, self._workspace.handler
         self.findings.clear()
         if node:
             self.findings.addAction(node.section.title.replace("&", "&&")).setEnabled(False)

@@ -7,7 +7,7 @@ from superqt.utils import signals_blocked
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.findings import DoubtfulRegion
 from napari_histo_anomaly.review import ClearingCall, RegionToClear
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.widgets.controls import button, column, row
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -18,7 +18,7 @@ class DoubtfulRegionList(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, act = workspace, workspace.action
+        self._workspace, act = workspace, workspace.handler
         self._doubts: tuple[RegionToClear, ...] = ()
         self._visited: DoubtfulRegion | None = None
         self.regions = QComboBox()
@@ -29,10 +29,14 @@ class DoubtfulRegionList(QWidget):
         self.look = button("Look", act(self.go_to), "Go to this doubtful region")
         self.answers: dict[ClearingCall, QPushButton] = {
             "cleared": button(
-                Key.CLEAR.on("Clear"), act(self.answer, "cleared"), "You have looked, and marked any tumour there"
+                Action.CLEAR.caption("Clear"),
+                act(self.answer, "cleared"),
+                "You have looked, and marked any tumour there",
             ),
             "rescan": button(
-                Key.RESCAN.on("Rescan"), act(self.answer, "rescan"), "Ask for a new scan. The stage waits for it."
+                Action.RESCAN.caption("Rescan"),
+                act(self.answer, "rescan"),
+                "Ask for a new scan. The stage waits for it.",
             ),
         }
         for each in self.answers.values():

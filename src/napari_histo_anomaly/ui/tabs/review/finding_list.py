@@ -4,8 +4,8 @@ from qtpy.QtCore import QItemSelection, QItemSelectionModel, Qt
 from qtpy.QtWidgets import QSizePolicy, QStackedWidget
 
 from napari_histo_anomaly.review import Item
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.commands import Commands
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.tabs.review.finding_table import FindingTable
 from napari_histo_anomaly.ui.tabs.review.gallery import Gallery
@@ -16,7 +16,7 @@ from napari_histo_anomaly.ui.workspace import Workspace
 class FindingList(QStackedWidget):
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
         super().__init__()
-        self._choose_items = workspace.action(commands.choose)
+        self._choose_items = workspace.handler(commands.choose)
         self._state = SlideState()
         self._is_following = False
         self.table, self.gallery = FindingTable(), Gallery(workspace)
@@ -26,7 +26,7 @@ class FindingList(QStackedWidget):
         for view in (self.table, self.gallery):
             view.selectionModel().selectionChanged.connect(self._choose)
             view.clicked.connect(self._choose)  # a second click flies back to the finding
-        self.table.fold_wanted.connect(workspace.action(commands.fold))
+        self.table.fold_wanted.connect(workspace.handler(commands.fold))
         for page in (self.table, self.gallery, self.empty):
             self.addWidget(page)
         self.setMinimumHeight(90)
@@ -94,11 +94,11 @@ def _why_empty(state: SlideState) -> str:
     if state.review is None and state.session:
         return state.problem or "Opening…"
     if state.review and state.review.hides_models:
-        return f"The models are hidden.\n{Key.DRAW.on('Draw')} any tumour that you find."
+        return f"The models are hidden.\n{Action.DRAW.caption('Draw')} any tumour that you find."
     if state.review and state.review.scheme.unscreened:
         return "The detector has not learnt this tumour.\nRead every node in full."
     if state.phase is Phase.SCANNING:
         return "No findings so far."
     if state.review is None or not state.review.was_scanned:
-        return f"Findings are listed here after a scan ({Key.SCAN.label})."
+        return f"Findings are listed here after a scan ({Action.SCAN.key})."
     return "No findings at these settings.\nThe models can miss tumour: examine every node."

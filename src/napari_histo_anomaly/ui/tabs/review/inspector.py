@@ -7,7 +7,7 @@ from napari_histo_anomaly.models import ANOMALY
 from napari_histo_anomaly.review import Item, count, size_text
 from napari_histo_anomaly.scan import CellState, SlideMap
 from napari_histo_anomaly.schemes import Scheme
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import SlideState, Worker
 from napari_histo_anomaly.ui.tabs.review.close_up import CloseUp, read_close_up
 from napari_histo_anomaly.ui.tabs.review.disagreement import Disagreement
@@ -58,7 +58,7 @@ class Inspector(QWidget):
         self.disagreement.show_spot(state.maps.get(ANOMALY.source), spot_um)
         if spot_um is None:
             self.title.setText("Inspector")
-            self.facts.setText(f"Click a finding or any tissue, or press {Key.GO_ON.label}")
+            self.facts.setText(f"Click a finding or any tissue, or press {Action.GO_ON.key}")
             return
 
         self.title.setText(f"Finding {item.label}: {size_text(item.size_mm)}" if item else "No finding here")

@@ -6,8 +6,8 @@ from qtpy.QtWidgets import QWidget
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import ReviewState, Section, count, size_text
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.commands import Commands
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.tabs.titles import section_title
 from napari_histo_anomaly.ui.widgets.controls import button, column
@@ -20,7 +20,9 @@ class PositiveNode(QWidget):
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
         super().__init__()
         self._workspace, self._commands = workspace, commands
-        self.button = button(Key.NOTHING_LARGER.on("No extension, nothing larger"), workspace.action(self.state))
+        self.button = button(
+            Action.NOTHING_LARGER.caption("No extension, nothing larger"), workspace.handler(self.state)
+        )
         column(self.button, on=self)
         workspace.shown.watch(self._show, "review", "section_number", "phase")
         self._show(workspace.shown.state)
@@ -47,7 +49,7 @@ class PositiveNode(QWidget):
         spared = f" That spares {count(before - len(after), 'finding')}." if len(after) < before else ""
         workspace.messages.tell(
             f"{title} has no extension, and nothing over {size_text(largest.size_mm)}.{spared} "
-            f"{Key.UNDO.label} undoes it."
+            f"{Action.UNDO.key} undoes it."
         )
         if following := next((each for each in review.state.items if each.is_open and each.needs_verdict), None):
             self._commands.go_to(following)

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QWidget
 from napari_histo_anomaly.case import StainSize
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Deposit, Item, Step, count, size_text
-from napari_histo_anomaly.ui.keys import Key
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.tabs.titles import deposit_place
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, row
@@ -19,9 +19,9 @@ class SizeQuestion(QWidget):
         super().__init__()
         self._workspace, self._shown = workspace, workspace.shown
         self.text = label(kind="warning")
-        self.accept = button("", workspace.action(self._accept), Key.ACCEPT_SIZE.meaning)
-        self.from_stain = button("", workspace.action(self.take_stain_size))
-        self.own_count = button("My count…", workspace.action(self._give_count))
+        self.accept = button("", workspace.handler(self._accept), Action.ACCEPT_SIZE.meaning)
+        self.from_stain = button("", workspace.handler(self.take_stain_size))
+        self.own_count = button("My count…", workspace.handler(self._give_count))
         column(row(self.accept, self.from_stain, self.own_count), self.text, on=self)
         self._shown.watch(self._show, "review")
         workspace.case.changed.connect(self._show)
@@ -68,10 +68,10 @@ class SizeQuestion(QWidget):
             return
         where = deposit_place(self._workspace, deposit)
         self.text.setText(" ".join(filter(None, (_request(step, item, where), *_reasons(deposit, offer)))))
-        self.accept.setText(Key.ACCEPT_SIZE.on("Accept"))
+        self.accept.setText(Action.ACCEPT_SIZE.caption("Accept"))
         self.own_count.setVisible(step.task == "count")
         self.from_stain.setVisible(offer is not None)
-        self.from_stain.setText(Key.STAIN_SIZE.on(f"Take {size_text(offer.size_mm)}") if offer else "")
+        self.from_stain.setText(Action.STAIN_SIZE.caption(f"Take {size_text(offer.size_mm)}") if offer else "")
 
 
 def _request(step: Step, item: Item, where: str) -> str:

@@ -17,8 +17,8 @@ from napari_histo_anomaly.review import (
     SizeClass,
     SlideReview,
 )
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.commands import Commands
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Session, SlideState
 from napari_histo_anomaly.ui.tabs.review.doubtful import DoubtfulRegionList
 from napari_histo_anomaly.ui.tabs.review.finding_list import FindingList
@@ -41,10 +41,10 @@ from napari_histo_anomaly.ui.widgets.inputs import TextField, start_typing
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _GiveVerdict = Callable[[SlideReview, list[Item], Call, str], Item | None]
-_VERDICTS: dict[Call, tuple[str, Key]] = {
-    "tumour": ("Tumour", Key.TUMOUR),
-    "benign": ("Benign", Key.BENIGN),
-    "immunostain": ("Immunostain", Key.IMMUNOSTAIN),
+_VERDICTS: dict[Call, tuple[str, Action]] = {
+    "tumour": ("Tumour", Action.TUMOUR),
+    "benign": ("Benign", Action.BENIGN),
+    "immunostain": ("Immunostain", Action.IMMUNOSTAIN),
 }
 
 
@@ -53,7 +53,7 @@ class ReviewTab(QWidget):
         super().__init__()
         self._give_verdict = give_verdict
         self._workspace, self._shown, self.commands = workspace, workspace.shown, commands
-        act = self._act = workspace.action
+        act = self._act = workspace.handler
         self._tell = workspace.messages.tell
 
         self._is_gallery_on_loan = False
@@ -64,10 +64,11 @@ class ReviewTab(QWidget):
         self.inspector = Inspector(workspace)
         self.positive_node = PositiveNode(workspace, commands)
         self.verdicts = {
-            call: button(key.on(title), act(self.judge, call), key.meaning) for call, (title, key) in _VERDICTS.items()
+            call: button(action.caption(title), act(self.judge, call), action.meaning)
+            for call, (title, action) in _VERDICTS.items()
         }
-        self._where, self.places = menu_button("", Key.PLACE.on(Key.PLACE.meaning))
-        self._why, self.reasons = menu_button("", Key.BENIGN_BECAUSE.on(Key.BENIGN_BECAUSE.meaning))
+        self._where, self.places = menu_button("", Action.PLACE.caption(Action.PLACE.meaning))
+        self._why, self.reasons = menu_button("", Action.BENIGN_BECAUSE.caption(Action.BENIGN_BECAUSE.meaning))
         self.places.aboutToShow.connect(self._fill_places)
         for number, reason in enumerate(BENIGN_REASONS, 1):
             add_action(self.reasons, f"&{number}  {reason}", act(self.judge, "benign", reason))
@@ -82,15 +83,15 @@ class ReviewTab(QWidget):
         for more in (self._where, self._why):
             more.setFixedWidth(20)
 
-        self.note = TextField(Key.NOTE.on("Note"))
-        self.undo = button(Key.UNDO.on("Undo"), act(commands.undo))
-        self.redo = button("Redo", act(commands.redo), f"{Key.REDO.label} or {Key.USUAL_REDO.label}")
+        self.note = TextField(Action.NOTE.caption("Note"))
+        self.undo = button(Action.UNDO.caption("Undo"), act(commands.undo))
+        self.redo = button("Redo", act(commands.redo), f"{Action.REDO.key} or {Action.USUAL_REDO.key}")
         tools, self.tools = menu_button("Tools", "Draw, correct, merge, split and measure")
         self.tools.aboutToShow.connect(self._fill_tools)
         self.gallery_toggle = button("Gallery", lambda: self.findings.use_gallery(self.gallery_toggle.isChecked()))
         self.gallery_toggle.setCheckable(True)
-        back = button(Key.PREVIOUS.on("Back"), act(commands.step, -1), Key.PREVIOUS.meaning)
-        ahead = button(Key.NEXT.on("Next"), act(commands.step, 1), Key.NEXT.meaning)
+        back = button(Action.PREVIOUS.caption("Back"), act(commands.step, -1), Action.PREVIOUS.meaning)
+        ahead = button(Action.NEXT.caption("Next"), act(commands.step, 1), Action.NEXT.meaning)
 
         steps = row(back, ahead, self.gallery_toggle, tools)
         self.details = fold("Smallest size, and how tissue is scored", self.thresholds.more)
@@ -200,19 +201,19 @@ class ReviewTab(QWidget):
             commands.edit(lambda review: review.verdicts.override(commands.item, size_class))
 
         menu.clear()
-        add(f"{Key.DRAW.meaning}\t{Key.DRAW.label}", review, commands.draw_lesion)
+        add(f"{Action.DRAW.meaning}\t{Action.DRAW.key}", review, commands.draw_lesion)
         add("Merge findings", review, commands.merge)
-        add(f"Ruler\t{Key.RULER.label}", review, commands.measure)
+        add(f"Ruler\t{Action.RULER.key}", review, commands.measure)
         add("Clear the rulers", self._shown.state.rulers_um, lambda: self._shown.session.update(rulers_um=()))
-        for key in (Key.ARROW, Key.TEXT, Key.LIGHTING):
-            add(f"{key.meaning}\t{key.label}", review, self._workspace.actions.run, key)
+        for action in (Action.ARROW, Action.TEXT, Action.LIGHTING):
+            add(action.menu_text, review, self._workspace.actions.run, action)
         menu.addSeparator()
         add("Redraw the outline", item, commands.reshape, "Drag the new outline of", lambda _, drawn: drawn)
         add("Add to the outline", item, commands.reshape, "Drag around the tissue to add to", shapely.union)
         add("Take from the outline", item, commands.reshape, "Drag around the tissue to take from", shapely.difference)
         add("Split the finding", item, commands.split)
-        add(f"Set its size with the ruler\t{Key.SET_SIZE.label}", item, commands.measure_finding)
-        add(f"Accept its size\t{Key.ACCEPT_SIZE.label}", item and item.deposit, commands.accept_size)
+        add(f"Set its size with the ruler\t{Action.SET_SIZE.key}", item, commands.measure_finding)
+        add(f"Accept its size\t{Action.ACCEPT_SIZE.key}", item and item.deposit, commands.accept_size)
         add("Set its number of cells…", item, self._count_cells)
         menu.addSeparator()
         for size_class in review.scheme.classes if review else ():

@@ -14,10 +14,10 @@ class StainPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.stain = Choice(workspace.action(self._set_stain), label="Stain")
+        self.stain = Choice(workspace.handler(self._set_stain), label="Stain")
         self.antibody = TextField("Antibody, such as AE1/AE3")
         self.control = CheckBox(text="Its positive control has stained")
-        self.control.changed.connect(workspace.action(self._confirm_control), max_args=1)
+        self.control.changed.connect(workspace.handler(self._confirm_control), max_args=1)
         column(row(form(self.stain), self.antibody), self.control.native, on=self)
         workspace.shown.watch(self._show, "review")
 
@@ -35,7 +35,7 @@ class StainPanel(QWidget):
         self.stain.offer([(title, stain) for stain, title in STAIN_TITLES.items()], staining and staining.stain)
         for widget in (self.antibody, self.control.native):
             widget.setVisible(staining is not None and staining.stain == "immunostain")
-        store = self._workspace.action(_name_antibody, state.session) if staining else None
+        store = self._workspace.handler(_name_antibody, state.session) if staining else None
         self.antibody.offer(staining.antibody if staining else "", store)
         show_value(self.control, bool(staining and staining.control))
 

@@ -6,8 +6,8 @@ from qtpy.QtWidgets import QWidget
 from napari_histo_anomaly.errors import PixelSizeError
 from napari_histo_anomaly.review import area_text
 from napari_histo_anomaly.slide import parse_mpp
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
-from napari_histo_anomaly.ui.keys import Key
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.tabs.scan.legend import Legend
 from napari_histo_anomaly.ui.tabs.scan.stain import StainPanel
@@ -27,10 +27,10 @@ class ScanTab(QWidget):
         self.pixel_size.setPlaceholderText("such as 0.25")
         self.pixel_size.returnPressed.connect(lambda: leave(self.pixel_size))
         for signal in (self.pixel_size.returnPressed, self.set_pixel_size.changed):
-            signal.connect(lambda: workspace.action(self._set_pixel_size)())
+            signal.connect(lambda: workspace.handler(self._set_pixel_size)())
         self._size_form = form(size_field, self.set_pixel_size, layout="horizontal")
         self.stain = StainPanel(workspace)
-        self.scan = button("", workspace.action(self.start), kind="main")
+        self.scan = button("", workspace.handler(self.start), kind="main")
         self.legend = Legend(workspace.shown, overlays)
         layout = column(
             *(self.facts, self._size_form, self.stain),
@@ -77,7 +77,7 @@ class ScanTab(QWidget):
     def _show(self, state: SlideState) -> None:
         maps = state.maps_to_scan
         is_done, has_begun = bool(maps) and all(each.complete for each in maps), any(each.revision for each in maps)
-        title = "Scanned" if is_done and has_begun else Key.SCAN.on("Scan the rest" if has_begun else "Scan")
+        title = "Scanned" if is_done and has_begun else Action.SCAN.caption("Scan the rest" if has_begun else "Scan")
         self.scan.setText("Scanning…" if state.phase is Phase.SCANNING else title)
         self.scan.setEnabled(state.phase not in (None, Phase.SCANNING) and not is_done)
         self._size_form.setEnabled(state.phase not in (None, Phase.OPENING))

@@ -6,8 +6,8 @@ from magicgui.widgets import CheckBox, Slider
 from napari.layers import Image
 from qtpy.QtWidgets import QWidget
 
-from napari_histo_anomaly.ui.plugin.reader import layer_pixels
-from napari_histo_anomaly.ui.state.slide_state import SlideState
+from napari_histo_anomaly.ui.layers.slide import layer_pixels
+from napari_histo_anomaly.ui.state.session import SlideState
 from napari_histo_anomaly.ui.state.workers import Worker
 from napari_histo_anomaly.ui.widgets.controls import label, row
 from napari_histo_anomaly.ui.widgets.inputs import show_value

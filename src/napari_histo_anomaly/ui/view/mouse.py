@@ -10,7 +10,7 @@ import shapely
 from napari import Viewer
 from qtpy.QtCore import QObject, Qt, Signal
 
-from napari_histo_anomaly.ui.canvas.camera import Camera
+from napari_histo_anomaly.ui.view.camera import Camera
 
 _CLICK_SLACK_PX = 4
 

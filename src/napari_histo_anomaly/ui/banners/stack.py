@@ -1,4 +1,4 @@
-"""Messages and questions that lie on the canvas. In the dock they would move the buttons under the pointer."""
+"""Lays the banners out along the top and the bottom of the canvas."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -13,7 +13,7 @@ BORROWED = True
 _USUAL_REDO = "Ctrl+Y" if sys.platform == "win32" else "Ctrl+Shift+Z"
 
 
-class Key(Enum):
+class Action(Enum):
     """An action that a key, a menu or a button can ask for."""
 
     GO_ON = "Space", "Go to what the case needs next", BORROWED
@@ -84,38 +84,43 @@ class Key(Enum):
     @property
     def repeats(self) -> bool:
         """A key that is held down must not give a verdict on findings that nobody has seen."""
-        return self in (Key.NEXT, Key.PREVIOUS, Key.FOCUS_UP, Key.FOCUS_DOWN, *ARROWS)
+        return self in (Action.NEXT, Action.PREVIOUS, Action.FOCUS_UP, Action.FOCUS_DOWN, *ARROWS)
 
     @property
-    def label(self) -> str:
-        """The key as this platform writes it."""
+    def key(self) -> str:
+        """The action's key, as this platform writes it."""
         return QKeySequence(self.sequence).toString(QKeySequence.SequenceFormat.NativeText)
 
-    def on(self, text: str) -> str:
-        """A button's text, followed by its key."""
-        return f"{text} ( {self.label} )" if self.sequence in ",." else f"{text} ({self.label})"
+    @property
+    def menu_text(self) -> str:
+        """The action's entry in a menu: its meaning, with its key on the right."""
+        return f"{self.meaning}\t{self.key}"
+
+    def caption(self, text: str) -> str:
+        """Follow a button's text, or a few words of advice, with the action's key in brackets."""
+        return f"{text} ( {self.key} )" if self.sequence in ",." else f"{text} ({self.key})"
 
 
-ARROWS = Key.LEFT, Key.RIGHT, Key.UP, Key.DOWN
-ANSWERS = Key.ACCEPT_SIZE, Key.STAIN_SIZE
+ARROWS = Action.LEFT, Action.RIGHT, Action.UP, Action.DOWN
+ANSWERS = Action.ACCEPT_SIZE, Action.STAIN_SIZE
 """While the guide asks a question, these give its first and its second answer."""
-WHILE_TYPING = Key.CASES, Key.REPORT, Key.NEXT_SLIDE, Key.PREVIOUS_SLIDE
+WHILE_TYPING = Action.CASES, Action.REPORT, Action.NEXT_SLIDE, Action.PREVIOUS_SLIDE
 """These work in a field too, since no text is written or edited with them."""
-Bindings = Mapping[Key, Callable[[], object]]
+Bindings = Mapping[Action, Callable[[], object]]
 
 
-class Actions:
+class Dispatcher:
     """Carries out actions by name, so that whoever asks for one need not know which part of the window does it."""
 
     def __init__(self) -> None:
-        self._bound: dict[Key, Callable[[], object]] = {}
+        self._bound: dict[Action, Callable[[], object]] = {}
         self.overriding: Bindings | None = None
         """While it is set, these are the only actions: no verdict is given on a slide that is covered."""
 
     def bind(self, bindings: Bindings) -> None:
         self._bound |= bindings
 
-    def run(self, key: Key) -> None:
-        if self.overriding is not None and key not in self.overriding:
+    def run(self, action: Action) -> None:
+        if self.overriding is not None and action not in self.overriding:
             raise HistoError("Open a slide first, or a case from the list.")
-        (self.overriding or self._bound)[key]()
+        (self.overriding or self._bound)[action]()

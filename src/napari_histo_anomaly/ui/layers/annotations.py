@@ -18,7 +18,7 @@ from napari_histo_anomaly.slide.annotations import (
     UnknownGroupsError,
     annotations_on,
 )
-from napari_histo_anomaly.ui.plugin.reader import LayerData
+from napari_histo_anomaly.ui.layers.slide import LayerData
 from napari_histo_anomaly.ui.widgets import dialogs
 
 _LINE_UM = 10

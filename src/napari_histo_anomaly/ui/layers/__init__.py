@@ -1,0 +1,1 @@
+"""Makes napari layers of slides and of annotation files."""
