@@ -27,6 +27,8 @@ _given: dict[str, Url] = {}
 
 
 class DicomWebAddress(NamedTuple):
+    """The parts of the URL of a study or a series in a DICOMweb archive."""
+
     service: str
     """The URL before `/studies`."""
     study: str
@@ -34,22 +36,36 @@ class DicomWebAddress(NamedTuple):
 
 
 class Url:
-    """The address of something on a server. Make one with `address_of`.
+    """The address of something on a server, which is a remote slide's `path`.
 
     It is printed, compared and stored without its query and password. It has those members of `Path` that the
-    program asks of a slide's address, and none of them makes a request.
+    program asks of a slide's address, and none of them makes a request. Make one with `address_of`.
+
+    Attributes
+    ----------
+    origin : str
+        The scheme, the host and any unusual port, or `s3://` and the bucket.
+    route : str
+        The path on the server, from its first slash.
+    query, login : str
+        The secrets, which only `web` reads. A login is `user:password`.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.address import address_of
+    >>> url = address_of("https://slides.example/2024/node.svs?token=secret")
+    >>> print(url, url.name)
+    https://slides.example/2024/node.svs node.svs
     """
 
     __slots__ = ("_mark", "login", "origin", "query", "route")
 
     def __init__(self, origin: str, route: str = "", query: str = "", login: str = "", mark: str = "") -> None:
         self.origin = origin
-        """The scheme, the host and any unusual port, or `s3://` and the bucket."""
         self.route = route
-        """The path on the server, from its first slash."""
         self.query, self.login = query, login
-        """Secrets, which only `web` reads. A login is `user:password`."""
         self._mark = mark
+        """What tells it from other addresses with the same route: a hash of the query, or a DICOMweb series' name."""
 
     @property
     def is_s3(self) -> bool:
@@ -63,7 +79,7 @@ class Url:
 
     @property
     def name(self) -> str:
-        """The last part, in letters that any system allows in a file's name."""
+        """The last part of the address, in letters that any system allows in a file's name."""
         if self.dicomweb and self._mark:
             return self._mark
         last = (self.origin + self.route).rpartition("/")[2]
@@ -80,7 +96,7 @@ class Url:
 
     @property
     def parent(self) -> PurePath:
-        """The folders that lead to it, as names to read and compare."""
+        """The host and folders that lead to it, as a path whose names can be read and compared, but not opened."""
         scheme, _, host = self.origin.partition("://")
         return PureWindowsPath(f"//{host}/{scheme}/", *unquote(self.route).split("/")[:-1])
 
@@ -90,19 +106,19 @@ class Url:
     resolve = absolute
 
     def exists(self) -> bool:
-        """True, since only opening it can tell."""
+        """Return True, since only a request could tell."""
         return True
 
     def is_dir(self) -> bool:
         return False
 
     def __truediv__(self, below: str) -> Url:
-        """An address below this one, with the same secrets."""
+        """Return an address below this one, with the same secrets."""
         route = f"{self.route}/{below if self.is_s3 else quote(below)}"
         return Url(self.origin, route, self.query, self.login, self._mark)
 
     def beside(self, route: str, name: str = "") -> Url:
-        """Another address on this server, with the same secrets. A DICOMweb series can have a name, after a #."""
+        """Make another address on this server, with the same secrets. A DICOMweb series can have a name, after a #."""
         url = Url(self.origin, route, self.query, self.login, _as_name(name))
         if url.query or url.login:
             _given[str(url)] = url
@@ -126,6 +142,7 @@ AddressLike = str | PathLike[str] | Url
 
 
 def is_url(place: AddressLike) -> bool:
+    """Tell whether a place is written like a URL, and is not the name of an existing file."""
     return isinstance(place, Url) or (bool(_URL.fullmatch(os.fspath(place))) and not os.path.lexists(place))
 
 
@@ -159,7 +176,7 @@ def recorded_address(place: AddressLike) -> Address:
 
 
 def found_again(place: str) -> Address:
-    """Like `recorded_address`, for one that a spreadsheet or another system may have spelt differently."""
+    """Read a stored address as `recorded_address` does, although its accents may now be encoded differently."""
     return address if isinstance(address := recorded_address(place), Url) else as_on_disk(address)
 
 
@@ -168,12 +185,12 @@ def is_on_disk(address: Address) -> bool:
 
 
 def name_of(address: Address) -> str:
-    """A slide's name, even if its path was recorded on another system."""
+    """Return a slide's name, even if its path was recorded on another system."""
     return address.name if isinstance(address, Url) else PureWindowsPath(address).name  # it splits at either slash
 
 
 def origin_of(url: str) -> str:
-    """The scheme, host and port of an HTTP URL, in one spelling. Raises ValueError if there is no host."""
+    """Return the scheme, host and port of an HTTP URL, in one spelling. Raise ValueError if there is no host."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\s\\]", parts.netloc):
         raise ValueError("no host")
@@ -207,7 +224,11 @@ def _as_name(text: str) -> str:
 
 
 def _mark_of(route: str, query: str) -> str:
-    """Tells `download?id=1` from `download?id=2` without the query. A file that is signed anew keeps its address."""
+    """Hash a query, to tell `download?id=1` from `download?id=2` without storing it.
+
+    Where the route names a slide, the fields of a signature are left out, so a link that is signed anew keeps its
+    address.
+    """
     fields = query.split("&")
     if _NAMES_A_SLIDE.search(route):
         fields = [field for field in fields if not _SIGNS.search(field.partition("=")[0])]

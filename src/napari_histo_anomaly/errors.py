@@ -9,7 +9,18 @@ _OUT_OF_MEMORY = re.compile(r"(out of|not enough|allocate) memory|bad.alloc|ALLO
 
 
 class HistoError(Exception):
-    """A problem that the user can act on, shown without a traceback."""
+    """A problem that the user can act on, and the base of all this package's errors.
+
+    Its message names the file, the cause and the way out, so it can be shown without a traceback.
+
+    Examples
+    --------
+    >>> try:
+    ...     histo.open_slide("absent.svs")
+    ... except histo.HistoError as error:
+    ...     print(error)
+    Cannot open ...absent.svs: ... Check its name, ...
+    """
 
 
 class SlideError(HistoError):
@@ -41,7 +52,20 @@ class DataError(HistoError):
 
 
 class NoMatchError(HistoError):
-    """Two slides hold no sections of the same node, as far as their pictures show."""
+    """Raised by `align` when two slides hold no sections of the same node, as far as their pictures show.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from PIL import Image
+    >>> Image.fromarray(np.full((200, 200, 3), 240, np.uint8)).save("glass.png")
+    >>> with histo.open_slide(slide_path) as node, histo.open_slide("glass.png", mpp=8) as glass:
+    ...     try:
+    ...         histo.align(node, glass)
+    ...     except histo.NoMatchError:
+    ...         print("no match")
+    no match
+    """
 
 
 class StorageError(HistoError):

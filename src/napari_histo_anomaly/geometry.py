@@ -37,7 +37,24 @@ class PixelSize:
 
 @dataclass(frozen=True)
 class Box:
-    """A rectangle of whole pixels or whole cells."""
+    """A rectangle of whole pixels or whole cells.
+
+    Attributes
+    ----------
+    x, y : int
+        Its top left corner, which may be negative.
+    width, height : int
+        Its size. `right` and `bottom` are the first column and row outside it.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.geometry import Box
+    >>> box = Box(x=100, y=200, width=512, height=256)
+    >>> box.right, box.bottom
+    (612, 456)
+    >>> box.clipped_to(Box(0, 0, 300, 300))
+    Box(x=100, y=200, width=200, height=100)
+    """
 
     x: int
     y: int
@@ -46,7 +63,7 @@ class Box:
 
     @classmethod
     def around(cls, x_um: float, y_um: float, side_px: int, mpp: float) -> Box:
-        """The square of pixels at `mpp` that is centred on a point."""
+        """Make the square of pixels at `mpp` that is centred on a point."""
         return cls(round(x_um / mpp - side_px / 2), round(y_um / mpp - side_px / 2), side_px, side_px)
 
     @property
@@ -63,6 +80,7 @@ class Box:
 
     @property
     def slices(self) -> tuple[slice, slice]:
+        """The rows and the columns, to index an array with."""
         return slice(self.y, self.bottom), slice(self.x, self.right)
 
     def grown(self, margin: int) -> Box:
@@ -72,6 +90,7 @@ class Box:
         return Box(self.x * factor, self.y * factor, self.width * factor, self.height * factor)
 
     def relative_to(self, other: Box) -> Box:
+        """Return the same box, measured from the top left corner of another."""
         return Box(self.x - other.x, self.y - other.y, self.width, self.height)
 
     def tiles(self, side: int) -> list[Box]:
@@ -80,6 +99,7 @@ class Box:
         return [Box(x, y, side, side).clipped_to(self) for y in ys for x in xs]
 
     def clipped_to(self, other: Box) -> Box:
+        """Return the part of this box that lies within another, which may be empty."""
         x, y = max(self.x, other.x), max(self.y, other.y)
         return Box(x, y, max(0, min(self.right, other.right) - x), max(0, min(self.bottom, other.bottom) - y))
 
@@ -94,6 +114,7 @@ class Grid:
 
     @classmethod
     def covering(cls, width_um: float, height_um: float, cell_um: float) -> Grid:
+        """Make the smallest grid that covers a slide of this size."""
         # Rounding first keeps an exact fit from gaining a row through floating-point error.
         return cls(math.ceil(round(height_um / cell_um, 6)), math.ceil(round(width_um / cell_um, 6)), cell_um)
 
@@ -110,16 +131,16 @@ class Grid:
         return (self.cell_um / 1000) ** 2
 
     def centre_um(self, row: float, col: float) -> tuple[float, float]:
-        """The (x, y) of a cell's centre."""
+        """Return the (x, y) of a cell's centre."""
         return (col + 0.5) * self.cell_um, (row + 0.5) * self.cell_um
 
     def cell_at(self, x_um: float, y_um: float) -> tuple[int, int] | None:
-        """The (row, col) that holds a point, or None off the slide."""
+        """Return the (row, col) of the cell that holds a point, or None if the point is off the grid."""
         row, col = math.floor(y_um / self.cell_um), math.floor(x_um / self.cell_um)
         return (row, col) if 0 <= row < self.rows and 0 <= col < self.cols else None
 
     def cells_over(self, left_um: float, top_um: float, right_um: float, bottom_um: float) -> Box:
-        """The cells that a rectangle touches."""
+        """Return the box of the cells that a rectangle touches."""
         x, y = math.floor(left_um / self.cell_um), math.floor(top_um / self.cell_um)
         right, bottom = math.ceil(right_um / self.cell_um), math.ceil(bottom_um / self.cell_um)
         return Box(x, y, right - x, bottom - y).clipped_to(self.box)

@@ -28,7 +28,10 @@ _WAYS_OUT = {
 
 
 def data_folder() -> Path:
-    """The folder of stored maps, verdicts and the user's own models. It is made if need be, for its owner alone."""
+    """Return the folder of stored maps, verdicts and the user's own models.
+
+    It is made if need be, for its owner alone.
+    """
     folder = Path(os.environ.get("HISTO_ANOMALY_HOME") or platformdirs.user_data_dir("histo-anomaly", appauthor=False))
     with suppress(OSError):  # a read-only folder can still be read, and a write that fails says why
         folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
@@ -37,7 +40,7 @@ def data_folder() -> Path:
 
 
 def folded(name: str) -> str:
-    """A file name as Windows and macOS compare it, whatever its letter case and however its accents are encoded."""
+    """Spell a file name as Windows and macOS compare it: without letter case, and with accents encoded one way."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -110,7 +113,10 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
 
 
 def _close_to_others(folder: Path) -> None:
-    """Windows has no such modes. A folder like /tmp, whose sticky bit says that it is everybody's, is left alone."""
+    """Take other users' rights to a folder away.
+
+    Windows has no such modes. A folder like /tmp, whose sticky bit says that it is everybody's, is left alone.
+    """
     mode, of_others = stat.S_IMODE(folder.stat().st_mode), stat.S_IRWXG | stat.S_IRWXO
     if sys.platform != "win32" and mode & of_others and not mode & stat.S_ISVTX:
         folder.chmod(mode & ~of_others)
@@ -121,6 +127,7 @@ def _hidden_beside(path: Path) -> Path:
 
 
 def _swap(scratch: Path, folder: Path) -> None:
+    """Move the folder "new" from the scratch folder into place, and any earlier one into the scratch folder."""
     # Another program may be doing the same, and on Windows a virus scanner holds new files for a moment.
     for attempt in range(1, _SWAP_ATTEMPTS + 1):
         try:

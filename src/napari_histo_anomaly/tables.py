@@ -21,6 +21,8 @@ _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class Row(NamedTuple):
+    """One row under a table's header, with the number of its last line in the file."""
+
     line: int
     cells: dict[str, str]
     """The text by heading, spelt like "top_score". An empty or repeated heading becomes "column_15" or the like."""
@@ -71,6 +73,7 @@ def _read_text(path: Path) -> str:
 
 
 def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the stripped cells of each row that is not empty."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for cells in reader:
         if any(stripped := [cell.strip() for cell in cells]):
@@ -78,6 +81,7 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _as_header(path: Path, cells: list[str], columns: Mapping[str, Sequence[str]]) -> list[str] | None:
+    """Read a row as the header, with each required column under its own name. Return None if it lacks one."""
     headings = ["_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells]
     found = {column: [name for name in (column, *others) if name in headings] for column, others in columns.items()}
     if not all(found.values()):

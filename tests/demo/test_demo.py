@@ -3,7 +3,7 @@ import pytest
 import shapely
 import tifffile
 
-from napari_histo_anomaly.demo import demo_nests, demo_slide, write_demo_slide
+from napari_histo_anomaly.demo import demo_anatomy, demo_slide, write_demo_slide
 from napari_histo_anomaly.findings import find, greatest_dimension_mm
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import find_model
@@ -14,7 +14,7 @@ from napari_histo_anomaly.slide import open_slide
 @pytest.mark.parametrize(("small", "sizes_mm"), [(False, [2.3, 0.9, 0.3]), (True, [0.6, 0.3])])
 @pytest.mark.parametrize("seed", range(3))
 def test_nests_have_their_stated_size_and_lie_well_apart(seed, small, sizes_mm):
-    nests = demo_nests(seed, small)
+    nests = demo_anatomy(seed, small).nests
 
     assert [nest.size_mm for nest in nests] == sizes_mm
     for nest in nests:
@@ -25,7 +25,7 @@ def test_nests_have_their_stated_size_and_lie_well_apart(seed, small, sizes_mm):
 
 def test_a_seed_gives_one_slide_and_another_seed_another(tmp_path):
     for name, seed in (("first", 1), ("again", 1), ("other", 2)):
-        assert write_demo_slide(tmp_path / f"{name}.tif", seed, small=True) == demo_nests(seed, small=True)
+        assert write_demo_slide(tmp_path / f"{name}.tif", seed, small=True) == demo_anatomy(seed, small=True).nests
 
     first, again, other = ((tmp_path / f"{name}.tif").read_bytes() for name in ("first", "again", "other"))
     assert first == again != other
@@ -49,7 +49,7 @@ def test_the_demo_is_a_synthetic_pyramid_on_which_the_detector_finds_the_nests_f
 
     assert not any(slide_map.out_of_domain for slide_map in maps)
     findings = find(maps[0])
-    assert sum(each.size_mm for each in findings[len(demo_nests()) :]) < 0.15
-    for nest in demo_nests():
+    assert sum(each.size_mm for each in findings[len(demo_anatomy().nests) :]) < 0.15
+    for nest in demo_anatomy().nests:
         (finding,) = (each for each in findings[:3] if shapely.contains_xy(each.outline, nest.x_um, nest.y_um))
         assert finding.size_mm == pytest.approx(nest.size_mm, abs=0.1)

@@ -28,30 +28,65 @@ _DESCRIPTION = "Synthetic lymph node drawn by napari-histo-anomaly. Not a patien
 
 
 def demo_slide(level: int = 1) -> Path:
-    """A demo slide, which is drawn into the data folder on first use. Levels 1 and 2 are H&E, and 3 is keratin."""
+    """Return the path of a synthetic demo slide, which is drawn into the data folder on first use.
+
+    Parameters
+    ----------
+    level : {1, 2, 3}
+        Which section of the demo's block. Levels 1 and 2 are H&E, and 3 is a keratin immunostain.
+
+    Returns
+    -------
+    Path
+        A pyramidal TIFF at 0.486 µm per pixel.
+
+    Examples
+    --------
+    >>> histo.demo_slide().name
+    'synthetic-lymph-node.tif'
+    """
     if not (path := demo_path(level)).is_file():
         write_demo_slide(path, level=level)
     return path
 
 
 def demo_path(level: int = 1) -> Path:
-    """Where a demo slide is kept, whether or not it has been drawn."""
+    """Return the path at which a demo slide is kept, whether or not it has been drawn."""
     return data_folder().absolute() / "demo" / f"v{_DRAWING_VERSION}" / _FILE_NAMES[level]
 
 
-def demo_nests(seed: int = 0, small: bool = False) -> tuple[Nest, ...]:
-    """The tumour nests of a demo slide, largest first."""
-    return demo_anatomy(seed, small).nests
-
-
 def demo_anatomy(seed: int = 0, small: bool = False, level: int = 1) -> Anatomy:
+    """Make the outlines from which a demo slide is painted. It takes the arguments of `write_demo_slide`."""
     size_px, nests_mm = ((4096, 3072), (0.6, 0.3)) if small else ((12288, 8192), (2.3, 0.9, 0.3))
     first = grow_anatomy(size_px, nests_mm, np.random.default_rng(seed))
     return first if level == 1 else cut_level(first, LEVELS[level])
 
 
-def write_demo_slide(path: Path, seed: int = 0, small: bool = False, level: int = 1) -> tuple[Nest, ...]:
-    """Write a pyramidal TIFF and return its nests. A small slide has two micrometastases and no macrometastasis."""
+def write_demo_slide(path: Path | str, seed: int = 0, small: bool = False, level: int = 1) -> tuple[Nest, ...]:
+    """Draw a synthetic lymph node with nests of tumour, and write it as a pyramidal TIFF.
+
+    Parameters
+    ----------
+    path : Path or str
+        The file to write. One that exists is replaced.
+    seed : int
+        Decides the anatomy. The same seed gives the same slide.
+    small : bool
+        Whether to draw 2.0 x 1.5 mm with nests of 0.6 and 0.3 mm, in place of 6 x 4 mm with 2.3, 0.9 and 0.3 mm.
+    level : {1, 2, 3}
+        Which section of the block, as for `demo_slide`. The nests are smaller on the deeper ones.
+
+    Returns
+    -------
+    tuple of Nest
+        The nests, largest first. Each has a point inside it (`x_um`, `y_um`), its `size_mm` and its `outline`.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.slide.demo import write_demo_slide
+    >>> [nest.size_mm for nest in write_demo_slide("another.tif", seed=1, small=True)]
+    [0.6, 0.3]
+    """
     anatomy = demo_anatomy(seed, small, level)
     if level == 1:
         painter = Painter(anatomy, np.random.default_rng(seed))

@@ -27,6 +27,8 @@ class Nest:
 
 @dataclass(frozen=True)
 class Anatomy:
+    """The outlines of everything on one demo slide, in micrometres."""
+
     size_px: tuple[int, int]
     section: Polygon
     """All the tissue on the glass."""
@@ -50,6 +52,7 @@ def greatest_dimension_mm(outline: Polygon) -> float:
 
 
 def grow_anatomy(size_px: tuple[int, int], nests_mm: tuple[float, ...], rng: np.random.Generator) -> Anatomy:
+    """Outline a bean-shaped node in fat that fills the slide, with a nest of tumour of each of the given sizes."""
     size_um = np.array(size_px) * MPP
     centre = size_um * (0.5, 0.49)
     bean = _blob(centre, size_um * (0.41, 0.375), rng.uniform(-0.12, 0), 0.04, rng)
@@ -86,7 +89,7 @@ def grow_anatomy(size_px: tuple[int, int], nests_mm: tuple[float, ...], rng: np.
 def _blob(
     centre: NDArray, radii_um: NDArray, tilt: float, roughness: float, rng: np.random.Generator, finest: int = 6
 ) -> Polygon:
-    """An ellipse whose radius wanders, with up to `finest` lobes."""
+    """Draw an ellipse whose radius wanders, with up to `finest` lobes."""
     angle = np.linspace(0, 2 * np.pi, 20 * finest, endpoint=False)
     lobes = np.arange(3, finest + 1)[:, None]
     waves = np.cos(lobes * angle + rng.uniform(0, 2 * np.pi, lobes.shape)) * 2 / lobes
@@ -96,13 +99,14 @@ def _blob(
 
 
 def _on_rim(outline: Polygon, turn: float) -> NDArray:
+    """Find the point of an outline that lies in a direction from its centre, given in turns."""
     rim = shapely.get_coordinates(outline.segmentize(20))
     x, y = (rim - outline.centroid.coords[0]).T
     return rim[np.argmax(np.cos(np.arctan2(y, x) - 2 * np.pi * turn))]
 
 
 def _nest(node: Polygon, turn: float, size_mm: float, rng: np.random.Generator) -> Nest:
-    """Tumour arrives in the sinus under the capsule, and grows inwards from there."""
+    """Grow a nest inwards from the sinus under the capsule, where tumour arrives in a real node."""
     room = node.buffer(-CAPSULE_UM)
     entry = _on_rim(room, turn)
     along = _on_rim(room, turn + 0.04) - _on_rim(room, turn - 0.04)
@@ -117,7 +121,7 @@ def _nest(node: Polygon, turn: float, size_mm: float, rng: np.random.Generator) 
 
 
 def _follicles(node: Polygon, taken: Polygon, rng: np.random.Generator) -> list[Polygon]:
-    """Most follicles line the capsule, and a few lie deeper."""
+    """Place follicles where nothing is `taken`. Most line the capsule, and a few lie deeper."""
     follicles = []
     for depth_um, tries in ((60, 160), (430, 14)):
         for _ in range(tries):
@@ -134,6 +138,7 @@ def _follicles(node: Polygon, taken: Polygon, rng: np.random.Generator) -> list[
 
 
 def _scatter(region: Polygon, per_mm2: float, rng: np.random.Generator) -> NDArray:
+    """Pick random points in a region, at the given density."""
     if region.is_empty:
         return np.empty((0, 2))
     count = round(region.envelope.area / 1e6 * per_mm2)
@@ -144,7 +149,7 @@ def _scatter(region: Polygon, per_mm2: float, rng: np.random.Generator) -> NDArr
 def _vessels(
     region: Polygon, per_mm2: float, radius_um: tuple[float, float], wall: float, rng: np.random.Generator
 ) -> list[tuple[Polygon, Polygon]]:
-    """The outer wall and the lumen of vessels cut at every angle. Small ones are the commonest."""
+    """Scatter vessels that are cut at every angle, each as its outer wall and its lumen. Most are small."""
     return [
         _vessel(centre, float(np.interp(rng.random() ** 2, (0, 1), radius_um)), rng.uniform(1, 2.8), wall, rng)
         for centre in _scatter(region, per_mm2, rng)

@@ -18,6 +18,8 @@ _BEND_UM = 35
 
 @dataclass(frozen=True)
 class DemoLevel:
+    """How a deeper level of the demo's block is stained, and how it lies on its glass."""
+
     number: int
     stain: Stain
     degrees: float
@@ -30,12 +32,15 @@ LEVELS = {2: DemoLevel(2, "he", 172, False, 0.8), 3: DemoLevel(3, "immunostain",
 
 
 def place_on_level(first: Anatomy, level: DemoLevel, points_um: NDArray) -> NDArray:
-    """Where points of the first level lie on this one."""
+    """Map points of the first level to their places on a deeper one."""
     return _turned(level, points_um) - _turned(level, shapely.get_coordinates(first.section)).min(axis=0) + 100
 
 
 def cut_level(first: Anatomy, level: DemoLevel) -> Anatomy:
-    """On the immunostain, small clusters of tumour cells show as well, which the other levels lack."""
+    """Make the anatomy of a deeper level from that of the first.
+
+    On the immunostain, small clusters of tumour cells show as well, which the other levels lack.
+    """
 
     def placed(shapes: list[Polygon]) -> list[Polygon]:
         return list(shapely.transform(shapes, lambda points: place_on_level(first, level, points)))
@@ -65,13 +70,14 @@ def cut_level(first: Anatomy, level: DemoLevel) -> Anatomy:
 
 
 def _turned(level: DemoLevel, points_um: NDArray) -> NDArray:
+    """Bend, mirror and turn points as a level's section is, without moving them onto the glass."""
     bent = points_um + _BEND_UM * np.sin(points_um[:, ::-1] / 600 + level.number)
     turned = (bent * (-1 if level.mirrored else 1, 1)) @ (1, 1j) * np.exp(1j * np.radians(level.degrees))
     return np.column_stack([turned.real, turned.imag])
 
 
 def _clusters(node: Polygon, tumour: Polygon) -> tuple[Polygon, ...]:
-    """They lie in the sinus under the capsule, away from the nests."""
+    """Place small clusters of tumour cells in the sinus under the capsule, away from the nests."""
     free = node.buffer(-CAPSULE_UM - 80).exterior.difference(tumour.buffer(250))
     places = shapely.line_interpolate_point(free, np.linspace(0.05, 0.9, len(_CLUSTERS_UM)), normalized=True)
     return tuple(shapely.buffer(places, np.array(_CLUSTERS_UM) / 2))

@@ -20,6 +20,8 @@ _OVERSAMPLING = 2
 
 
 class Painter:
+    """Paints the tiles of one demo slide, in H&E or as a keratin immunostain."""
+
     def __init__(self, anatomy: Anatomy, rng: np.random.Generator, stain: Stain = "he") -> None:
         self._absorbance = _ABSORBANCE[stain]
         self._plan = plan = draw_plan(anatomy, rng)
@@ -55,7 +57,7 @@ class Painter:
         return Image.merge("RGB", [Image.fromarray(band) for band in bands])
 
     def _solid_share(self, square: shapely.Polygon) -> Field:
-        """How much of each pixel is neither glass, nor a fat cell's droplet, nor a vessel's lumen."""
+        """Measure how much of each pixel is neither glass, nor a fat cell's droplet, nor a vessel's lumen."""
         image = Image.new("L", (_OVERSAMPLING * TILE_PX, _OVERSAMPLING * TILE_PX))
         draw = ImageDraw.Draw(image)
         spaces = self._spaces.geometries[self._spaces.query(square)]
@@ -70,6 +72,7 @@ def _padded(presence: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _lay(stain: Field, presence: NDArray[np.bool_], swatch: Swatch, x_px: int, y_px: int) -> None:
+    """Draw those cells of a swatch that the plan has as present over a tile's `stain`, in place."""
     window = presence[y_px // PLAN_PX :, x_px // PLAN_PX :][:PLAN_WINDOW, :PLAN_WINDOW]
     rows, cols = np.nonzero(window)
     if not rows.size:
@@ -88,5 +91,6 @@ def _lay(stain: Field, presence: NDArray[np.bool_], swatch: Swatch, x_px: int, y
 
 
 def _enlarged(field: Field, x_px: int, y_px: int) -> Field:
+    """Cut one tile out of a map of the plan, and enlarge it to pixels."""
     rows, cols = (slice(start // PLAN_PX, (start + TILE_PX) // PLAN_PX) for start in (y_px, x_px))
     return field[..., rows, cols].astype(np.float32).repeat(PLAN_PX, -1).repeat(PLAN_PX, -2)

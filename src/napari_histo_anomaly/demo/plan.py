@@ -15,6 +15,8 @@ from napari_histo_anomaly.demo.scale import FIBRE_DIRECTIONS, PLAN_PX, PLAN_UM, 
 
 @dataclass(frozen=True)
 class Plan:
+    """Coarse maps of what to paint where, with one element for each square of `PLAN_PX` pixels."""
+
     fibres: list[NDArray[np.bool_]]
     """Where collagen runs in each direction."""
     cells: dict[str, NDArray[np.bool_]]
@@ -33,7 +35,7 @@ class _Sketch:
         self._rng = rng
 
     def noise(self, scale_um: float) -> Field:
-        """Smooth noise with a deviation of about 1."""
+        """Make smooth noise with a deviation of about 1."""
         width, height = (round(side * PLAN_UM / scale_um) + 2 for side in self.size)
         coarse = Image.fromarray(1.2 * self._rng.standard_normal((height, width), np.float32))
         return np.asarray(coarse.resize(self.size, Image.Resampling.BICUBIC))
@@ -45,22 +47,24 @@ class _Sketch:
         return np.asarray(image)
 
     def depth_um(self, outlines: Iterable[shapely.Polygon], smoothing: float = 1) -> Field:
-        """The distance from the outlines, positive inside them. Half the resolution is enough, and much quicker."""
+        """Map the distance from some outlines, positive inside them. Half the resolution is enough, and quicker."""
         inside = self.mask(outlines)[::2, ::2]
         depth = np.where(inside, ndimage.distance_transform_edt(inside), 1 - ndimage.distance_transform_edt(~inside))
         coarse = ndimage.gaussian_filter((depth - 0.5).astype(np.float32), smoothing) * (2 * PLAN_UM)
         return np.asarray(Image.fromarray(coarse).resize(self.size, Image.Resampling.BILINEAR))
 
     def channels(self, scale_um: float) -> Field:
-        """Winding lines about `scale_um` apart: the signed distance from the nearest, in micrometres."""
+        """Map the signed distance, in micrometres, from winding lines that lie about `scale_um` apart."""
         waves = self.noise(scale_um) + 0.35 * self.noise(0.43 * scale_um)
         return waves / (np.hypot(*np.gradient(waves, PLAN_UM)) + 0.4 / scale_um)
 
     def sprinkle(self, share: Field) -> NDArray[np.bool_]:
+        """Choose elements at random, each with its own probability."""
         return self._rng.random(share.shape, np.float32) < share
 
 
 def draw_plan(anatomy: Anatomy, rng: np.random.Generator) -> Plan:
+    """Decide from the outlines which cells and fibres lie where, and how strongly they are stained."""
     sketch = _Sketch(anatomy.size_px, rng)
     fine, medium, broad = sketch.noise(22), sketch.noise(90), sketch.noise(420)
     node_um = sketch.depth_um([anatomy.node], smoothing=6)

@@ -17,5 +17,5 @@ Field = NDArray[np.float32]
 
 
 def ramp(values: Field, start: float, end: float) -> Field:
-    """0 at `start`, 1 at `end`, and a straight line between them."""
+    """Map values to 0 at `start` and 1 at `end`, along a straight line that is cut off beyond them."""
     return np.clip((values - start) * (1 / (end - start)), 0, 1)

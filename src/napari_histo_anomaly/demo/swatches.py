@@ -45,15 +45,18 @@ CELL_KINDS = {  # from the bottom layer to the top
     "red cell": CellKind(5.4, 5.4, (0.05, 1.15), 0, 0, clearing=0.15),
 }
 KERATIN_POSITIVE = replace(CELL_KINDS["carcinoma"], body_um=20, cytoplasm=(0.1, 1.1), clearing=0.1, nuclear_eosin=0.1)
-"""On the immunostain, the second of each pair is DAB."""
+"""Carcinoma as the immunostain shows it. The second of each pair is DAB, not eosin."""
 _FIBROBLAST = CellKind(22, 0, (0, 0), 3.9, 1.6, 0.2, elongation=4)
 
 
 @dataclass(frozen=True)
 class Swatch:
+    """A square sheet of one kind of cell or fibre, which repeats without a seam."""
+
     stain: Field
     """Haematoxylin and eosin, already multiplied by `cover`."""
     cover: Field
+    """How much of each pixel hides what lies under it, from 0 to 1."""
     anchor: NDArray[np.intp]
     """For each pixel, the place of its cell's centre in the plan. That place decides if the whole cell is drawn."""
 
@@ -66,13 +69,13 @@ class SwatchMaker:
         self._noises: dict[float, Field] = {}
 
     def ground(self) -> Field:
-        """The reticular matrix between the cells."""
+        """Draw the reticular matrix between the cells."""
         strands = ramp(np.abs(self._noise(2.4)), 0.45, 0)
         density = ramp(self._noise(1.5) + 0.6 * self._noise(0.5), -1.7, 0.6)
         return _blur(np.stack([0.05 + 0.26 * density, 0.1 + 0.26 * density + 0.2 * strands]))
 
     def fibres(self, angle: float) -> Swatch:
-        """Wavy collagen, with the spindle nuclei of fibroblasts lying along it."""
+        """Draw wavy collagen, with the spindle nuclei of fibroblasts lying along it."""
         rows, cols = np.indices((TILE_PX, TILE_PX))
         sway = [np.round(2.6 * self._noise(3.5) + 0.9 * self._noise(0.8)).astype(int) for _ in range(2)]
         straight = 0.75 * self._streaks(3, 0.5, angle) + 0.6 * self._streaks(8, 1.5, angle)
@@ -85,6 +88,7 @@ class SwatchMaker:
         return Swatch(_blur(stain), cover, _anchors(np.where(_blur(nucleus) > 0.05, offset_px, 1.5 * np.stack(sway))))
 
     def cells(self, kind: CellKind) -> Swatch:
+        """Draw a sheet that is packed with cells of one kind."""
         side = kind.sheet_px
         owner, offset_px = self._pack(kind)
         wall = (owner != np.roll(owner, 1, 0)) | (owner != np.roll(owner, 1, 1))
@@ -105,7 +109,7 @@ class SwatchMaker:
     def _nuclei(
         self, kind: CellKind, owner: NDArray[np.intp], offset_px: Field, angle: float | None = None
     ) -> tuple[Field, Field]:
-        """How much of each pixel is nucleus, and the haematoxylin there."""
+        """Draw each cell's nucleus. Return how much of each pixel is nucleus, and the haematoxylin there."""
         side, count = kind.sheet_px, owner.max() + 1
         size, stretch, uptake, tilt = self._rng.standard_normal((4, count), np.float32).clip(-2.3, 2.3)
         radius_px = kind.nucleus_um / MPP / 2 * np.exp(kind.pleomorphism * size)
@@ -148,7 +152,7 @@ class SwatchMaker:
         return labels[tuple(nearest)], (np.indices((side, side), np.int32) + pad - nearest).astype(np.float32)
 
     def _each(self, owner: NDArray[np.intp]) -> Field:
-        """One normal random number for each cell."""
+        """Draw one normal random number for each cell, and give it to all that cell's pixels."""
         return self._rng.standard_normal(owner.max() + 1, np.float32).clip(-2.3, 2.3)[owner]
 
     def _noise(self, scale_um: float, side: int = TILE_PX) -> Field:
@@ -158,7 +162,7 @@ class SwatchMaker:
         return np.tile(shifted, (side // TILE_PX, side // TILE_PX))
 
     def _streaks(self, length_um: float, width_um: float, angle: float) -> Field:
-        """Noise with a deviation of 1, drawn out in one direction."""
+        """Make noise with a deviation of 1, drawn out in one direction."""
         down, right = fft.fftfreq(TILE_PX, MPP)[:, None], fft.rfftfreq(TILE_PX, MPP)
         along, across = right * np.cos(angle) + down * np.sin(angle), down * np.cos(angle) - right * np.sin(angle)
         spectrum = np.exp(-2 * np.pi**2 * ((length_um * along) ** 2 + (width_um * across) ** 2))
@@ -175,6 +179,7 @@ def _blur(field: Field) -> Field:
 
 
 def _anchors(offset_px: NDArray) -> NDArray[np.intp]:
+    """Find the element of a tile's window on the plan that holds the centre of each pixel's cell."""
     in_tile = np.indices(offset_px.shape[1:], np.int32) % TILE_PX
     row, col = ((in_tile - offset_px.astype(np.int32)) // PLAN_PX + PLAN_MARGIN).clip(0, PLAN_WINDOW - 1)
     return (row * PLAN_WINDOW + col).astype(np.intp)

@@ -1,4 +1,4 @@
-"""The manual's public name for drawing a demo slide."""
+"""The name under which the manual gives `write_demo_slide`. It is for users' programs: nothing here may import it."""
 
 from napari_histo_anomaly.demo import write_demo_slide
 

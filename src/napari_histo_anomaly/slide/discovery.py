@@ -43,7 +43,7 @@ def is_slide(path: AddressLike) -> bool:
 
 
 def find_slides(folder: AddressLike) -> list[Path]:
-    """Each slide in a folder and its subfolders, once.
+    """List each slide in a folder and its subfolders, once.
 
     Broken and unsupported files are listed too, so that a cohort reports them. PNG and JPEG files count only where
     there is no slide, since they are usually previews.
@@ -62,7 +62,7 @@ def find_slides(folder: AddressLike) -> list[Path]:
 
 
 def slides_at(url: Url) -> list[Url]:
-    """Each slide of a DICOMweb study, which its archive is asked for. Any other URL is one slide."""
+    """Ask an archive for the slides of a DICOMweb study. Any other URL is taken for one slide."""
     if url.name.lower() in ("dicom-web", "dicomweb", "studies"):
         raise SlideError(
             f'{url} is a whole archive. Name a study, or search it with "cases add URL --accession NUMBER".'
@@ -107,12 +107,15 @@ def _slides_below(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _is_part_of_a_slide(folder: Path) -> bool:
-    """MIRAX and Olympus keep a slide's pixels in a folder beside its file."""
+    """Tell whether a folder holds the pixels of a MIRAX or Olympus file that lies beside it."""
     return (folder / "Slidedat.ini").exists() or folder.with_name(f"{folder.name[1:-1]}.vsi").is_file()
 
 
 def _is_not_colour(zarr: Path) -> bool:
-    """True for a heatmap, for example. Results are often written inside the folder that was scanned."""
+    """Tell whether a Zarr is a grey or multichannel image, such as a heatmap.
+
+    Results are often written inside the folder that was scanned.
+    """
     try:
         open_source(zarr).close()
     except SlideError as error:
@@ -121,6 +124,6 @@ def _is_not_colour(zarr: Path) -> bool:
 
 
 def _visible(folder: Path) -> list[Path]:
-    """A folder's entries, without macOS's `._` files and the system folders of a Windows drive."""
+    """List a folder, without hidden files such as macOS's `._` twins, and without a drive's system folders."""
     hidden = (".", "$RECYCLE.BIN", "System Volume Information", "lost+found")
     return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))

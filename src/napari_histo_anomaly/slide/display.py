@@ -14,10 +14,13 @@ DAMAGE_GREY = 128
 
 
 class Colours:
+    """Converts a file's stored colours to those of the screen, by its ICC profile."""
+
     def __init__(self, icc_profile: bytes | None) -> None:
         self._icc_profile = icc_profile
 
     def show(self, region: Region) -> np.ndarray:
+        """Return a region's pixels in sRGB, with unreadable areas grey."""
         rgb = region.rgb
         if self._to_srgb is not None and rgb.size:
             rgb = np.array(self._to_srgb.apply(Image.fromarray(rgb)))
@@ -36,13 +39,16 @@ class Colours:
 
 
 def turn_of(orientation: int) -> np.ndarray:
-    """TIFF's Orientation says on which sides the first row and the first column belong. From 5, rows stand upright."""
+    """Make the 2 x 2 matrix that turns or mirrors x and y as TIFF's Orientation tag asks.
+
+    The tag says on which sides the first row and the first column belong. From 5, rows stand upright.
+    """
     flips = np.diag([(1, 1), (-1, 1), (-1, -1), (1, -1)][(orientation - 1) % 4])
     return np.eye(2) if orientation not in range(1, 9) else flips if orientation < 5 else flips[:, ::-1]
 
 
 class DisplayLevel:
-    """A rows x columns x 3 array that is read only where it is sliced."""
+    """One resolution of a slide for the screen: a rows x columns x 3 array that is read only where it is sliced."""
 
     dtype = np.dtype(np.uint8)
     ndim = 3

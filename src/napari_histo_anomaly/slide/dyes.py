@@ -26,7 +26,7 @@ _PLAINLY_PINK, _PINK, _GREEN = 0.10, 0.05, -0.22
 
 
 def glass_colour(rgb: np.ndarray) -> np.ndarray:
-    """The colour of the light, from a picture of a whole slide. The white where nothing was scanned is passed over."""
+    """Measure the colour of bare glass in a picture of a whole slide, passing over unscanned white."""
     pixels = rgb[::3, ::3].reshape(-1, 3)
     darkest = pixels.min(axis=1)
     bright = pixels[(darkest >= _DARKEST_GLASS - 30) & (darkest < 254)]
@@ -36,7 +36,10 @@ def glass_colour(rgb: np.ndarray) -> np.ndarray:
 
 
 def absorbance(rgb: np.ndarray, glass: np.ndarray | None = None) -> np.ndarray:
-    """How much each pixel absorbs: 0 on glass and in unscanned areas. A part of a slide needs the `glass` colour."""
+    """Measure how much each pixel absorbs: 0 on glass and in unscanned areas.
+
+    `glass` is measured in the picture by default, so give it for a part of a slide.
+    """
     glass = glass_colour(rgb) if glass is None else glass
     table = np.maximum(np.log10(glass[:, None] / np.arange(256, dtype=np.float32).clip(8)), 0)
     absorbed = np.stack([table[channel].take(rgb[..., channel]) for channel in range(3)], axis=-1)
@@ -128,7 +131,7 @@ class Dyes:
         return ndimage.maximum_filter(ndimage.minimum_filter(self._blue, 3), 3) if self._blue.any() else self._blue
 
     def _tissue_mm2(self, cells: np.ndarray) -> float:
-        """The area of these cells, less the share that is ink or a label. Those have no clear gaps."""
+        """Measure the area of these cells, less the share that is ink or a label. Those have no clear gaps."""
         if not cells.any():
             return 0
         inner = ndimage.minimum_filter(cells, 5)
@@ -137,7 +140,7 @@ class Dyes:
         return self._mm2(cells) * float(np.mean(has_gaps))
 
     def _close_ups(self, where: np.ndarray) -> list[np.ndarray]:
-        """The pixels of a few small fields that are spread over these cells, at a power that shows nuclei."""
+        """Read the absorbances of a few small fields spread over these cells, at a power that shows nuclei."""
         cells = np.argwhere(where)
         chosen = cells[np.linspace(0, len(cells), min(_CLOSE_UPS, len(cells)) + 2).astype(int)[1:-1]]
         corners = ((chosen + 0.5) * self._grid.cell_um / _CLOSE_UP_MPP - _CLOSE_UP_PX / 2).astype(int).tolist()
@@ -150,10 +153,11 @@ class Dyes:
 
 
 def _grid(slide: Slide, cell_um: float, max_side_cells: int) -> Grid:
+    """Cover a slide with cells of about `cell_um`: finer on a tiny slide, and coarser on a very large one."""
     size_um = slide.size_um
     return Grid.covering(*size_um, max(min(cell_um, min(size_um) / 16), max(size_um) / max_side_cells))
 
 
 def _warmth(absorbed: np.ndarray) -> float:
-    """Above 0 for a red or brown colour, and below 0 for a blue one."""
+    """Rate a colour above 0 if it is red or brown, and below 0 if it is blue."""
     return float((absorbed[2] - absorbed[0]) / max(float(np.linalg.norm(absorbed)), _STAINED))

@@ -32,7 +32,10 @@ _thumbnails: WeakKeyDictionary[Slide, np.ndarray] = WeakKeyDictionary()
 
 
 def propose_nodes(slide: Slide, may_be_tissue: TissueMask | None = None) -> list[BaseGeometry]:
-    """The solid bodies of tissue that are rich in nuclei, from left to right. Fat is too pale to join two of them."""
+    """Outline the solid bodies of tissue that are rich in nuclei, in micrometres and from left to right.
+
+    Fat is too pale to join two of them. With `may_be_tissue`, dark marks far outside that mask are ignored.
+    """
     if slide not in _thumbnails:
         _thumbnails[slide] = slide.thumbnail(min(_MAX_SIDE_PX, max(16, round(max(slide.size_um) / _CELL_UM))))
     rgb = _thumbnails[slide]
@@ -57,7 +60,7 @@ def propose_nodes(slide: Slide, may_be_tissue: TissueMask | None = None) -> list
 
 
 def _least_share(body: BaseGeometry) -> float:
-    """How much of the darkest body's haematoxylin a node has at least.
+    """Return the share of the darkest body's haematoxylin that a body needs to count as a node.
 
     Vessels and nerves are solid too, but pink. So is a node that is all tumour, but that is thicker than they are.
     """
@@ -65,7 +68,7 @@ def _least_share(body: BaseGeometry) -> float:
 
 
 def _without_marks(rgb: np.ndarray, may_be_tissue: TissueMask) -> np.ndarray:
-    """Whatever is dark but is far from any tissue, such as a label or a pen mark, takes the colour of the glass."""
+    """Paint what is dark but far from any tissue, such as a label or a pen mark, in the colour of the glass."""
     near_tissue = ndimage.maximum_filter(may_be_tissue.mask, round(_BRIDGE_UM / may_be_tissue.grid.cell_um) | 1)
     rows, cols = (np.arange(new) * old // new for new, old in zip(rgb.shape, near_tissue.shape, strict=False))
     glass = np.percentile(rgb[::4, ::4], 90, axis=(0, 1)).astype(np.uint8)
@@ -74,6 +77,7 @@ def _without_marks(rgb: np.ndarray, may_be_tissue: TissueMask) -> np.ndarray:
 
 
 def _absorbance(channel: np.ndarray, cell_um: np.ndarray) -> np.ndarray:
+    """Map how much more than glass one colour channel absorbs, smoothed."""
     # The floor keeps ink and pigment from drawing the threshold up to themselves.
     absorbed = ndimage.gaussian_filter(np.log10(255 / np.maximum(channel, 40)), _SMOOTHING_UM / cell_um[::-1])
     by_glass = min(np.percentile(absorbed, 2), 0.1)
@@ -81,7 +85,7 @@ def _absorbance(channel: np.ndarray, cell_um: np.ndarray) -> np.ndarray:
 
 
 def _cells_on_immunostain(rgb: np.ndarray) -> np.ndarray:
-    """How blue each pixel is, which leaves out ink and a brown wash. Strong brown counts as much as dense blue."""
+    """Map how blue each pixel is, which leaves out ink and a brown wash. Strong brown counts as dense blue."""
     red, _, blue = np.moveaxis(absorbance(rgb), -1, 0)
     blueness = np.maximum(red - blue, 0)
     counterstained = blueness[blueness > _FAINTEST_COUNTERSTAIN]
@@ -90,6 +94,7 @@ def _cells_on_immunostain(rgb: np.ndarray) -> np.ndarray:
 
 
 def _solid_bodies(stain: np.ndarray, level: float, cell_um: np.ndarray) -> list[BaseGeometry]:
+    """Outline the areas where the stain is over a threshold, without holes and cut at thin bridges."""
     rings = [(curve[:, ::-1] - 0.5) * cell_um for curve in measure.find_contours(np.pad(stain, 1), level)]
     solid = shapely.union_all([shapely.Polygon(ring).buffer(0) for ring in rings if len(ring) > 3])
     # Shrinking breaks the strands of connective tissue between nodes; growing again takes in the capsule.

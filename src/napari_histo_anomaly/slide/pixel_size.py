@@ -25,7 +25,7 @@ _TYPED = re.compile(
 
 
 def parse_mpp(text: str) -> float:
-    """Micrometres per pixel, typed with a decimal point or comma, and with or without the unit."""
+    """Read micrometres per pixel as typed: with a decimal point or comma, and with or without the unit."""
     match = _TYPED.fullmatch(text.strip())
     if match is None:
         raise PixelSizeError(f"'{text}' is not a pixel size. Give it in micrometres: {EXAMPLES}.")
@@ -33,6 +33,7 @@ def parse_mpp(text: str) -> float:
 
 
 def given_pixel_size(mpp: float) -> PixelSize:
+    """Make a pixel size of the user's number. Raise `PixelSizeError` if it is not plausible."""
     size = PixelSize(float(mpp), float(mpp))
     if not size.is_plausible:
         raise PixelSizeError(f"A pixel size of {mpp:g} µm is not plausible. Give one from {PLAUSIBLE}: {EXAMPLES}.")
@@ -40,7 +41,7 @@ def given_pixel_size(mpp: float) -> PixelSize:
 
 
 def stated_pixel_size(x: object, y: object, units: tuple[str, str] = ("um", "um")) -> PixelSize | None:
-    """A size from a file's metadata, or None if that is absent or makes no sense."""
+    """Make a pixel size of values from a file's metadata, or return None if they are absent or make no sense."""
     try:
         sides = [
             float(str(side).replace(",", ".")) * UM_PER_UNIT[unit] for side, unit in zip((x, y), units, strict=True)

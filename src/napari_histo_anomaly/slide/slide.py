@@ -31,12 +31,36 @@ GIVE_PIXEL_SIZE = f"in the pixel size field or with --mpp ({EXAMPLES})"
 class Slide:
     """An open whole-slide image, which gives RGB pixels at any resolution.
 
-    Create one with `open_slide`. It is safe to read from several threads.
+    Create one with `open_slide`, and close it after use. It is safe to read from several threads.
+
+    Attributes
+    ----------
+    path : Path or Url
+        Where it is. A `Url` prints without its query and password.
+    name : str
+        The last part of `path`.
+    width_px, height_px : int
+        Its size in level-0 pixels, which are those of full resolution.
+    pixel_size : PixelSize or None
+        The size of a level-0 pixel. None if none was given, and the file states no plausible one.
+    scenes : list of Box
+        Where each separately scanned region lies, in level-0 pixels. Most files have one.
+    focal_planes : int
+        The most focal planes that any scene has.
+    bounds_offset_px : tuple of int
+        The corner of the scanned area. QuPath measures from it; this package measures from level 0's corner.
+    warnings : list of str
+        Sentences on the parts of the file that are not read.
+
+    Examples
+    --------
+    >>> with histo.open_slide(slide_path) as slide:
+    ...     print(slide.scenes, slide.bounds_offset_px, slide.focal_planes)
+    [Box(x=0, y=0, width=4096, height=3072)] (0, 0) 1
     """
 
     def __init__(self, path: Address, source: OpenedFile, given: PixelSize | None) -> None:
         self.path = path
-        """A `Path`, or a `Url`, which prints without its query and password."""
         self.name = path.name
         self.is_remote = isinstance(path, Url)
         self._source = source = without_linear_light(source)
@@ -45,14 +69,11 @@ class Slide:
         self._canvas = Canvas(source.scenes, source.size_px, self.pixel_size)
         self.width_px, self.height_px = self._canvas.box.width, self._canvas.box.height
         self.scenes = list(source.scenes[0].regions) or self._canvas.boxes
-        """Where each separately scanned region lies, in level-0 pixels. Most files have one."""
         self.stored_scenes = source.scenes
-        """The same regions as their format's reader gives them."""
+        """The `scenes` as their format's reader gives them, with their stored levels."""
         self.focal_planes = max(len(scene.planes) for scene in source.scenes)
         self.warnings = [f"This file {warning}" for warning in source.warnings]
-        """Sentences on the parts of the file that are not read."""
         self.bounds_offset_px = source.bounds_offset_px
-        """The corner of the scanned area. QuPath measures from it; this package measures from level 0's corner."""
         self.from_glass_nm = source.from_glass_nm
         """Hamamatsu only: shapely's affine matrix from nanometres off the glass's centre to level-0 pixels."""
         self.turn = turn_of(source.orientation)
@@ -66,10 +87,10 @@ class Slide:
 
     @cached_property
     def edition(self) -> str:
-        """Tells apart readings of one file. A map of another edition does not cover this slide.
+        """A hash of what is read of the file beyond its fingerprint. A map holds for one edition only.
 
-        The fingerprint covers only what the first release read: one plane of one region. The edition is empty if that
-        is all there is, and otherwise a hash of the rest: more regions or planes, corrected samples and lost data.
+        The fingerprint covers one plane of one region, as the first release read it. The edition is empty if that is
+        all there is, and otherwise covers the rest: more regions or planes, corrected samples and lost data.
         """
         _, *others = (plane for scene in self._source.scenes for plane in scene.planes)
         corrections = [self._source.is_corrected, self._canvas.has_lost_data]
@@ -87,6 +108,7 @@ class Slide:
         return max(self.size_um) > 1000 * MAX_SIDE_MM
 
     def require_pixel_size(self) -> PixelSize:
+        """Return the pixel size, or raise a `PixelSizeError` that says why there is none and how to give it."""
         if self.pixel_size is not None:
             return self.pixel_size
         if doubt := self._source.pixel_size_doubt:
@@ -114,9 +136,35 @@ class Slide:
             )
 
     def read(self, box: Box, mpp: float) -> Region:
-        """Read a box that is given in square pixels of `mpp` micrometres. Past its edges the slide is mirrored.
+        """Read a rectangle of the slide at any resolution.
 
-        Of several focal planes, each place comes from the sharpest.
+        Past its edges the slide is mirrored. Of several focal planes, each place comes from the sharpest.
+
+        Parameters
+        ----------
+        box : Box
+            The rectangle, in square pixels of `mpp` micrometres, counted from the slide's top left corner.
+        mpp : float
+            The size of those pixels, in micrometres.
+
+        Returns
+        -------
+        Region
+            Its `rgb` is uint8, rows x columns x 3, and white where nothing was scanned or the file is damaged. Its
+            `unreadable` is True where the file is damaged, or None if it is nowhere.
+
+        Raises
+        ------
+        PixelSizeError
+            If the slide has no pixel size.
+
+        Examples
+        --------
+        >>> from napari_histo_anomaly.geometry import Box
+        >>> with histo.open_slide(slide_path) as slide:
+        ...     region = slide.read(Box(x=800, y=600, width=256, height=128), mpp=0.972)
+        >>> region.rgb.shape, region.unreadable
+        ((128, 256, 3), None)
         """
         return self._level_at(mpp).read(box)
 
@@ -125,27 +173,27 @@ class Slide:
         self._level_at(mpp).prefetch(box)
 
     def read_source(self, box: Box, mpp: float) -> UnresizedRegion:
-        """Like `read`, but the caller does the final resize, for example on a GPU."""
+        """Read a box as `read` does, but leave the final resize to the caller, for example on a GPU."""
         return before_resampling(self._level_at(mpp), box)
 
     def overview(self, grid: Grid) -> Region:
-        """One pixel for each cell of a coarse grid. For speed it may be enlarged from a coarser level."""
+        """Read one pixel for each cell of a coarse grid. For speed it may be enlarged from a coarser level."""
         scale = self.require_pixel_size().to_px(grid.cell_um, grid.cell_um)
         return self._canvas.level(_overview, scale).read(grid.box)
 
     def for_display(self, region: Region) -> np.ndarray:
-        """Pixels from `read` in the colours of the file's ICC profile, with unreadable areas grey."""
+        """Convert pixels from `read` to the colours of the file's ICC profile, with unreadable areas grey."""
         return self._colours.show(region)
 
     def thumbnail(self, max_side_px: int) -> np.ndarray:
-        """The whole slide for display, in square pixels and never enlarged."""
+        """Make a picture of the whole slide for display, in square pixels and never enlarged."""
         size = self.pixel_size or PixelSize(1, 1)
         width, height = size.to_um(self.width_px, self.height_px)
         step = max(max(width, height) / max_side_px, min(size.x_um, size.y_um))
         return self._display_level(max(1, round(width / step)), max(1, round(height / step)))[:, :]
 
     def pyramid(self, focal_plane: int | None = None) -> list[DisplayLevel]:
-        """Lazy levels for a viewer, each half the size of the one before. Each covers exactly the whole slide.
+        """Make lazy levels for a viewer, each half the size of the one before and covering exactly the whole slide.
 
         They show one focal plane, counted from 0, or by default the sharpest of each place.
         """
@@ -154,9 +202,20 @@ class Slide:
         return [self._display_level(*size, focal_plane) for size in sizes]
 
     def photos(self) -> dict[str, np.ndarray]:
-        """The scanner's photographs, "label" and "macro", as RGB. One that is absent, damaged or huge is left out.
+        """Read the scanner's photographs of the label and of the whole glass.
 
         They can show a patient's name, so they are for the screen only.
+
+        Returns
+        -------
+        dict of str to numpy.ndarray
+            The RGB pixels under "label" and "macro". A photograph that is absent, damaged or huge is left out.
+
+        Examples
+        --------
+        >>> with histo.open_slide(slide_path) as slide:
+        ...     slide.photos()  # the demo slide has none
+        {}
         """
         return self._source.photos()
 
@@ -186,7 +245,31 @@ def _overview(pyramid: Pyramid, scale: Scale) -> PyramidLevel:
 
 
 def open_slide(path: AddressLike, mpp: float | None = None) -> Slide:
-    """Open a slide's file, folder or URL. `mpp`, in micrometres per pixel, overrides what the file states."""
+    """Open a whole-slide image in any supported format.
+
+    Parameters
+    ----------
+    path : str, Path or Url
+        The slide's file or folder, or its `https://`, `http://`, `s3://` or DICOMweb address.
+    mpp : float, optional
+        The size of a full-resolution pixel, in micrometres. It overrides what the file states.
+
+    Returns
+    -------
+    Slide
+        The open slide. Close it, or use it in a `with` statement.
+
+    Raises
+    ------
+    SlideError
+        If the slide is missing, incomplete or not supported, or `mpp` is not plausible.
+
+    Examples
+    --------
+    >>> with histo.open_slide(slide_path) as slide:
+    ...     print(slide.width_px, slide.height_px, round(slide.pixel_size.mpp, 3))
+    4096 3072 0.486
+    """
     path = address_of(path)
     path = path.resolve() if path.is_dir() else path.absolute()
     given = None if mpp is None else given_pixel_size(mpp)
@@ -200,7 +283,7 @@ def open_slide(path: AddressLike, mpp: float | None = None) -> Slide:
 
 
 def array_slide(rgb: np.ndarray, mpp: float | None, name: str = "array") -> Slide:
-    """Pixels in memory (uint8, rows x columns x 3) as a slide."""
+    """Make a slide of pixels that are in memory (uint8, rows x columns x 3)."""
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
         raise SlideError(f"{name} is {rgb.dtype} with shape {rgb.shape}. Give uint8 with shape (rows, columns, 3).")
     return Slide(Path(name), array_source(rgb), None if mpp is None else given_pixel_size(mpp))

@@ -9,7 +9,7 @@ from napari_histo_anomaly.slide.dyes import SMALL_NODE_MM2, Dyes
 from napari_histo_anomaly.slide.slide import Slide
 
 RULES = 2
-"""Raise it when the rules change, so that stored readings are made again."""
+"""The version of the rules below. Raise it when they change, so that stored stains are recognised again."""
 StainUncertainty = Literal["colours", "little eosin", "no chromogen", "red", "mostly brown"]
 
 _MOSTLY_BROWN = 0.3
@@ -18,6 +18,8 @@ _STAINED_STROMA = 0.12
 
 @dataclass(frozen=True)
 class StainReading:
+    """The stain that a slide's colours suggest."""
+
     stain: Stain
     doubt: StainUncertainty | None = None
     """Why the stain is only a guess, which the user has to confirm."""
@@ -27,7 +29,7 @@ _readings: WeakKeyDictionary[Slide, StainReading] = WeakKeyDictionary()
 
 
 def recognise_stain(slide: Slide) -> StainReading:
-    """What a slide's colours say of its stain. Computed once for each open slide."""
+    """Tell a slide's stain from its colours. It is computed once for each open slide."""
     if slide.is_oversized:  # it is about to be refused, and reading it could take minutes
         return StainReading("he", "colours")
     if slide not in _readings:

@@ -40,11 +40,13 @@ HOLE_MM2 = 0.5
 
 @dataclass(frozen=True, eq=False)
 class TissueMask:
+    """Which cells of a grid over the slide may hold tissue."""
+
     grid: Grid
     mask: np.ndarray
 
     def on(self, grid: Grid) -> np.ndarray:
-        """Which cells of another grid touch tissue."""
+        """Mark the cells of another grid that touch tissue."""
         step = grid.cell_um / self.grid.cell_um
         return np.ascontiguousarray(_any_over(_any_over(self.mask, grid.rows, step).T, grid.cols, step).T)
 
@@ -53,7 +55,7 @@ _masks: WeakKeyDictionary[Slide, TissueMask] = WeakKeyDictionary()
 
 
 def tissue_mask(slide: Slide) -> TissueMask:
-    """Computed once for each open slide."""
+    """Find what may be tissue on a slide, unreadable areas included. It is computed once for each open slide."""
     if slide not in _masks:
         _masks[slide] = _find_tissue(slide)
     return _masks[slide]
@@ -85,7 +87,7 @@ def _find_tissue(slide: Slide) -> TissueMask:
 
 
 def _glass_colour(planes: np.ndarray) -> np.ndarray:
-    """The brightest colour that is common, flat and unstained; white if there is none, as on a snapshot of tissue."""
+    """Find the brightest colour that is common, flat and unstained. It is white if the picture has no glass."""
     flat = erode(contrast(planes[1]) <= FLAT, 1)
     colours = planes[:, ::2, ::2][:, flat[::2, ::2]].astype(np.int16)
     darkest, brightest = colours.min(axis=0), colours.max(axis=0)
@@ -99,6 +101,7 @@ def _glass_colour(planes: np.ndarray) -> np.ndarray:
 
 
 def _differs_from(glass: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """Mark the cells that are darker than the glass, tinted or textured."""
     # Light brighter than the glass, such as the white where nothing was scanned, counts as glass.
     absorbed = glass[:, None, None] - np.minimum(planes, glass[:, None, None])
     most = absorbed.max(axis=0)
@@ -123,7 +126,7 @@ def fill_holes(mask: np.ndarray, max_cells: float, is_tinted: np.ndarray | None 
 
 
 def _any_over(mask: np.ndarray, count: int, step: float) -> np.ndarray:
-    """For each of `count` rows that are `step` rows of the mask tall, whether any row under it is set."""
+    """Regroup a mask into `count` rows, each `step` of its own rows tall, and set where any row under it is."""
     edges = np.round(np.arange(count + 1) * step, 6)
     first, last = np.floor(edges[:-1]).astype(int), np.ceil(edges[1:]).astype(int) - 1
     result = np.zeros((count, mask.shape[1]), bool)

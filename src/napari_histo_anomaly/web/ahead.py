@@ -49,7 +49,10 @@ class FetchAhead(Generic[Key, Piece]):
         self._lock = threading.Lock()
 
     def hint(self, keys: list[Key], piece_bytes: int) -> None:
-        """Start to fetch pieces of about that size, and return. Many come in portions, as their reader gets to them."""
+        """Start to fetch pieces of about `piece_bytes` each, without waiting for them.
+
+        A long list is fetched in portions, each when `get` first reaches it.
+        """
         count = max(1, self._limit_bytes // 4 // piece_bytes)
         with self._lock:
             if len(keys) > count:
@@ -58,7 +61,7 @@ class FetchAhead(Generic[Key, Piece]):
             self._enqueue(keys[:count], self._queue.append)
 
     def get(self, keys: Sequence[Key]) -> list[Piece]:
-        """Wait for these pieces. Those that nobody has hinted at go first."""
+        """Return these pieces, once they have arrived. Those that nobody has hinted at go to the front of the queue."""
         with self._lock:
             self._enqueue(keys, self._queue.appendleft)
             if keys and (portion := self._later.get(keys[0])):
@@ -70,10 +73,12 @@ class FetchAhead(Generic[Key, Piece]):
         return [kept[key] if key in kept else coming[key].result()[key] for key in keys]
 
     def forget(self) -> None:
+        """Drop the pieces that are kept."""
         with self._lock:
             self._kept, self._kept_bytes, self._later = OrderedDict(), 0, {}
 
     def _enqueue(self, keys: Iterable[Key], add: Callable[[tuple[list[Key], Future]], None]) -> None:
+        """Queue the keys that are neither kept nor on their way, and start threads for them. Hold the lock."""
         missing = []
         for key in dict.fromkeys(keys):
             if key in self._kept:
@@ -120,7 +125,10 @@ class FetchAhead(Generic[Key, Piece]):
                 self._kept_bytes -= self._size_of(self._kept.popitem(last=False)[1]) + _ENTRY_BYTES
 
     def _fail(self, job: tuple[list[Key], Future], error: Exception) -> None:
-        """The batches that wait fail too, or each would spend its own retries on a server that is gone."""
+        """Pass an error to those who wait for a batch, and for every batch in the queue.
+
+        Otherwise each would spend its own retries on a server that is gone.
+        """
         with self._lock:
             failed, self._queue = [job, *self._queue], deque()
             for batch, _ in failed:

@@ -18,7 +18,10 @@ CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_B
 
 
 def authorization_for(url: Url) -> str | None:
-    """The Authorization header for a URL's server. A token with a colon is a user's name and password."""
+    """Make the Authorization header for a URL's server, or return None if the user has given no token.
+
+    The token comes from the URL, the environment or the keyring. One with a colon is a user's name and password.
+    """
     if not (token := (url.login or _from_environment(url.origin) or _from_keyring(url.origin)).strip()):
         return None
     if url.login or ":" in token:
@@ -33,7 +36,7 @@ def how_to_give_token(origin: str) -> str:
 
 
 def trusted_certificates() -> ssl.SSLContext:
-    """Trusts the system's authorities, Mozilla's, and those in the files that the usual variables name."""
+    """Return a context that trusts the system's authorities, Mozilla's, and the files named in `CA_BUNDLES`."""
     return _context(tuple(filter(None, map(os.environ.get, CA_BUNDLES))))
 
 

@@ -18,7 +18,10 @@ from napari_histo_anomaly.web.session import WebSession, is_part
 
 
 class WebFiles(AbstractFileSystem):
-    """A path counts from the URL, so "" is the URL's own file. Only HTTP 404 raises `FileNotFoundError`."""
+    """The files at and below a URL, on an HTTP server.
+
+    A path counts from the URL, so "" is the URL's own file. Only HTTP 404 and 410 raise `FileNotFoundError`.
+    """
 
     cachable = False
 
@@ -26,12 +29,12 @@ class WebFiles(AbstractFileSystem):
         super().__init__()
         self.url, self.session = url, session or WebSession(url)
         self.known_sizes: dict[str, int | None] = {}
-        """Of each file that the server has answered for. None if it is absent."""
+        """The size of each file that the server has answered for, or None if the file is absent."""
         self.absent_answers = 0
         self._tags: dict[str, str] = {}
 
     def cat_file(self, path: str, start: int | None = None, end: int | None = None, **_: Any) -> bytes:
-        """A file's bytes, or those from `start` to before `end`. A negative `start` counts from the file's end."""
+        """Fetch a file's bytes, or those from `start` to before `end`. A negative `start` counts from its end."""
         span = {}
         if start is not None:
             span["Range"] = f"bytes={start}" if start < 0 else f"bytes={start}-{'' if end is None else end - 1}"
@@ -53,6 +56,7 @@ class WebFiles(AbstractFileSystem):
         raise ServerError(f"The server of {self.url} sends other bytes than it is asked for. Download the slide.")
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
+        """Ask for a file's size. If the server does not state it, the whole file is fetched."""
         response = self._ask("HEAD", path, {}, also=(405, 501))
         if response.ok and (length := response.headers.get("Content-Length", "")).isdecimal() and int(length):
             self._note(path, response, int(length))
@@ -61,7 +65,7 @@ class WebFiles(AbstractFileSystem):
         return {"name": path, "size": self.known_sizes[path], "type": "file"}
 
     def listing(self, folder: str) -> list[str] | None:
-        """The paths of all files below a folder, counted from it. None if the server does not list them."""
+        """List all files below a folder, relative to it. Return None if the server does not list them."""
         return None
 
     def changed(self) -> ServerError:
@@ -75,6 +79,7 @@ class WebFiles(AbstractFileSystem):
         return url.origin + url.route
 
     def _ask(self, method: str, path: str, headers: dict[str, str], also: tuple[int, ...] = ()) -> Response:
+        """Make a request for a file, and raise unless it succeeds or its status is among those in `also`."""
         # Lengths and ranges have to count the file's own bytes.
         response = self.session.request(method, self._link(path), headers=headers | {"Accept-Encoding": "identity"})
         if response.status_code in (404, 410):
@@ -92,7 +97,10 @@ class WebFiles(AbstractFileSystem):
         return response
 
     def _note(self, path: str, response: Response, size: int) -> None:
-        """Bytes of two versions of a file would look like damage, or like other tissue."""
+        """Record a file's size and version, and raise if either has changed.
+
+        Bytes of two versions of a file would look like damage, or like other tissue.
+        """
         tag = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
         if self.known_sizes.setdefault(path, size) != size or (tag and self._tags.setdefault(path, tag) != tag):
             raise self.changed()

@@ -21,10 +21,12 @@ from napari_histo_anomaly.web.files import WebFiles
 from napari_histo_anomaly.web.session import WebSession
 
 _BUCKET = "s3://bucket"
-"""Stands for the bucket's endpoint, which is known only as a request leaves. `requests` leaves such a URL as it is."""
+"""A stand-in for the bucket's endpoint, which is known only as a request leaves. `requests` leaves it as it is."""
 
 
 class S3Files(WebFiles):
+    """The objects at and below an `s3://` URL. Unlike a plain server, a bucket can list them."""
+
     def __init__(self, url: Url) -> None:
         super().__init__(url, S3Session(url))
 
@@ -43,6 +45,7 @@ class S3Files(WebFiles):
         return None
 
     def _page(self, fields: dict[str, str]) -> ElementTree.Element | None:
+        """Fetch one page of a listing, or return None if the bucket gives none."""
         with suppress(AccessError, ElementTree.ParseError):  # the right to read a file is not the right to list it
             response = self.session.get(f"{_BUCKET}/?{urlencode(fields, quote_via=quote)}")
             if (page := ElementTree.fromstring(response.content)).tag.endswith("ListBucketResult"):
@@ -54,7 +57,7 @@ class S3Files(WebFiles):
 
 
 class S3Session(WebSession):
-    """Signs with the user's AWS credentials. Without any, it asks as anybody may for a public bucket."""
+    """A session that signs with the user's AWS credentials. Without any, it asks as anybody may."""
 
     def __init__(self, url: Url) -> None:
         super().__init__(url)
@@ -83,7 +86,7 @@ class S3Session(WebSession):
         )
 
     def _followed(self, plain: PreparedRequest) -> Response:
-        """A store that has the bucket in another region says in which."""
+        """Send a request to the bucket's endpoint, and once more if the store says that it is in another region."""
         for _ in range(2):
             request, tried = plain.copy(), self._region
             request.url = self._bucket_link + str(plain.url).removeprefix(_BUCKET)
@@ -95,6 +98,7 @@ class S3Session(WebSession):
         return response
 
     def _move_to(self, region: str) -> None:
+        """Have botocore work out the bucket's endpoint in a region. This makes no request to the store."""
         endpoint = fsspec.config.conf.get("s3", {}).get("endpoint_url")
         config = Config(signature_version=UNSIGNED, defaults_mode="legacy")
         client = self._aws.create_client("s3", region, endpoint_url=endpoint, config=config)
@@ -104,6 +108,7 @@ class S3Session(WebSession):
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
+        """Turn botocore's errors into an `AccessError` that does not repeat their text."""
         try:
             yield
         except (BotoCoreError, ClientError, ValueError, RuntimeError) as error:  # their text can quote a secret

@@ -22,7 +22,7 @@ from napari_histo_anomaly.web.credentials import authorization_for, how_to_give_
 PATIENCE = "HISTO_ANOMALY_TIMEOUT"
 DEFAULT_PATIENCE_S = 30
 PAUSES = (0.005, 0.015, 0.04, 0.1, 0.2)
-"""Before each further try, as shares of the patience."""
+"""The pause before each further try, as a share of the patience."""
 CONNECTIONS = 32
 MAX_REDIRECTS = 10
 TRY_AGAIN = frozenset({408, 425, 429, 500, 502, 503, 504})
@@ -69,9 +69,11 @@ class WebSession(requests.Session):
             request.headers["Authorization"] = self._authorization
 
     def is_own(self, url: str) -> bool:
+        """Tell whether a URL is on this session's server, and so may get its secrets."""
         return origin_of(url) in (self.url.origin, self.url.origin.replace("http:", "https:"))
 
     def refusal(self, response: Response) -> AccessError:
+        """Make the error for HTTP 401 or 403, which says how to get access."""
         if self.url.query:
             way_out = "If the link is signed, it may have expired: get a new one"
         else:
@@ -88,6 +90,7 @@ class WebSession(requests.Session):
             raise ServerError(f"{self.url} has been closed. Open it again.")
 
     def _retried(self, request: PreparedRequest) -> Response:
+        """Send a request until it is answered, or the tries or the patience are spent."""
         deadline = time.monotonic() + self._patience_s
         can_repeat = isinstance(request.body, bytes | str | None)
         for share in (*PAUSES * can_repeat, None):
@@ -118,6 +121,7 @@ class WebSession(requests.Session):
         )
 
     def _followed(self, plain: PreparedRequest) -> Response:
+        """Send a request with the URL's query, and follow its redirects, but none from HTTPS to HTTP."""
         target = str(plain.url)
         if self.url.query and self.is_own(target):
             target += ("&" if "?" in target else "?") + requests.utils.requote_uri(self.url.query)
@@ -132,6 +136,7 @@ class WebSession(requests.Session):
         raise ServerError(f"{self.url} redirects more than {MAX_REDIRECTS} times. Ask for a direct link.")
 
     def _sent(self, plain: PreparedRequest, target: str) -> Response:
+        """Send a request once, to `target`. Only the session's own server gets the secrets."""
         request = plain.copy()
         request.url = target
         if self.is_own(target):
@@ -151,12 +156,14 @@ class WebSession(requests.Session):
 
 
 class _TrustingAdapter(HTTPAdapter):
+    """An adapter that checks every server against `trusted_certificates`."""
+
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, _ = super().build_connection_pool_key_attributes(request, True, cert)
         return host, {"ssl_context": trusted_certificates(), "cert_reqs": "CERT_REQUIRED"}
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The context has the certificates. `requests` would load its own again for each connection."""
+        """Do nothing: the context has the certificates, and `requests` would load its own for each connection."""
 
 
 def in_background(job: Callable[[], Any]) -> Future:
@@ -174,12 +181,16 @@ def in_background(job: Callable[[], Any]) -> Future:
 
 
 def hurry() -> None:
-    """The program is ending. What is left to do, such as an export, goes on only while its server answers at once."""
+    """Stop waiting for slow servers, because the program is ending.
+
+    What is left to do, such as an export, goes on only while its server answers at once.
+    """
     _hurry.set()
     in_background(lambda: time.sleep(5 * _HURRIED_S)).add_done_callback(lambda _: _hurry.clear())  # a script may go on
 
 
 def _explained(error: BaseException) -> str:
+    """Say why a request failed, in words that hold nothing of its address."""
     causes = [error]
     while cause := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(cause)
@@ -205,7 +216,7 @@ def _ignores_range(request: PreparedRequest, response: Response) -> bool:
 
 
 def _without(query: str, target: str) -> str:
-    """A server that redirects may copy the query into the address of another."""
+    """Remove the secret `query` from a redirect's address. A server may have copied it into that of another."""
     place, _, fields = target.partition("?")
     secret = set(requests.utils.unquote(query).split("&"))
     if not query or not secret <= set(requests.utils.unquote(fields).split("&")):

@@ -13,6 +13,8 @@ def parse_asap(content: bytes) -> list[Shape]:
 
 
 class _Collector:
+    """Builds shapes as the XML is parsed, so that a large file is never held as a tree."""
+
     def __init__(self) -> None:
         self.shapes: list[Shape] = []
         self._annotation: dict[str, str] = {}

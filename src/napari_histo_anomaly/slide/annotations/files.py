@@ -40,10 +40,40 @@ def is_annotation_file(path: Path) -> bool:
 
 
 def annotations_on(slide: Slide, path: Path | str, origin: CoordinateOrigin | None = None) -> Annotations:
-    """Read a slide's annotations from QuPath, ASAP, ImageScope or NDP.view.
+    """Read the annotations that were drawn on a slide in QuPath, ASAP, ImageScope or NDP.view.
 
-    For GeoJSON on a slide with bounds or several regions, `origin` says where the coordinates start. Without it the
-    tissue decides, or `UnclearOriginError` is raised if it cannot.
+    Parameters
+    ----------
+    slide : Slide
+        The open slide that they were drawn on.
+    path : Path or str
+        A GeoJSON file, which may be in a zip or gzip file, or an XML or NDPA file.
+    origin : str, optional
+        Where the coordinates of GeoJSON start, on a slide with bounds or several regions: "cropped", "uncropped", or
+        a region such as "region-2". By default the tissue decides. A file that states its origin overrides this.
+
+    Returns
+    -------
+    Annotations
+        The shapes, in the slide's level-0 pixels.
+
+    Raises
+    ------
+    UnclearOriginError
+        If `origin` is needed, because the outlines fit the tissue in several ways or in none.
+    DataError
+        If the file cannot be read.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.slide.annotations import annotations_on
+    >>> import json, pathlib
+    >>> square = {"type": "Polygon", "coordinates": [[[0, 0], [100, 0], [100, 100], [0, 100]]]}
+    >>> feature = {"type": "Feature", "geometry": square, "properties": {"classification": {"name": "Tumor"}}}
+    >>> _ = pathlib.Path("node.geojson").write_text(json.dumps(feature))
+    >>> with histo.open_slide(slide_path) as slide:
+    ...     annotations_on(slide, "node.geojson").groups
+    ('Tumor',)
     """
     if origin is not None and not ORIGIN.fullmatch(origin):
         raise DataError(f'"{origin}" is no origin for GeoJSON. Choose cropped or uncropped, or one like region-2.')
@@ -60,7 +90,35 @@ def annotations_on(slide: Slide, path: Path | str, origin: CoordinateOrigin | No
 
 
 def read_annotations(path: Path | str, bounds_offset_px: tuple[int, int] = (0, 0)) -> Annotations:
-    """Read annotations without their slide. `bounds_offset_px` is added to GeoJSON, which is taken to be cropped."""
+    """Read annotations without their slide. NDPA, and GeoJSON that is for one region, need `annotations_on`.
+
+    Parameters
+    ----------
+    path : Path or str
+        A GeoJSON file, which may be in a zip or gzip file, or an XML file from ASAP or ImageScope.
+    bounds_offset_px : tuple of int
+        The slide's attribute of that name. It is added to GeoJSON, unless the file states that it is uncropped.
+
+    Returns
+    -------
+    Annotations
+        The shapes, in level-0 pixels.
+
+    Raises
+    ------
+    DataError
+        If the file cannot be read, or needs its slide.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.slide.annotations import read_annotations
+    >>> import json, pathlib
+    >>> square = {"type": "Polygon", "coordinates": [[[0, 0], [100, 0], [100, 100], [0, 100]]]}
+    >>> feature = {"type": "Feature", "geometry": square, "properties": {"classification": {"name": "Tumor"}}}
+    >>> _ = pathlib.Path("node.geojson").write_text(json.dumps(feature))
+    >>> read_annotations("node.geojson", bounds_offset_px=(500, 20)).tumour().bounds
+    (500.0, 20.0, 600.0, 120.0)
+    """
     shapes, stated = _read(path := Path(path), None)
     if stated not in (None, "cropped", "uncropped"):
         raise DataError(f"{path} is for {stated} of its slide, and only that slide says where this lies.")
@@ -68,7 +126,7 @@ def read_annotations(path: Path | str, bounds_offset_px: tuple[int, int] = (0, 0
 
 
 def _read(path: Path, from_glass_nm: tuple[float, ...] | None) -> tuple[list[Shape], CoordinateOrigin | None]:
-    """The shapes as they are in the file, and their origin if the file or its format settles it."""
+    """Read a file's shapes in its own coordinates, and their origin if the file or its format settles it."""
     if is_url(path):
         raise DataError("Annotations are not read from a URL. Download the file, and give its path.")
     if path.suffix.lower() not in (*ANNOTATION_SUFFIXES, *PACKED_SUFFIXES):

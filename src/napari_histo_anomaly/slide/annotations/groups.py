@@ -37,6 +37,8 @@ class UnknownGroupsError(DataError):
 
 @dataclass(frozen=True)
 class Annotations:
+    """The shapes of one annotation file, in level-0 pixels."""
+
     path: Path
     shapes: tuple[Shape, ...]
     offset_px: tuple[int, int] = (0, 0)
@@ -48,14 +50,40 @@ class Annotations:
         return tuple(dict.fromkeys(shape.group for shape in self.shapes))
 
     def roles(self, answers: Mapping[str, AnnotationRole] | None = None) -> dict[str, AnnotationRole]:
-        """What each of `groups` is. `answers` settle `UnknownGroupsError`, and override the known names."""
+        """Return the role of each group. `answers` settle `UnknownGroupsError`, and override the known names."""
         known = _KNOWN_ROLES | {_plain(group): role for group, role in (answers or {}).items()}
         if unknown := [group for group in self.groups if _plain(group) not in known]:
             raise UnknownGroupsError(self.path, unknown)
         return {group: known[_plain(group)] for group in self.groups}
 
     def tumour(self, answers: Mapping[str, AnnotationRole] | None = None) -> shapely.Geometry:
-        """The tumour less its holes, in level-0 pixels."""
+        """Join the shapes that mark tumour, and cut out those that mark holes in it.
+
+        Parameters
+        ----------
+        answers : mapping of str to str, optional
+            The role of a group, by its name: "tumour", "hole" or "other". It overrides what a known name means.
+
+        Returns
+        -------
+        shapely.Geometry
+            The tumour, in level-0 pixels. It is empty if there is none.
+
+        Raises
+        ------
+        UnknownGroupsError
+            If a group has a name that is neither known nor among the `answers`.
+
+        Examples
+        --------
+        >>> from napari_histo_anomaly.slide.annotations import read_annotations
+        >>> import json, pathlib
+        >>> square = {"type": "Polygon", "coordinates": [[[0, 0], [100, 0], [100, 100], [0, 100]]]}
+        >>> feature = {"type": "Feature", "geometry": square, "properties": {"classification": {"name": "Deposit A"}}}
+        >>> _ = pathlib.Path("node.geojson").write_text(json.dumps(feature))
+        >>> read_annotations("node.geojson").tumour({"Deposit A": "tumour"}).area
+        10000.0
+        """
         roles = self.roles(answers)
         deposits, holes = (
             [area for shape in self.shapes if roles[shape.group] == role for area in self._areas(shape)]
@@ -65,7 +93,7 @@ class Annotations:
         return shapely.union_all([cut(area, tree.geometries[tree.query(area, "intersects")]) for area in deposits])
 
     def _areas(self, shape: Shape) -> list[shapely.Polygon]:
-        """A shape as polygons. A dot or straight line becomes a speck; an open curve is ambiguous, and refused."""
+        """Turn a shape into polygons. A dot or straight line becomes a speck, and an open curve is refused."""
         parts = shapely.get_parts(shape.geometry)
         if any(isinstance(part, shapely.LineString) and len(part.coords) > 2 for part in parts):
             raise DataError(f'{self.path} has an open line in "{shape.group}". Redraw it as a polygon, or remove it.')
@@ -73,6 +101,7 @@ class Annotations:
 
 
 def known_role(group: str) -> AnnotationRole | None:
+    """Return the role that a group's name usually means, or None if the name is not known."""
     return _KNOWN_ROLES.get(_plain(group))
 
 

@@ -25,7 +25,10 @@ def parse_imagescope(content: bytes) -> list[Shape]:
 
 
 def _shapes(layer: Element, index: int) -> Iterator[Shape]:
-    """The negative pen draws holes in the other regions of its own layer. One that meets none there stays a shape."""
+    """Yield the shapes of one layer, with the negative pen's holes cut out of them.
+
+    A hole that meets no other region of its layer stays a shape of its own.
+    """
     drawn, holes = (list(_regions(layer, index, is_negative)) for is_negative in (False, True))
     tree, unused = shapely.STRtree([hole.geometry for hole in holes]), dict(enumerate(holes))
     for shape in drawn:
@@ -38,6 +41,7 @@ def _shapes(layer: Element, index: int) -> Iterator[Shape]:
 
 
 def _regions(layer: Element, index: int, is_negative: bool) -> Iterator[Shape]:
+    """Yield what the ordinary pen, or the negative one, drew in a layer. Open strokes are joined into outlines."""
     strokes = defaultdict(list)
     for region in layer.iterfind("Regions/Region"):
         if (region.get("NegativeROA") == "1") != is_negative:
@@ -58,6 +62,7 @@ def _regions(layer: Element, index: int, is_negative: bool) -> Iterator[Shape]:
 
 
 def _group(layer: Element, index: int, region: Element) -> str:
+    """Name a region's group after its layer, its stated attribute or both, or else after its text."""
     name = layer.get("Name", "").strip()
     values = (each.get("Value", "").strip() for each in region.iterfind("Attributes/Attribute"))
     stated = next(filter(_WORD.search, values), "")  # an analysis leaves its numbers there

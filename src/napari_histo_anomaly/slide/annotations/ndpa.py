@@ -21,6 +21,7 @@ POINTERS = ("pointer", "linearmeasure")
 
 
 def parse_ndpa(content: bytes, from_glass_nm: tuple[float, ...]) -> list[Shape]:
+    """Read the shapes in level-0 pixels. `from_glass_nm` is the matrix that the `Slide` has under that name."""
     shapes = []
     for view in xml_tree(content).iterfind("ndpviewstate"):
         if (drawing := view.find("annotation")) is None:  # a bookmarked view

@@ -20,17 +20,17 @@ from napari_histo_anomaly.slide.slide import Slide
 from napari_histo_anomaly.slide.tissue import tissue_mask
 
 CoordinateOrigin = str
-"""Either "cropped", "uncropped", or a region such as "region-2", counted from 1."""
+"""Where coordinates start: "cropped", "uncropped", or a region such as "region-2", counted from 1."""
 ORIGIN = re.compile(r"cropped|uncropped|region-[1-9]\d*")
 ORIGIN_MEMBER = "histo_anomaly_origin"
-"""Where our own exports record theirs."""
+"""The member of the GeoJSON in which our own exports record their origin."""
 
 SHAPES_SAMPLED = 200
 GRID_POINTS = 12
 LEAST_SHARE = 0.5
-"""The chosen reading puts at least this much of the outlines on tissue."""
+"""The share of the outlines that the chosen origin must put on tissue."""
 RIVAL_SHARE = 0.6
-"""Each other reading puts less than this much of that on tissue."""
+"""Each other origin must put less than this fraction of the chosen one's share on tissue."""
 
 
 class UnclearOriginError(DataError):
@@ -45,6 +45,7 @@ class UnclearOriginError(DataError):
 
     @property
     def question(self) -> str:
+        """What to ask the user, without the options of the command line."""
         unclear = f"The tissue does not show where the outlines in {self.path} belong."
         if region_origin(1) in self.choices:
             sizes = ", ".join(f"{origin} ({box.width} x {box.height} px)" for origin, box in self.choices.items())
@@ -60,7 +61,7 @@ def region_origin(number: int) -> CoordinateOrigin:
 
 
 def origins_of(slide: Slide) -> dict[CoordinateOrigin, Box]:
-    """The pictures that QuPath may have shown of a slide. No two have the same corner."""
+    """List the pictures that QuPath may have shown of a slide, by their origins. No two have the same corner."""
     whole = Box(0, 0, slide.width_px, slide.height_px)
     if len(slide.scenes) > 1:
         pictures = {region_origin(number): box for number, box in enumerate(slide.scenes, 1)}
@@ -70,7 +71,7 @@ def origins_of(slide: Slide) -> dict[CoordinateOrigin, Box]:
 
 
 def origin_on_tissue(slide: Slide, shapes: Sequence[Shape]) -> CoordinateOrigin | None:
-    """The origin that puts the shapes on tissue. None if that is unclear."""
+    """Find the origin that puts the shapes on tissue, or return None if that is unclear."""
     pictures = origins_of(slide)
     if not shapes or len(pictures) == 1:
         return next(iter(pictures))
@@ -86,7 +87,7 @@ def origin_on_tissue(slide: Slide, shapes: Sequence[Shape]) -> CoordinateOrigin 
 
 
 def _points_in(geometry: shapely.Geometry) -> np.ndarray:
-    """Points spread evenly over an area. A line or a thin area gives its own corners."""
+    """Spread points evenly over an area. A line or a thin area gives its own corners."""
     left, top, right, bottom = geometry.bounds
     steps = (np.arange(GRID_POINTS) + 0.5) / GRID_POINTS
     grid = np.stack(np.meshgrid(left + steps * (right - left), top + steps * (bottom - top)), axis=-1).reshape(-1, 2)

@@ -14,7 +14,7 @@ MAX_FILE_MB = 100
 
 
 def content_of(path: Path) -> bytes:
-    """A damaged archive is a ValueError."""
+    """Read an annotation file's bytes, unpacked if need be. A damaged archive raises ValueError."""
     try:
         if path.suffix.lower() != ".zip":
             with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -29,7 +29,7 @@ def content_of(path: Path) -> bytes:
 
 
 def is_packed_geojson(path: Path) -> bool:
-    """Other archives, such as a zipped slide, are not."""
+    """Tell whether a file is a zip or gzip file of GeoJSON, and not some other archive such as a zipped slide."""
     if path.suffix.lower() != ".zip":
         return path.suffix.lower() == ".gz" and path.with_suffix("").suffix.lower() in (*GEOJSON_SUFFIXES, "")
     try:

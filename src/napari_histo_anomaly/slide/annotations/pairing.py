@@ -30,12 +30,14 @@ _NEVER_ANNOTATIONS = {
     ".txt",
 }
 _OF_A_REGION = re.compile(r"\.region-\d+$|(\.\w+) - .*")
-"""Our exports are named "a.region-2", and QuPath's "a.czi - Scene 2"."""
+"""The end of the name of one region's file: "a.region-2" in our exports, and "a.czi - Scene 2" in QuPath's."""
 
 
 class Pairing(NamedTuple):
+    """The files that were found for some slides, sorted by whether they can be used as annotations."""
+
     files: dict[Address, list[Path]]
-    """A slide with several regions may have a file for each."""
+    """The annotation files of each slide. A slide with several regions may have a file for each."""
     strays: list[Path]
     """The files that look like annotations, and belong to no slide."""
     unread: dict[Address, list[Path]]
@@ -43,7 +45,7 @@ class Pairing(NamedTuple):
 
 
 def pair_files(slides: Mapping[str, Address], folder: Path | None) -> Pairing:
-    """`slides` are indexed by their folded names. Their annotations lie under `folder`, or else beside them."""
+    """Find each slide's annotation files under `folder`, or else beside it. `slides` are keyed by folded name."""
     if folder and not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Name the folder that holds the annotation files.")
     parents = dict.fromkeys(each.parent for each in slides.values() if isinstance(each, Path))
@@ -65,6 +67,7 @@ def _files(paths: Iterable[Path]) -> dict[Path, None]:
 
 
 def _annotated_by(file: Path, slides: Mapping[str, Address]) -> Address | None:
+    """Find the slide that an annotation file is named after. Any other file gives None."""
     if not is_annotation_file(file):
         return None
     stem = folded(file.stem)
@@ -74,7 +77,7 @@ def _annotated_by(file: Path, slides: Mapping[str, Address]) -> Address | None:
 
 
 def _namesakes(file: Path, slides: Mapping[str, Address]) -> Iterator[Address]:
-    """The slides with whose names a file's begins, the longest name first."""
+    """Yield the slides whose names begin a file's name, the longest first."""
     name = folded(file.name)
     starts = [name[: match.start()] for match in re.finditer(r"[\W_]", name)]
     return (slides[start] for start in reversed(starts) if start in slides)
@@ -86,6 +89,7 @@ def _looks_like_annotations(file: Path) -> bool:
 
 
 def _may_annotate(file: Path) -> bool:
+    """Tell whether a file could hold annotations in some format, judging by its name."""
     suffix = file.suffix.lower()
     is_picture = suffix in SLIDE_SUFFIXES - {".zip"}
     return bool(_BY_NAME.search(folded(file.name))) or not (is_picture or suffix in _NEVER_ANNOTATIONS)

@@ -13,7 +13,7 @@ _TOO_DEEP = f"it is nested over {MAX_NESTING} deep"
 
 
 def parse_geojson(content: bytes) -> tuple[list[Shape], CoordinateOrigin | None]:
-    """The shapes, and their origin if this program wrote the file."""
+    """Read the shapes, and their origin if this program wrote the file."""
     try:
         root = json.loads(content)
         origin = root.get(ORIGIN_MEMBER) if isinstance(root, dict) else None

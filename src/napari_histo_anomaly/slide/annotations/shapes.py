@@ -18,6 +18,8 @@ _MAX_TANGLE = 200  # length over width; repairing a ring takes time in the squar
 
 @dataclass(frozen=True)
 class Shape:
+    """One thing that was drawn in an annotation file, with its group and its name."""
+
     geometry: shapely.Geometry
     """Valid and not empty, in level-0 pixels: polygons, lines or points."""
     group: str
@@ -26,7 +28,7 @@ class Shape:
 
 
 def positions(coordinates: ArrayLike) -> NDArray[np.float64]:
-    """An N x 2 array of x and y."""
+    """Make an N x 2 array of x and y. Raise ValueError if a coordinate cannot be on a slide."""
     points = np.array(coordinates, float, ndmin=2)[:, :2]
     if not points.size:
         return np.empty((0, 2))
@@ -36,24 +38,25 @@ def positions(coordinates: ArrayLike) -> NDArray[np.float64]:
 
 
 def line(coordinates: ArrayLike) -> shapely.Geometry:
+    """Join points into a line. If they are all the same, the result is that point."""
     points = positions(coordinates)
     return shapely.LineString(points) if len(np.unique(points, axis=0)) > 1 else shapely.multipoints(points[:1])
 
 
 def ellipse(corners: ArrayLike) -> shapely.Geometry:
-    """The ellipse that fills the rectangle around some points."""
+    """Draw the ellipse that fills the rectangle around some points."""
     low, high = (extreme(positions(corners), axis=0) for extreme in (np.min, np.max))
     angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS, endpoint=False)
     return polygon([(low + high) / 2 + (high - low) / 2 * np.c_[np.cos(angles), np.sin(angles)]])
 
 
 def pointers_in(group: str) -> str:
-    """Arrows and rulers get a group of their own, since they mostly lie beside what they mark."""
+    """Name the group of a group's arrows and rulers. They are kept apart, since they lie beside what they mark."""
     return f"{group} (arrows and rulers)"
 
 
 def polygon(rings: Sequence[ArrayLike]) -> shapely.Geometry:
-    """All that the first ring encloses, less the others. A ring that encloses nothing is kept as a line or point."""
+    """Make the area that the first ring encloses, less the others. One that encloses nothing stays a line or point."""
     if not rings:
         return shapely.Polygon()
     shell, *holes = map(_enclosed, rings)
@@ -63,6 +66,7 @@ def polygon(rings: Sequence[ArrayLike]) -> shapely.Geometry:
 
 
 def _enclosed(ring: ArrayLike) -> shapely.Geometry:
+    """Make the valid area that a ring encloses, even if it crosses itself."""
     points = positions(ring)
     if len(points) < 3:
         return shapely.Polygon()

@@ -21,7 +21,7 @@ def is_open(points: np.ndarray) -> bool:
 
 
 def outlines(strokes: Sequence[np.ndarray]) -> Iterator[tuple[int, shapely.Geometry]]:
-    """What open strokes enclose, each with the index of one of its strokes. What stays wide open is a line."""
+    """Join open strokes, and yield each outline with the index of one of its strokes. A wide open one is a line."""
     partners, done = _partners(strokes), set()
     # End 2i is the start of stroke i, and 2i + 1 its end. A chain with loose ends is followed from one of those.
     for first in sorted(range(2 * len(strokes)), key=partners.__contains__):
@@ -36,7 +36,7 @@ def outlines(strokes: Sequence[np.ndarray]) -> Iterator[tuple[int, shapely.Geome
 
 
 def _partners(strokes: Sequence[np.ndarray]) -> dict[int, int]:
-    """Which end of another stroke each end meets. The nearest pairs are taken first."""
+    """Pair each end of a stroke with the end of another that it meets. The nearest pairs are taken first."""
     from scipy.spatial import KDTree  # slow to import
 
     ends = np.concatenate([stroke[[0, -1]] for stroke in strokes])

@@ -9,7 +9,7 @@ from napari_histo_anomaly.slide.annotations.shapes import MAX_NESTING
 
 
 class _RootFound(Exception):
-    pass
+    """Stops the parser at the first tag."""
 
 
 def walk_xml(
@@ -18,7 +18,10 @@ def walk_xml(
     on_end: Callable[[str], object],
     on_text: Callable[[str], object] | None = None,
 ) -> None:
-    """A ValueError from a callback is raised again with its line."""
+    """Parse XML, and call back for each start tag, end tag and piece of text.
+
+    Damage, a DOCTYPE and too deep a nesting raise ValueError. One from a callback is raised again with its line.
+    """
     depth = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -50,6 +53,7 @@ def xml_tree(content: bytes) -> Element:
 
 
 def root_tag(content: bytes) -> str:
+    """Read the name of the first tag, without parsing the rest."""
     tags = []
 
     def stop(tag: str, _: object) -> None:
@@ -62,6 +66,7 @@ def root_tag(content: bytes) -> str:
 
 
 def number(values: Mapping[str, str], name: str) -> float:
+    """Read a named value as a number, with a decimal point or comma."""
     text = values.get(name, "")
     try:
         return float(text.replace(",", "."))  # some programs write the decimal mark of the user's locale

@@ -24,6 +24,7 @@ OWN_TIFFS = (None, "aperio", "philips", "generic-tiff")
 
 
 def open_source(path: Address) -> OpenedFile:
+    """Open a slide's file, folder or URL with the reader for its format."""
     return _open_url(path) if isinstance(path, Url) else _open_path(path)
 
 

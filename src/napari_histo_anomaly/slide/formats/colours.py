@@ -12,13 +12,15 @@ from napari_histo_anomaly.slide.levels.faults.ycbcr import in_rgb
 from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, WrappedLevel
 
 Change = Callable[[np.ndarray], np.ndarray]
-"""From RGB to RGB. White must stay white, since it stands for what was not scanned."""
+"""A function from RGB to RGB. White must stay white, since it stands for what was not scanned."""
 
 LINEAR_MID_GREY = 165
-"""A profile shows a stored 128 as 188 if the light is linear, and as 146 if its gamma is 1.8."""
+"""The grey above which a profile is taken for linear: it shows 128 as 188, or as 146 if its gamma is 1.8."""
 
 
 class RecolouredLevel(WrappedLevel):
+    """A level that shows a stored one with a `Change` applied to its colours."""
+
     def __init__(self, stored: PyramidLevel, change: Change) -> None:
         super().__init__(in_rgb(stored))
         self._change = change
@@ -34,7 +36,7 @@ class RecolouredLevel(WrappedLevel):
 
 
 def recoloured(source: OpenedFile, change: Change) -> OpenedFile:
-    """The same file in other colours. Its fingerprint stays, and its edition changes."""
+    """Return the same file with its colours changed. Its fingerprint stays, and its edition changes."""
     scenes = [
         replace(
             scene,
@@ -47,7 +49,7 @@ def recoloured(source: OpenedFile, change: Change) -> OpenedFile:
 
 
 def with_gamma(source: OpenedFile, gamma: float, white: float) -> OpenedFile:
-    """Each sample is divided by `white`, in grey levels, and then raised to the power of `gamma`."""
+    """Divide each sample of a file by `white`, in grey levels, and raise it to the power of `gamma`."""
     table = np.rint(WHITE * np.minimum(np.arange(WHITE + 1) / white, 1) ** gamma).astype(np.uint8)
     return source if (table == np.arange(WHITE + 1)).all() else recoloured(source, table.take)
 

@@ -25,6 +25,7 @@ def digest_of(parts: Iterable[bytes | np.ndarray]) -> bytes:
 
 
 def fingerprint_of(base: Box, digest: bytes) -> str:
+    """Make a fingerprint of level 0's size and a digest of the content."""
     return digest_of([b"%dx%d" % (base.width, base.height), digest]).hex()[:32]
 
 

@@ -16,7 +16,10 @@ from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
 
 
 class SharedFile:
-    """One handle for all threads. Not a memory map, which crashes the program when a network share goes away."""
+    """An open file that all threads read through one handle.
+
+    It is not a memory map, which crashes the program when a network share goes away.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path: Address = path
@@ -41,7 +44,7 @@ class SharedFile:
         """Say which offsets and counts are about to be read. Only a file on a server asks for them."""
 
     def header(self) -> AbstractContextManager[Any]:
-        """The file as a library takes it, which parses its header."""
+        """Give the file, as a path or a stream, to a library that parses its header."""
         return nullcontext(self.path)
 
     def close(self) -> None:
@@ -61,7 +64,7 @@ class LibraryFile:
         self._lock = nullcontext() if is_thread_safe else threading.Lock()
 
     def read(self, fetch: Callable[[Any], np.ndarray]) -> np.ndarray | None:
-        """What `fetch` gets from the library's slide, or None if that area is damaged."""
+        """Call `fetch` with the library's slide. Return its pixels, or None if that area is damaged."""
         with self._lock:
             if (slide := self._slide) is None:
                 raise closed(self.path)
@@ -81,7 +84,7 @@ class LibraryFile:
 
 
 class LibraryLevel(PyramidLevel):
-    """`fetch(slide, box)` gives a box as rows x columns x 3 or 4 samples."""
+    """A level that another library decodes. `fetch(slide, box)` gives a box as rows x columns x 3 or 4 samples."""
 
     may_lose_tiles = False
 
@@ -101,11 +104,12 @@ class LibraryLevel(PyramidLevel):
         return Region.damaged(box) if samples is None else Region(to_rgb(samples, self.bits))
 
     def samples(self, col: int, row: int) -> np.ndarray | None:
+        """Read a tile as the library gives it, or return None if it is damaged."""
         return self._file.read(lambda slide: self._fetch(slide, self.tile_box(col, row)))
 
 
 def learn_bits(planes: list[list[LibraryLevel]]) -> None:
-    """For 16-bit samples: measure how many bits the first plane uses, and set that on every level."""
+    """Measure how many bits of its 16-bit samples the first plane uses, and set that on every level."""
     small = planes[0][-1]
     stored = [tile for tile in small.each_tile(small.box) if small.stores(small.tile_box(*tile))]
     pieces = (small.samples(*tile) for tile in spread(stored, 8))

@@ -31,7 +31,10 @@ def is_zarr_url(url: Url) -> bool:
 
 
 def is_zipped_zarr(path: Path) -> bool:
-    """A file whose name says so counts even if it is broken, so that opening it explains what is wrong."""
+    """Tell whether a file is a zip file that holds one Zarr.
+
+    A file whose name says so counts even if it is broken, so that opening it explains what is wrong.
+    """
     if path.suffix.lower() not in (".zip", ".ozx") or not path.is_file():
         return False
     if path.name.lower().endswith((".zarr.zip", ".ozx")):
@@ -44,13 +47,14 @@ def is_zipped_zarr(path: Path) -> bool:
 
 
 def zarr_root(names: list[str]) -> str | None:
-    """The folder in a zip file, with its closing slash, that holds the only Zarr. It is empty for the top."""
+    """Find the folder that holds a zip file's only Zarr: "" for the top, or with a closing slash. Else return None."""
     folders = {name.removesuffix(marker) for name in names if (marker := name.rpartition("/")[2]) in ZARR_MARKERS}
     top = min(folders, key=len, default=None)
     return top if top is not None and all(folder.startswith(top) for folder in folders) else None
 
 
 def head_of(path: Path) -> bytes:
+    """Read a file's first bytes, enough to tell its format."""
     with path.open("rb") as file:
         return file.read(132)
 
@@ -71,7 +75,7 @@ def is_dicom_address(address: Address) -> bool:
 
 
 def dicom_files(folder: Path) -> list[Path]:
-    """Archives often name DICOM files by a bare number or identifier, so the suffix says little."""
+    """List the DICOM files in a folder. Archives often name them by a bare number, so their first bytes count too."""
     named_otherwise = VENDOR_SUFFIXES | TIFF_SUFFIXES | SNAPSHOT_SUFFIXES
     files = [file for file in sorted(folder.iterdir()) if file.is_file() and not file.name.startswith(".")]
     return [

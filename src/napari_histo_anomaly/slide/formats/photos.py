@@ -16,6 +16,7 @@ MAX_PHOTO_PX = 40_000_000
 
 
 def vendor_photos(path: Path) -> Photos:
+    """Read the photographs that OpenSlide finds in a file."""
     photos = {}
     with suppress(OpenSlideError), OpenSlide(path) as slide:
         for kind in KINDS:
@@ -28,7 +29,7 @@ def vendor_photos(path: Path) -> Photos:
 
 
 def level_photos(found: Iterable[tuple[str, PyramidLevel]]) -> Photos:
-    """The first sound photograph of each kind. Each comes with its name in the file."""
+    """Read the first undamaged photograph of each kind, from levels that come with their names in the file."""
     photos: Photos = {}
     for name, level in found:
         kind = "label" if "label" in name.lower() else "macro"

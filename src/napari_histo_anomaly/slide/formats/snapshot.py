@@ -17,7 +17,7 @@ from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.levels.level import ArrayLevel
 
 PNG_BIT_DEPTH = 24
-"""The position of that byte in the file."""
+"""The position of the byte in a PNG file that holds its bits per sample."""
 
 
 def array_source(rgb: np.ndarray, icc_profile: bytes | None = None) -> OpenedFile:
@@ -44,7 +44,10 @@ def open_snapshot(path: Path, is_png: bool) -> OpenedFile:
 
 
 def _with_all_bits(source: OpenedFile, png: bytes) -> OpenedFile:
-    """Pillow keeps only the upper 8 of a PNG's 16 bits, which are nearly empty if the camera has 12."""
+    """Decode a 16-bit PNG again if its camera fills fewer bits.
+
+    Pillow keeps only the upper 8, which are nearly empty if the camera has 12.
+    """
     if png[PNG_BIT_DEPTH] != 16 or (bits := used_bits([samples := imagecodecs.png_decode(png)])) == 16:
         return source
     return replace(source, scenes=[Scene([[ArrayLevel(to_rgb(samples, bits))]])], is_corrected=True)

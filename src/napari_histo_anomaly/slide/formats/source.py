@@ -34,9 +34,12 @@ Stored = TypeVar("Stored", bound=PyramidLevel)
 
 @dataclass(frozen=True)
 class OpenedFile:
+    """A slide's file as its format's reader has opened it: the stored levels, and what the header says of them."""
+
     scenes: list[Scene]
-    """The main one first. Its pixels are the slide's level-0 pixels."""
+    """The scanned regions, the main one first. Its pixels are the slide's level-0 pixels."""
     fingerprint: Callable[[], str]
+    """Computes the hash under which the slide's verdicts and maps are stored."""
     size_px: tuple[int, int] = (0, 0)
     """The size of the glass, if the scenes state their places on it."""
     bounds_offset_px: tuple[int, int] = (0, 0)
@@ -100,18 +103,18 @@ def several_images(path: Address, what: str) -> SlideError:
 
 
 def is_overview(size: PixelSize | None, others: Iterable[PixelSize | None]) -> bool:
-    """Whether a picture is a photograph of the glass or its label: too coarse to scan, and coarser than another."""
+    """Tell whether a picture is a photograph of the glass or label: too coarse to scan, and coarser than another."""
     finest = min((other.mpp for other in others if other and other.is_plausible), default=math.inf)
     return size is not None and size.mpp > max(COARSEST_SCAN_MPP, 1.5 * finest)
 
 
 def is_side_name(name: str) -> bool:
-    """Whether a picture's name, such as "label image" or "a.vsi - overview", says that it is not the tissue scan."""
+    """Tell whether a name, such as "label image" or "a.vsi - overview", says that a picture is no tissue scan."""
     return _SIDE_NAME.search(name.strip()) is not None
 
 
 def tissue_scenes(path: Address, scenes: list[Scene]) -> list[Scene]:
-    """The scenes without overviews, and with the largest moved to the front."""
+    """Leave out the scenes that are overviews, and move the largest to the front."""
     scenes = [scene for scene in scenes if not is_overview(scene.pixel_size, (each.pixel_size for each in scenes))]
     check_counts(path, len(scenes), max(len(scene.planes) for scene in scenes))
     main = max(scenes, key=lambda scene: scene.box.width * scene.box.height)
@@ -119,11 +122,13 @@ def tissue_scenes(path: Address, scenes: list[Scene]) -> list[Scene]:
 
 
 def check_counts(path: Address, scenes: int, planes: int) -> None:
+    """Refuse a file with more scenes or focal planes than the limits allow."""
     if scenes > MAX_SCENES or planes > MAX_PLANES:
         raise several_images(path, f"more than {MAX_SCENES} scanned regions or {MAX_PLANES} focal planes")
 
 
 def check_size(path: Address, width: int, height: int) -> None:
+    """Refuse a level whose size no slide has."""
     if min(width, height) < 1 or max(width, height) > MAX_SIDE_PX or width * height > MAX_AREA_PX:
         raise SlideError(
             f"{path} claims a size of {width:,} x {height:,} pixels, which no slide has (the limits are "
@@ -132,6 +137,7 @@ def check_size(path: Address, width: int, height: int) -> None:
 
 
 def check_piece(path: Address, width: int, height: int) -> None:
+    """Refuse a picture, strip, tile or chunk that is too large to decode in one piece."""
     if width * height > MAX_PIECE_PX:
         raise SlideError(
             f"{path} claims a size of {width:,} x {height:,} pixels in one piece, and the limit is "
@@ -140,10 +146,10 @@ def check_piece(path: Address, width: int, height: int) -> None:
 
 
 def level_scales(base: Box, level: Box, tile_size: tuple[int, int] | None = None) -> list[Scale]:
-    """The downsamples that could have made a level. Only a level with exactly one can be placed.
+    """List the downsamples that could have made a level. Only a level with exactly one can be placed.
 
-    The ratio of the sizes is inexact: a level is cut or padded to whole pixels, which gives ratios such as 4.0003,
-    and some writers pad it to whole tiles.
+    The ratio of the sizes is inexact: a level is cut or padded to whole pixels, which gives ratios such as 4.0003, and
+    some writers pad it to whole tiles.
     """
     if level == base:
         return [(1, 1)]

@@ -21,6 +21,8 @@ Tile = TypeVar("Tile", bound=Sized)
 
 
 class TileCache(Generic[Tile]):
+    """Keeps the tiles that were used last, within a budget of bytes."""
+
     def __init__(self, budget_bytes: int) -> None:
         self._budget_bytes = budget_bytes
         self._used_bytes = self._lent_bytes = 0
@@ -30,7 +32,7 @@ class TileCache(Generic[Tile]):
         self._lock = threading.Lock()
 
     def get(self, key: Key, make: Callable[[], Tile]) -> Tile:
-        """The tile under `key`. One thread makes it while others that want it wait. Errors are not cached."""
+        """Return a tile, which is made if it is not kept. Others that want it meanwhile wait. Errors are not kept."""
         while True:
             with self._lock:
                 if (tile := self._tiles.get(key)) is not None:
@@ -51,7 +53,7 @@ class TileCache(Generic[Tile]):
 
     @contextmanager
     def making_room(self, for_bytes: int) -> Iterator[None]:
-        """Meanwhile keep that much less, so that the maps of a large scan take the place of tiles."""
+        """Shrink the budget for a while, so that the maps of a large scan take the place of tiles."""
         with self._lock:
             self._lent_bytes += for_bytes
         try:
@@ -61,6 +63,7 @@ class TileCache(Generic[Tile]):
                 self._lent_bytes -= for_bytes
 
     def forget(self, owners: set[int]) -> None:
+        """Drop all tiles of some levels."""
         with self._lock:
             for key in [key for key in self._tiles if key[0] in owners]:
                 self._used_bytes -= self._cost(self._tiles.pop(key))

@@ -21,7 +21,7 @@ SCENE_GAP_PX = 4096
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """One scanned region."""
+    """One separately scanned region of a file, with all its focal planes and their levels."""
 
     planes: Sequence[Sequence[PyramidLevel]]
     """The levels of each focal plane, finest first."""
@@ -39,6 +39,8 @@ class Scene:
 
 
 class Canvas:
+    """All the scenes of a file, laid out in one picture in the main scene's pixels. `boxes` are their places."""
+
     def __init__(self, scenes: list[Scene], size_px: tuple[int, int], pixel_size: PixelSize | None) -> None:
         self._steps = [_step(scene, scenes[0]) for scene in scenes]
         sizes = [size_at(scene.box, step) for scene, step in zip(scenes, self._steps, strict=True)]
@@ -65,13 +67,14 @@ class Canvas:
     def level(
         self, derive: Callable[[Pyramid, Scale], PyramidLevel], scale: Scale, focal_plane: int | None = None
     ) -> PyramidLevel:
-        """The whole slide at a scale, in one focal plane or the sharpest. `derive` makes each plane's share of it."""
+        """Return the whole slide at a scale, in one focal plane or the sharpest. `derive` scales each plane."""
         with self._lock:
             if (key := (derive, scale, focal_plane)) not in self._made:
                 self._made[key] = self._joined(derive, scale, focal_plane)
             return self._made[key]
 
     def forget(self) -> None:
+        """Drop all of this slide's tiles from the cache."""
         for planes in self._pyramids:
             for pyramid in planes:
                 pyramid.forget()
@@ -92,7 +95,7 @@ class Canvas:
 
 
 class FocusedLevel(PyramidLevel):
-    """Each tile comes from the focal plane in which it has the most fine detail."""
+    """A level that takes each tile from the focal plane in which it has the most fine detail."""
 
     def __init__(self, planes: list[PyramidLevel]) -> None:
         super().__init__((planes[0].box.width, planes[0].box.height), (FOCUS_PX, FOCUS_PX), planes[0].scale)
@@ -111,7 +114,7 @@ class FocusedLevel(PyramidLevel):
 
 
 class MosaicLevel(PyramidLevel):
-    """Scenes at their places, on white."""
+    """A level that shows several scenes at their places, on white."""
 
     def __init__(self, parts: list[tuple[Box, PyramidLevel]], size: tuple[int, int], scale: Scale) -> None:
         super().__init__(size, (TILE_PX, TILE_PX), scale)
@@ -134,13 +137,13 @@ class MosaicLevel(PyramidLevel):
 
 
 def _detail(rgb: np.ndarray) -> float:
-    """Brenner's measure of focus. Pixels two apart are compared, because neighbours differ by noise too."""
+    """Rate sharpness by Brenner's measure. Pixels two apart are compared, because neighbours differ by noise too."""
     green = rgb[..., 1].astype(np.float32)
     return float(np.square(green[2:] - green[:-2]).sum() + np.square(green[:, 2:] - green[:, :-2]).sum())
 
 
 def _step(scene: Scene, main: Scene) -> Scale:
-    """How many of a scene's pixels span one of the main scene's."""
+    """Count how many of a scene's pixels span one of the main scene's."""
     own, wanted = scene.pixel_size, main.pixel_size
     if own is None or wanted is None or not (own.is_plausible and wanted.is_plausible):
         return 1, 1
@@ -148,7 +151,10 @@ def _step(scene: Scene, main: Scene) -> Scale:
 
 
 def _side_by_side(sizes: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Corners in rows, the first at (0, 0). Verdicts are stored in these coordinates, so they must never change."""
+    """Lay scenes out in rows, the first at (0, 0), and return their corners.
+
+    Verdicts are stored in these coordinates, so they must never change.
+    """
     widths, heights = ([-(-(size[axis] + SCENE_GAP_PX) // 512) * 512 for size in sizes] for axis in (0, 1))
     row_px = max(sum(widths[:2]), 1.5 * math.sqrt(np.dot(widths, np.array(heights, float))))
     origins, x, y, bottom = [], 0, 0, 0
@@ -166,6 +172,9 @@ def _pyramids(scene: Scene, step: Scale, main_size: PixelSize) -> list[Pyramid]:
 
 
 def _thumbnails(scene: Scene, plane: Sequence[PyramidLevel]) -> list[PyramidLevel]:
-    """Some scanners give only one focal plane its coarse levels, which then serve for the others' overviews."""
+    """List the pictures that may serve for a plane's overviews, beside its own levels.
+
+    Some scanners give only one focal plane its coarse levels, which the others then borrow.
+    """
     borrowed = [level for level in max(scene.planes, key=len) if level.scale > plane[-1].scale]
     return borrowed if scene.thumbnail is None else [*borrowed, scene.thumbnail]

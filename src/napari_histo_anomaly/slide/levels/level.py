@@ -1,4 +1,4 @@
-"""A level is one resolution of a slide, made of tiles on a fixed grid.
+"""One resolution of a slide, made of tiles on a fixed grid.
 
 Stored and computed levels have the same interface. Every read is cut from the same tiles, so a pixel has the same value
 in every read, and overlapping reads share the decoding through the cache.
@@ -50,7 +50,7 @@ class Region:
         return cls(cls.blank(box).rgb, np.ones((box.height, box.width), bool))
 
     def unreadable_at(self, mask: np.ndarray) -> Region:
-        """The same pixels, with those in `mask` unreadable too."""
+        """Return the same pixels, with those in `mask` white and unreadable too."""
         if not mask.any():
             return self
         rgb = np.where(mask[..., None], np.uint8(WHITE), self.rgb)
@@ -73,6 +73,8 @@ _owners = itertools.count()
 
 
 class PyramidLevel(ABC):
+    """One resolution of a slide, stored or computed. A subclass makes single tiles, and `read` gives any box."""
+
     quick_px = 8_000_000
     """The most pixels that can be decoded for an overview without a noticeable wait."""
     may_be_ycbcr = False
@@ -85,22 +87,26 @@ class PyramidLevel(ABC):
         self.tile_width, self.tile_height = tile_size
         self.scale = scale
         self.owner = next(_owners)
+        """The number under which the cache keeps this level's tiles."""
 
     @abstractmethod
     def make_tile(self, col: int, row: int) -> Region:
-        """The pixels of `tile_box(col, row)`."""
+        """Decode or compute the pixels of `tile_box(col, row)`, without looking in the cache for them."""
 
     def make_shrunk(self, box: Box, factor: int) -> Region:
-        """The mean of each `factor` x `factor` square of a box that starts on a tile's corner."""
+        """Average each `factor` x `factor` square of a box that starts on a tile's corner."""
         # The full-size tiles are needed only this once, so they stay out of the cache.
         return self.gather(box, self.make_tile).through(lambda image: image.reduce(factor))
 
     def stored_tiles(self) -> np.ndarray | None:
-        """Which tiles the file holds, by row and column; None if all. Scanners leave out tiles of bare glass."""
+        """Mark the tiles that the file holds, by row and column, or return None if it holds all.
+
+        Scanners leave out tiles of bare glass.
+        """
         return None
 
     def tile_bytes(self) -> np.ndarray | None:
-        """The compressed length of each tile, by row and column, if the header lists it. Tissue makes a tile long."""
+        """Return the compressed length of each tile, by row and column, if it is listed. Tissue makes a tile long."""
         return None
 
     def stores(self, box: Box) -> bool:
@@ -109,13 +115,17 @@ class PyramidLevel(ABC):
         return stored is None or bool(stored[self.tiles_under(box).slices].any())
 
     def zeros(self, col: int, row: int) -> np.ndarray | None:
-        """Which pixels of an uncompressed tile are stored as zero bytes; None if the tile is compressed."""
+        """Mark the pixels of an uncompressed tile that are stored as zero bytes. A compressed tile gives None."""
         return None
 
     def prefetch(self, box: Box) -> None:  # noqa: B027 (most levels need none)
         """Say that a box, which may reach past the level, is about to be read. One on a server starts to fetch it."""
 
     def tile(self, col: int, row: int) -> Region:
+        """Return a tile from the cache, where it is made if need be.
+
+        Others share its pixels, so leave them as they are.
+        """
         return tiles.get((self.owner, col, row), partial(self.make_tile, col, row))
 
     def tile_box(self, col: int, row: int) -> Box:
@@ -123,21 +133,22 @@ class PyramidLevel(ABC):
         return box.clipped_to(self.box)
 
     def tiles_under(self, box: Box) -> Box:
-        """The columns and rows of the tiles that a box inside the level touches."""
+        """Return the columns and rows of the tiles that a box inside the level touches."""
         col, row = box.x // self.tile_width, box.y // self.tile_height
         return Box(col, row, -(-box.right // self.tile_width) - col, -(-box.bottom // self.tile_height) - row)
 
     def whole_tiles(self, box: Box) -> Box:
-        """A box grown to the edges of its tiles, which is what reading it makes."""
+        """Grow a box to the edges of its tiles, all of which are made when it is read."""
         under, width, height = self.tiles_under(box), self.tile_width, self.tile_height
         return Box(under.x * width, under.y * height, under.width * width, under.height * height)
 
     def each_tile(self, box: Box) -> Iterator[tuple[int, int]]:
+        """Yield the column and row of each tile under a box, row by row."""
         under = self.tiles_under(box)
         return ((col, row) for row in range(under.y, under.bottom) for col in range(under.x, under.right))
 
     def read(self, box: Box) -> Region:
-        """A fresh copy of any box. Past its edges the level is mirrored."""
+        """Read a fresh copy of any box. Past its edges the level is mirrored."""
         if box.is_empty:
             return Region.blank(box.clipped_to(box))
         if box.clipped_to(self.box) == box:
@@ -153,7 +164,7 @@ class PyramidLevel(ABC):
         return Region(unfold(inside.rgb), None if inside.unreadable is None else unfold(inside.unreadable))
 
     def gather(self, box: Box, fetch: Callable[[int, int], Region]) -> Region:
-        """A box inside the level, pieced together from the tiles that `fetch` gives."""
+        """Piece a box inside the level together from the tiles that `fetch` gives."""
         self.prefetch(box)
         rgb = np.empty((box.height, box.width, 3), np.uint8)
         unreadable = None
@@ -169,7 +180,7 @@ class PyramidLevel(ABC):
 
 
 class WrappedLevel(PyramidLevel):
-    """Passes a stored level through. Subclasses correct some part of it."""
+    """A level that passes a stored one through. Subclasses correct some part of it."""
 
     def __init__(self, stored: PyramidLevel) -> None:
         super().__init__((stored.box.width, stored.box.height), (stored.tile_width, stored.tile_height), stored.scale)
@@ -193,7 +204,7 @@ class WrappedLevel(PyramidLevel):
 
 
 class ArrayLevel(PyramidLevel):
-    """Pixels that are already in memory."""
+    """A level whose pixels are already in memory."""
 
     def __init__(self, rgb: np.ndarray) -> None:
         super().__init__((rgb.shape[1], rgb.shape[0]), (512, 512))
@@ -207,13 +218,13 @@ class ArrayLevel(PyramidLevel):
 
 
 def mirrored(indices: np.ndarray, length: int) -> np.ndarray:
-    """Indices folded into `0..length`, as if by a mirror on each edge."""
+    """Fold indices into `range(length)`, as if by a mirror on each edge."""
     phase = indices % (2 * length)
     return np.minimum(phase, 2 * length - 1 - phase)
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """Up to `count` items from all over a sequence. Fingerprints depend on the choice, so it must never change."""
+    """Pick up to `count` items from all over a sequence. Fingerprints depend on the choice, so it must never change."""
     if len(items) <= count:
         return list(items)
     # Even steps could all land in one column of a grid.
@@ -227,10 +238,11 @@ def side_by_side(read: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 
 def spanning(cols: np.ndarray, rows: np.ndarray) -> Box:
+    """Make the smallest box that holds these columns and rows."""
     return Box(int(cols.min()), int(rows.min()), int(np.ptp(cols)) + 1, int(np.ptp(rows)) + 1)
 
 
 def _overlap(start: int, length: int, tile_start: int, tile_length: int) -> tuple[slice, slice]:
-    """Where a span and a tile overlap, as a slice of the span and a slice of the tile."""
+    """Find where a span and a tile overlap, as a slice of the span and a slice of the tile."""
     low, high = max(start, tile_start), min(start + length, tile_start + tile_length)
     return slice(low - start, high - start), slice(low - tile_start, high - tile_start)

@@ -25,7 +25,10 @@ SAME_RESIDUAL = 0.3
 
 
 def show_the_same(fine: PyramidLevel, other: PyramidLevel, step: float = 1) -> bool | None:
-    """`step` pixels of `fine` span one of `other`. None if `other` shows too little to tell."""
+    """Tell whether two levels show the same tissue, or return None if `other` shows too little to tell.
+
+    `step` pixels of `fine` span one of `other`.
+    """
     side = min(int(WINDOW_PX / step), other.box.width, other.box.height)
     if side < min(GRIDS):
         return None
@@ -43,6 +46,7 @@ def show_the_same(fine: PyramidLevel, other: PyramidLevel, step: float = 1) -> b
 
 
 def _agree(pairs: list[tuple[np.ndarray, np.ndarray]], cells: int, is_level: bool) -> bool:
+    """Tell whether pairs of windows, shrunk to `cells` a side, get brighter and darker in the same places."""
     means = np.array([[_means(rgb, cells) for rgb in pair] for pair in pairs])
     # Two sections of one block have much the same outline, so only the inside of the tissue has a vote.
     is_tissue = np.pad(means.min(axis=1) < DARKEST_GLASS, [(0, 0), (1, 1), (1, 1)], mode="edge")

@@ -6,14 +6,17 @@ import numpy as np
 
 
 def contrast(plane: np.ndarray, radius: int = 1) -> np.ndarray:
+    """Map the difference between the greatest and the least value in the square around each pixel."""
     return grow(plane, radius) - erode(plane, radius)
 
 
 def grow(plane: np.ndarray, radius: int) -> np.ndarray:
+    """Map the greatest value in the square around each pixel."""
     return _over_square(np.maximum, plane, radius)
 
 
 def erode(plane: np.ndarray, radius: int) -> np.ndarray:
+    """Map the least value in the square around each pixel."""
     return _over_square(np.minimum, plane, radius)
 
 

@@ -16,13 +16,16 @@ from napari_histo_anomaly.slide.levels.level import PyramidLevel, Scale, tiles
 from napari_histo_anomaly.slide.levels.resample import ResampledLevel, SharpenedLevel, ShrunkLevel
 
 COARSER_ALLOWED = 1.08
-"""Scanners' 10x levels have 0.9 to 1.05 um/px. Using a slightly coarse one saves decoding 16 times as much."""
+"""How many times coarser than the wanted scale a level may be, and still be used.
+
+Scanners' 10x levels have 0.9 to 1.05 um/px. Using a slightly coarse one saves decoding 16 times as much.
+"""
 MAX_SHRINK = 8
 """The most that JPEG can shrink while decoding. One resampling step has the same limit, to keep its input small."""
 OVERVIEW_UM = 16.0
 """The pixel size at which the tissue, and the faults that hide it, are looked for."""
 MAX_SIDE_MM = 160
-"""A longer slide is not scanned."""
+"""The longest slide that is scanned."""
 
 
 class _Sound(NamedTuple):
@@ -35,7 +38,10 @@ class _Sound(NamedTuple):
 
 
 class Pyramid:
-    """The levels of one focal plane. They are checked for faults when they are first used."""
+    """The levels of one focal plane, from which any scale is made. They are checked for faults on first use.
+
+    `thumbnails` serve for overviews where the stored levels are too fine. The models never see them.
+    """
 
     def __init__(
         self,
@@ -44,7 +50,6 @@ class Pyramid:
         pixel_size: PixelSize,
         regions: Sequence[Box],
     ) -> None:
-        """`thumbnails` serve for overviews where the stored levels are too fine. The models never see them."""
         self._stored = zero_tails_marked([in_rgb(level) for level in stored])
         self._thumbnails = [in_rgb(level) for level in thumbnails]
         self._overview_scale = pixel_size.to_px(OVERVIEW_UM, OVERVIEW_UM)
@@ -56,6 +61,7 @@ class Pyramid:
 
     @property
     def has_lost_data(self) -> bool:
+        """Whether the file has lost tiles, or ends in zeros."""
         return self._sound.has_lost_data
 
     @property
@@ -64,20 +70,21 @@ class Pyramid:
         return self._sound.has_wrong_pixels
 
     def at(self, scale: Scale) -> PyramidLevel:
-        """The slide at a scale, from the coarsest level that has the detail."""
+        """Return the slide at a scale, made from the coarsest level that has the detail."""
         return self._derive(_fine_enough(self._sound, scale), scale)
 
     def overview(self, scale: Scale, max_enlargement: float) -> PyramidLevel:
-        """Like `at`, but from a coarser level or the thumbnail if reading all of the right one would be slow."""
+        """Return the slide at a scale, from a coarser level or the thumbnail if the right one would be slow."""
         return self._derive(_quick(self._sound, scale, max_enlargement), scale)
 
     def on_screen(self, scale: Scale) -> PyramidLevel:
-        """A level for display. It is blurred where a sharp screenful would need most of the file decoded."""
+        """Return a level for display. It is blurred where a sharp screenful would need most of the file decoded."""
         if _headroom(_fine_enough(self._sound, scale), scale) < 2 * MAX_SHRINK:
             return self.at(scale)
         return self.overview(scale, math.inf)
 
     def forget(self) -> None:
+        """Drop the tiles of all its levels from the cache."""
         with self._lock:
             owners = self._owners | {level.owner for level in self._derived.values()}
         tiles.forget(owners)
@@ -89,6 +96,7 @@ class Pyramid:
             return self._checked
 
     def _agreeing(self) -> _Sound:
+        """Fill the gaps in the levels, and leave out those that disagree with level 0."""
         sound = self._mended(self._stored, self._thumbnails)
         found = compare_levels(sound.levels, sound.thumbnails, self._overview_scale[0])
         if wrong := [level.stored for level in found.wrong if isinstance(level, MendedLevel)]:
@@ -105,6 +113,7 @@ class Pyramid:
         )
 
     def _unpainted(self, sound: _Sound) -> _Sound:
+        """Wrap the levels so that blots of white or black are mended or marked."""
         if max(size_at(self._stored[0].box, self._overview_scale)) * OVERVIEW_UM > 1000 * MAX_SIDE_MM:
             return sound
         source = _quick(sound, self._overview_scale, math.inf)
@@ -121,11 +130,13 @@ class Pyramid:
         return self._owned(_Sound(levels, thumbnails, sound.has_lost_data, has_wrong_pixels=True))
 
     def _owned(self, sound: _Sound) -> _Sound:
+        """Note these levels for `forget`, and pass them on."""
         with self._lock:
             self._owners |= {level.owner for level in (*sound.levels, *sound.thumbnails)}
         return sound
 
     def _derive(self, start: PyramidLevel, scale: Scale) -> PyramidLevel:
+        """Make a level of the given scale from `start`, by averaging as far as possible and then resampling."""
         size = size_at(self._stored[0].box, scale)
         with self._lock:
             level = self._shrunk(start, scale)
@@ -137,6 +148,7 @@ class Pyramid:
             return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
 
     def _shrunk(self, level: PyramidLevel, scale: Scale) -> PyramidLevel:
+        """Average a level by the largest power of two that leaves it fine enough, and sharpen it if that shows."""
         most = min(_headroom(level, scale), MAX_SHRINK, level.box.width, level.box.height)
         if most < 2:
             return level
@@ -152,16 +164,19 @@ class Pyramid:
         return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
 
     def _once(self, key: Hashable, make: Callable[[], PyramidLevel]) -> PyramidLevel:
+        """Return the derived level that is kept under a key, so that all reads share its tiles."""
         if key not in self._derived:
             self._derived[key] = make()
         return self._derived[key]
 
 
 def _fine_enough(sound: _Sound, scale: Scale) -> PyramidLevel:
+    """Choose the coarsest level that has the detail of a scale, or else the finest."""
     return next((level for level in reversed(sound.levels) if _headroom(level, scale) >= 1), sound.levels[0])
 
 
 def _quick(sound: _Sound, scale: Scale, max_enlargement: float) -> PyramidLevel:
+    """Choose the level that is fine enough or, if that is slow to read whole, the next coarser one."""
     level = _fine_enough(sound, scale)
     coarser = [other for other in sound.levels + sound.thumbnails if other.scale > level.scale]
     if coarser and level.box.width * level.box.height > level.quick_px:
@@ -171,10 +186,10 @@ def _quick(sound: _Sound, scale: Scale, max_enlargement: float) -> PyramidLevel:
 
 
 def _headroom(level: PyramidLevel, scale: Scale) -> float:
-    """How many times a level can be shrunk and still be fine enough."""
+    """Count how many times a level can be shrunk and still be fine enough."""
     return COARSER_ALLOWED * min(scale[0] / level.scale[0], scale[1] / level.scale[1])
 
 
 def size_at(box: Box, scale: Scale) -> tuple[int, int]:
-    """The width and height that cover a box with pixels of the given scale."""
+    """Compute the width and height that cover a box with pixels of the given scale."""
     return max(1, math.ceil(round(box.width / scale[0], 6))), max(1, math.ceil(round(box.height / scale[1], 6)))

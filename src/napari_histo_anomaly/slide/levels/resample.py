@@ -12,13 +12,13 @@ from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region,
 
 TILE_PX = 256
 HAIR = 0.002
-"""Scales this close differ by at most half a pixel across a tile, so tiles are only shifted, not resampled."""
+"""The difference between two scales that is only shifted, not resampled: half a pixel across a tile."""
 CUBIC_REACH = 2
 _ROWS_IN_CACHE = 24
 
 
 class ShrunkLevel(PyramidLevel):
-    """Averages squares of pixels, as a scanner's own pyramid does. A JPEG decoder does that cheaply."""
+    """A level that averages squares of a finer one, as a scanner's pyramid does. A JPEG decoder does that cheaply."""
 
     def __init__(self, source: PyramidLevel, factor: int) -> None:
         super().__init__(
@@ -37,7 +37,7 @@ class ShrunkLevel(PyramidLevel):
 
 
 class SharpenedLevel(PyramidLevel):
-    """Restores the fine detail that averaging weakens, which the models would otherwise see as blur.
+    """A level that restores the fine detail that averaging weakens, which the models would see as blur.
 
     A mean over `n` pixels damps a frequency `f` by (1 - 1/n^2) (pi f)^2 / 6, and this much Laplacian cancels that.
     """
@@ -72,7 +72,7 @@ class SharpenedLevel(PyramidLevel):
 
 
 class ResampledLevel(PyramidLevel):
-    """Any other scale, by an anti-aliased bicubic filter."""
+    """A level of any scale, made from another by an anti-aliased bicubic filter."""
 
     def __init__(self, source: PyramidLevel, size: tuple[int, int], scale: Scale) -> None:
         super().__init__(size, (TILE_PX, TILE_PX), scale)
@@ -86,7 +86,7 @@ class ResampledLevel(PyramidLevel):
 
 
 def resample(source: PyramidLevel, box: Box, scale: Scale) -> Region:
-    """The pixels of `box` in a level of the given scale."""
+    """Compute the pixels of `box`, in a level of the given scale, from another level."""
     step_x, step_y = _steps(source, scale)
     left, top, right, bottom = box.x * step_x, box.y * step_y, box.right * step_x, box.bottom * step_y
     if _is_hair(step_x, step_y):
@@ -99,7 +99,7 @@ def resample(source: PyramidLevel, box: Box, scale: Scale) -> Region:
 
 
 class Taps(NamedTuple):
-    """A resize along one axis: output pixel `i` is the sum over `k` of `source[pixels[i, k]] * weights[i, k]`."""
+    """A resize along one axis: output pixel `i` is the sum over `k` of `stored[pixels[i, k]] * weights[i, k]`."""
 
     pixels: np.ndarray
     weights: np.ndarray
@@ -111,12 +111,13 @@ class UnresizedRegion:
 
     rgb: np.ndarray
     unreadable: np.ndarray | None
-    """At the size of the result, not of `rgb`."""
+    """True where the file is damaged. It has the size of the result, not of `rgb`."""
     taps: tuple[Taps, Taps] | None
-    """For rows, then columns. None if `rgb` is the result already."""
+    """The resize of the rows, then of the columns. None if `rgb` is the result already."""
 
 
 def before_resampling(level: PyramidLevel, box: Box) -> UnresizedRegion:
+    """Read the pixels that a box of a level is resampled from, with the weights that would finish the job."""
     if not isinstance(level, ResampledLevel) or _is_hair(*_steps(level.source, level.scale)):
         region = level.read(box)
         return UnresizedRegion(region.rgb, region.unreadable, None)
@@ -131,7 +132,7 @@ def before_resampling(level: PyramidLevel, box: Box) -> UnresizedRegion:
 
 
 def _cubic_taps(outputs: np.ndarray, step: float) -> Taps:
-    """Pillow's bicubic filter: Keys' kernel with a = -0.5, widened when it shrinks."""
+    """Compute the taps of Pillow's bicubic filter: Keys' kernel with a = -0.5, widened when it shrinks."""
     width = max(1.0, step)
     centres = (outputs[:, None] + 0.5) * step
     first = np.floor(centres - CUBIC_REACH * width + 0.5).astype(np.int64)
@@ -142,7 +143,7 @@ def _cubic_taps(outputs: np.ndarray, step: float) -> Taps:
 
 
 def _reach(box: Box, step_x: float, step_y: float) -> Box:
-    """The source's pixels that a box is resampled from."""
+    """Find the original's pixels that a box is resampled from."""
     x, y = math.floor(box.x * step_x), math.floor(box.y * step_y)
     margin = math.ceil(CUBIC_REACH * max(1, step_x, step_y))
     return Box(x, y, math.ceil(box.right * step_x) - x, math.ceil(box.bottom * step_y) - y).grown(margin)

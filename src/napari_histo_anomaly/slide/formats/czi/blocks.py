@@ -1,4 +1,4 @@
-"""A CZI file's blocks, and the levels that they make up. Blocks have any size and place, and may overlap."""
+"""A CZI file's subblocks, and the levels that they make up. Subblocks have any size and place, and may overlap."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,11 +20,11 @@ KEPT_BLOCKS = 12
 
 @dataclass(frozen=True)
 class Block:
-    """One camera frame, or a piece of the pyramid."""
+    """One stored picture of a CZI file: a camera frame, or a piece of the pyramid."""
 
     number: int
     box: Box
-    """In full-resolution pixels on the stage."""
+    """Its place on the stage, in full-resolution pixels."""
     zoom: float
     stored_size: tuple[int, int]
     indices: dict[str, int]
@@ -33,7 +33,7 @@ class Block:
 
 
 def blocks_of(reader: CziReader) -> list[Block]:
-    """In the order in which they are drawn."""
+    """List a file's subblocks, in the order in which they are drawn."""
     found = []
 
     def add(number: int, info: Any) -> bool:
@@ -50,7 +50,7 @@ def blocks_of(reader: CziReader) -> list[Block]:
 
 
 class RgbJpegXr:
-    """Stands in for Zeiss's reader, which decodes JPEG XR only if it is in BGR order, as ZEN writes it."""
+    """A stand-in for Zeiss's reader, which decodes JPEG XR only if it is in BGR order, as ZEN writes it."""
 
     def __init__(self, path: Path) -> None:
         import czifile
@@ -66,6 +66,7 @@ class RgbJpegXr:
 
     @staticmethod
     def is_needed(reader: CziReader, block: Block) -> bool:
+        """Tell whether Zeiss's reader refuses a subblock for its order of colours."""
         try:
             if block.codec == "JpgXr":
                 reader.read((block.box.x, block.box.y, 1, 1), block.indices, pixel_type=block.pixel_type)
@@ -75,6 +76,8 @@ class RgbJpegXr:
 
 
 class CziLevel(LibraryLevel):
+    """One focal plane of an area of a CZI file, `factor` times smaller than full resolution."""
+
     def __init__(self, file: LibraryFile, area: Box, blocks: list[Block], factor: int, scene: int | None) -> None:
         super().__init__(file, size_at(area, (factor, factor)), self._pixels, TILE_PX)
         place(self, area, (factor, factor))
@@ -111,6 +114,7 @@ class CziLevel(LibraryLevel):
         return _stretched(bgr[..., ::-1], box)
 
     def _pasted(self, reader: RgbJpegXr, blocks: list[Block], box: Box) -> np.ndarray:
+        """Piece a box together from its subblocks, as Zeiss's reader would."""
         dtype = np.uint8 if blocks[0].pixel_type == "Bgr24" else np.uint16
         rgb = np.full((box.height, box.width, 3), np.iinfo(dtype).max, dtype)
         for block in blocks:
@@ -121,7 +125,7 @@ class CziLevel(LibraryLevel):
 
 
 def _stretched(pixels: np.ndarray, box: Box) -> np.ndarray:
-    """Make up for the pixel or two that rounding has cost."""
+    """Stretch pixels to the size of a box, to make up for the pixel or two that rounding has cost."""
     for axis, wanted in enumerate((box.height, box.width)):
         if pixels.shape[axis] != wanted:
             pixels = pixels.take(np.arange(wanted) * pixels.shape[axis] // wanted, axis)

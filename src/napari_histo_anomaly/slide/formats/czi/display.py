@@ -37,6 +37,7 @@ def _number(channel: Element, name: str) -> float:
 
 
 def _glass(level: PyramidLevel) -> float:
+    """Measure the grey level of bare glass in a few tiles."""
     stored = [tile for tile in level.each_tile(level.box) if level.stores(level.tile_box(*tile))]
     green = np.concatenate([level.make_tile(*tile).rgb[..., 1].ravel() for tile in spread(stored, SAMPLED_TILES)])
     scanned = green[green < WHITE]

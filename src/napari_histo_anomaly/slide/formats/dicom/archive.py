@@ -39,7 +39,7 @@ class Archive:
         self.client.set_chunk_size(2**30)
 
     def search(self, accession: str = "", days: tuple[date, date] | None = None) -> list[Url]:
-        """The slides with an accession number, or from the studies of some days, or both."""
+        """Find the slides with an accession number, or from the studies of some days, or both."""
         if not (accession := accession.strip()) and not days:
             raise DataError("Give an accession number, a date or both to search for.")
         if len(accession) > 64 or re.search(r"[*?,\\\x00-\x1f]", accession):  # DICOM cannot escape these
@@ -53,11 +53,11 @@ class Archive:
         return [self._address(value_in(each, _STUDY), each) for each in same]
 
     def slides(self, study: str) -> list[Url]:
-        """The slides of a study."""
+        """List the slides of a study."""
         return [self._address(study, each) for each in self._series(study, {})]
 
     def headers(self) -> list[Json]:
-        """The header of each image of the slide that its address names."""
+        """Fetch the header of each image of the slide that the archive's address names."""
         assert self.url.dicomweb
         _, study, series = self.url.dicomweb
         if series is None:
@@ -86,7 +86,7 @@ class Archive:
 
     @contextmanager
     def asking(self) -> Iterator[None]:
-        """Turns an answer that is not the wanted one into a `ServerError`, so that it never passes for damage."""
+        """Turn an answer that is not the wanted one into a `ServerError`, so that it never passes for damage."""
         try:
             yield
         except HTTPError as error:
@@ -113,7 +113,7 @@ class Archive:
         )
 
     def _series(self, study: str | None, filters: dict[str, str]) -> list[Json]:
-        """An archive may send fewer than it was asked for, so it is asked until nothing new comes."""
+        """Search for series of slides. An archive may send fewer than asked, so it is asked until nothing new comes."""
         found: dict[str, Json] = {}
         with self.asking():
             while len(found) <= MAX_FOUND:
@@ -130,7 +130,7 @@ class Archive:
         return ask()
 
     def _address(self, study: str, series: Json) -> Url:
-        """It is named after its glass, or else after its case and its number there."""
+        """Make the URL of a series. It is named after its glass, or else after its case and its number there."""
         route = f"{self.service.removeprefix(self.url.origin)}/studies/{study}/series/{value_in(series, _SERIES)}"
         accession, number = value_in(series, _ACCESSION), value_in(series, _SERIES_NUMBER)
         name = value_in(series, _CONTAINER) or (accession and number and f"{accession}_series-{number}")
@@ -151,6 +151,8 @@ class Archive:
 
 
 class _Session(WebSession):
+    """A session that works around the habits of dicomweb-client and of Orthanc."""
+
     def prepare_request(self, request: Request) -> PreparedRequest:
         prepared = super().prepare_request(request)
         prepared.headers.pop("Host", None)  # dicomweb-client leaves out the port, and would keep it after a redirect
@@ -160,7 +162,10 @@ class _Session(WebSession):
         return prepared
 
     def send(self, request: PreparedRequest, **options: Any) -> Response:
-        """An answer of no stated length can break off unnoticed, and its last frame would then pass for damaged."""
+        """Send a request, and raise `ConnectionLostError` if a multipart answer lacks its end.
+
+        An answer of no stated length can break off unnoticed, and its last frame would then pass for damaged.
+        """
         answer = super().send(request, **options)
         if "boundary=" in answer.headers.get("Content-Type", "") and b"--" not in answer.content[-6:]:
             raise ConnectionLostError(f"The connection to the archive of {self.url} broke off. Try again.")
@@ -172,10 +177,10 @@ def _status(error: HTTPError) -> int:
 
 
 def header_of(stated: Json) -> Dataset:
-    """A header without its list of frames, and without the long values that have to be fetched."""
+    """Make a dataset of a header, without its list of frames and the long values that would have to be fetched."""
     return Dataset.from_json({tag: stated[tag] for tag in stated if tag != PER_FRAME}, lambda *_: None)
 
 
 def value_in(header: Json, tag: str) -> str:
-    """The first value of an attribute, or "" if it has none."""
+    """Return the first value of an attribute, or "" if it has none."""
     return str(next(iter(header.get(tag, {}).get("Value") or ()), None) or "").strip()

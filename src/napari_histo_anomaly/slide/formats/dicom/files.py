@@ -28,6 +28,8 @@ PIXELS_HEAD_BYTES, ITEM_HEAD_BYTES = 12, 8
 
 
 class _Index(NamedTuple):
+    """Where a file's frames lie: in the picture, if it lists that, and in the file."""
+
     positions: PerFrameGroupPositions | None
     bounds: np.ndarray
     """Where each frame starts in the file, and where the last ends."""
@@ -75,7 +77,7 @@ class FileInstance(Instance):
         return _Index(positions, np.append(spans[:, 0], end))
 
     def _spans(self, reader: WsiDicomReader) -> np.ndarray:
-        """The start and length of each frame."""
+        """Find the start and length of each frame in the file."""
         try:
             return np.fromiter(reader.frame_index, (np.int64, 2))
         except WsiDicomFileError as error:
@@ -93,7 +95,7 @@ class FileInstance(Instance):
 
 
 class _LenientStream(WsiDicomReadIO):
-    """Shows wsidicom a header that it accepts, with frames of the true length.
+    """A stream that shows wsidicom a header that it accepts, with frames of the true length.
 
     It only has to find the frames, and would refuse an image without a type, with 16 bits or in colour planes.
     """
@@ -116,7 +118,7 @@ class _LenientStream(WsiDicomReadIO):
 
 
 def file_instances(path: Path) -> list[Instance]:
-    """The files of the series that a file belongs to, or of the only one in a folder."""
+    """Open the files of the series that a file belongs to, or of the only series in a folder."""
     neighbours = kinds.dicom_files(path if path.is_dir() else path.parent)
     named = only_series(path, neighbours) if path.is_dir() else path
     if (series := series_of(named)) is None:

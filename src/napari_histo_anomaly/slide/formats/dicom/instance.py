@@ -45,7 +45,7 @@ class Instance(ABC):
 
     @abstractmethod
     def frame(self, index: int) -> bytes:
-        """The stored bytes of a frame."""
+        """Read the stored bytes of a frame, counted from 0."""
 
     @property
     def frames_at_once(self) -> int:
@@ -63,7 +63,7 @@ class Instance(ABC):
 
     @cached_property
     def kind(self) -> str:
-        """Such as "VOLUME" for tissue, "LABEL" or "OVERVIEW". It is empty if the header does not say."""
+        """What it shows: "VOLUME" for tissue, "LABEL", "OVERVIEW" and so on, or "" if the header does not say."""
         if "ImageType" in self.header and self.header["ImageType"].VM > 2 and self.header.ImageType[2]:
             return str(self.header.ImageType[2])
         with suppress(*HEADER_ERRORS):
@@ -80,6 +80,7 @@ class Instance(ABC):
 
     @property
     def origin_um(self) -> tuple[float, float]:
+        """The place of its first pixel on the glass, or (0, 0) if that is not stated."""
         with suppress(*HEADER_ERRORS):
             origin = self.header.TotalPixelMatrixOriginSequence[0]
             x_mm, y_mm = origin.XOffsetInSlideCoordinateSystem, origin.YOffsetInSlideCoordinateSystem
@@ -106,7 +107,7 @@ class Instance(ABC):
         return paths or {"": Dataset()}
 
     def frame_places(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The x, y, height and optical path of each listed frame."""
+        """Return the x, y, height and optical path of each listed frame."""
         listed, count = self.positions, self.frame_count
         if listed is None or len(listed.columns) != count:
             raise ValueError("it does not list the place of every frame")
@@ -115,7 +116,7 @@ class Instance(ABC):
         return listed.columns - 1, listed.rows - 1, np.zeros(count) if z is None else z, paths
 
     def pixel_size(self) -> tuple[PixelSize | None, str]:
-        """The size of its pixels, or else how its spacing contradicts the size of the area that it shows."""
+        """Return the size of its pixels and "", or None and how its spacing contradicts the area that it shows."""
         header, spacing, (width, height) = self.header, self.spacing, self.size_px
         area = stated_pixel_size(header.get("ImagedVolumeWidth"), header.get("ImagedVolumeHeight"), ("mm", "mm"))
         if spacing is None or area is None or self._is_covered(*spacing.to_px(area.x_um, area.y_um)):
@@ -150,7 +151,7 @@ def dataset_of(**attributes: object) -> Dataset:
 
 
 def listed_positions(dataset: WsiDataset) -> PerFrameGroupPositions | None:
-    """Where each frame lies, or None if the frames just follow one another."""
+    """Read where each frame lies, or return None if the frames just follow one another."""
     try:
         return None if dataset.states_tiled_full else dataset.frame_positions
     except WsiDicomError as error:

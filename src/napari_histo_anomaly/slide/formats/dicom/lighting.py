@@ -12,7 +12,7 @@ OTHER_LIGHT = frozenset({"111742", "111743", "111745", "111746", "111747", "1117
 
 
 def in_brightfield(levels: list[DicomLevel]) -> list[DicomLevel]:
-    """The levels, widest first, without those of the other optical paths.
+    """Keep the levels of the brightfield optical path. They come widest first, and stay so.
 
     Where the headers call several paths of one area brightfield, or say nothing, the first that is bright is taken.
     """

@@ -9,10 +9,11 @@ from napari_histo_anomaly.slide.levels.level import Scale
 from napari_histo_anomaly.slide.levels.likeness import show_the_same
 
 Plane = list[DicomLevel]
+"""The levels of one focal plane, finest first."""
 
 
 def regions_of(levels: list[DicomLevel]) -> list[list[Plane]]:
-    """The focal planes of each scanned region, the main one first. `levels` come widest first."""
+    """Sort levels, which come widest first, into the focal planes of each scanned region, the main one first."""
     scenes: list[list[Plane]] = []
     sizes = [level.instance.spacing for level in levels]
     for level in levels:
@@ -27,6 +28,7 @@ def regions_of(levels: list[DicomLevel]) -> list[list[Plane]]:
 
 
 def _add_as_level(level: DicomLevel, scenes: list[list[Plane]]) -> bool:
+    """Tell whether a level is a coarser copy of a known scene. If so, add it to the plane that can use it."""
     hosts = [planes for planes in scenes if _is_coarser_copy(level.instance, planes[0][0].instance)]
     if len(hosts) != 1:  # the headers do not tell, so the pixels have to
         hosts = [planes for planes in scenes if _shows(level, planes[0])] or hosts
@@ -40,6 +42,7 @@ def _add_as_level(level: DicomLevel, scenes: list[list[Plane]]) -> bool:
 
 
 def _shows(level: DicomLevel, plane: Plane) -> bool:
+    """Tell whether a level is a coarser picture of a plane, by its pixels or else by its stated spacing."""
     if (scale := _scale(level, plane[0])) is None or scale == (1, 1):
         return False
     finer = next(each for each in reversed(plane) if each.scale <= scale)
@@ -48,6 +51,7 @@ def _shows(level: DicomLevel, plane: Plane) -> bool:
 
 
 def _is_plane_of(level: DicomLevel, base: DicomLevel) -> bool:
+    """Tell whether a level is another focal plane of the area that `base` shows."""
     one, other = level.instance, base.instance
     if (level.box, one.spacing) != (base.box, other.spacing) or not _share_a_corner(one, other):
         return False
@@ -67,7 +71,10 @@ def _is_coarser_copy(instance: Instance, base: Instance) -> bool:
 
 
 def _share_a_corner(one: Instance, other: Instance) -> bool:
-    """The origin is the centre of the first pixel, so it moves a little from level to level."""
+    """Tell whether two images start at the same place on the glass.
+
+    The origin is the centre of the first pixel, so it moves a little from level to level.
+    """
     slack_um = 2 * max(each.spacing.mpp if each.spacing else 1 for each in (one, other))
     return bool(np.allclose(one.origin_um, other.origin_um, rtol=0, atol=slack_um))
 

@@ -1,4 +1,4 @@
-"""A DICOM slide is a series of files. This module lists the series in a folder, without importing wsidicom."""
+"""Lists the DICOM series in a folder, each of which is a slide, without importing wsidicom."""
 
 import struct
 import warnings
@@ -20,13 +20,13 @@ PARSING_ERRORS = (InvalidDicomError, BytesLengthException, OSError, EOFError, Va
 
 
 def series_of(path: Path) -> str | None:
-    """The series of a whole-slide file; None for any other, such as a CT image or a DICOMDIR."""
+    """Read the series UID of a whole-slide file. Any other, such as a CT image or a DICOMDIR, gives None."""
     sop_class, series = _class_and_series(path)
     return series if sop_class == uid.VLWholeSlideMicroscopyImageStorage else None
 
 
 def largest_of_each_series(files: list[Path]) -> tuple[list[Path], list[Path]]:
-    """One file for each slide, and the .dcm files that belong to none."""
+    """Return the largest file of each slide, and the .dcm files that are neither of a slide nor a result."""
     members: dict[str | None, list[Path]] = {}
     for file in files:
         members.setdefault(series_of(file), []).append(file)
@@ -36,6 +36,7 @@ def largest_of_each_series(files: list[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def only_series(folder: Path, files: list[Path]) -> Path:
+    """Return the largest file of the one slide in a folder. Raise `SlideError` if there are several, or none."""
     slides, strays = largest_of_each_series(files)
     for stray in strays:
         if _header(stray) is None:  # it may have been the finest level

@@ -84,6 +84,7 @@ def _specimen(header: pydicom.Dataset) -> Specimen:
 
 
 def _values(step: list[pydicom.Dataset], codes: tuple[str, ...]) -> Iterator[str]:
+    """Yield what a step of the preparation states under any of some codes."""
     for item in step:
         if any(_text(name, "CodeValue") in codes for name in item.get("ConceptNameCodeSequence") or ()):
             yield from (_text(code, "CodeMeaning") for code in item.get("ConceptCodeSequence") or ())

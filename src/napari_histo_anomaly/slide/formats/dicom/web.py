@@ -25,7 +25,7 @@ from napari_histo_anomaly.web.session import in_background
 
 KEPT_BYTES = 128 * 2**20
 MOST_FRAMES = 961
-"""Their numbers still fit into the 8 kB that servers allow for an address."""
+"""The most frames in one request. Their numbers still fit into the 8 kB that servers allow for an address."""
 LEAST_PX, MOST_PX, PX_PER_SECOND = 2**22, 2**26, 40e6
 """The pixels in one request. Orthanc reads the whole file for each, so the longer one takes, the more it asks for."""
 SIDE_BY_SIDE = 8
@@ -56,7 +56,7 @@ class WebInstance(Instance):
 
     @cached_property
     def positions(self) -> PerFrameGroupPositions | None:
-        """Read straight from the JSON, since making a dataset of each frame would take a minute for a large slide."""
+        """Where each frame lies. It is read from the JSON, since a dataset for each frame could take a minute."""
         listed = self._stated.pop(PER_FRAME, {}).get("Value") or []
         places = [place for group in listed for place in group.get("0048021A", {}).get("Value") or ()]
         if WsiDataset(self.header).states_tiled_full or not places:
@@ -89,6 +89,7 @@ class WebInstance(Instance):
 
     @cached_property
     def _probed(self) -> Future[tuple[uid.UID, float]]:
+        """The result of `_probe`, which is started on first use and shared by the parts of a concatenation."""
         if (image := self.header.get("ConcatenationUID") or self._uids[2]) not in self._series.probes:
             self._series.probes[image] = in_background(self._probe)
         return self._series.probes[image]
@@ -98,7 +99,10 @@ class WebInstance(Instance):
         return self._series.slow if self._probed.result()[1] > SLOW_S else self._series.quick
 
     def _probe(self) -> tuple[uid.UID, float]:
-        """The syntax that it is stored in, and the time that a request takes. Another syntax would alter its pixels."""
+        """Ask for the first frame, to learn the syntax that it is stored in and the time that a request takes.
+
+        Asking for frames in another syntax would alter their pixels.
+        """
         started, link = time.monotonic(), "{}/studies/{}/series/{}/instances/{}/frames/1"
         with self._archive.asking():
             answer = self._archive.session.get(
@@ -155,6 +159,6 @@ def _joinable(one: list[_Frame], other: list[_Frame]) -> bool:
 
 
 def web_instances(archive: Archive) -> list[Instance]:
-    """The objects of the slide that an archive's address names."""
+    """List the objects of the slide that an archive's address names."""
     series = _Series()
     return [WebInstance(archive, each, series) for each in archive.headers()]

@@ -17,7 +17,7 @@ UNCOMPRESSED, BLUE_FIRST, BYTE = 0, 1, 2
 
 
 class RawTiles:
-    """One ETS file. A fault in its tables is a ValueError or a `struct.error`."""
+    """The uncompressed tiles of one ETS file. A fault in its tables is a ValueError or a `struct.error`."""
 
     def __init__(self, path: Path) -> None:
         self._file = SharedFile(path)
@@ -36,7 +36,7 @@ class RawTiles:
         return bool((abs(np.divide(size, (self.width, self.height)) - last - 0.5) <= 0.5).all())
 
     def samples(self, level: int, z: int, box: Box) -> np.ndarray:
-        """The tile that a box starts on, cut to that box. One that the scanner left out is white."""
+        """Read the tile that a box starts on, cut to that box. One that the scanner left out is white."""
         if (offset := self._offsets.get((box.x // self.width, box.y // self.height, z, level))) is None:
             return np.full((box.height, box.width, 3), np.iinfo(self._dtype).max, self._dtype)
         data = self._read(offset, self.height * self.width * 3 * self._dtype.itemsize)
@@ -45,7 +45,7 @@ class RawTiles:
         ]
 
     def _listed(self) -> dict[tuple[int, ...], int]:
-        """Where each tile starts, by its column, row, focal plane and level."""
+        """Read where each tile starts, by its column, row, focal plane and level."""
         check_piece(self._file.path, self.width, self.height)
         (start, count), entry = self._list, struct.Struct(f"<4x{self._dimensions}iq8x")
         offsets: dict[tuple[int, ...], int] = {}
@@ -61,6 +61,8 @@ class RawTiles:
 
 
 class RawLevel(LibraryLevel):
+    """One level of one focal plane, read from an uncompressed ETS file."""
+
     def __init__(self, file: LibraryFile, size: tuple[int, int], tiles: RawTiles, level: int, z: int) -> None:
         super().__init__(file, size, lambda _, box: tiles.samples(level, z, box))
         self.tile_width, self.tile_height = tiles.width, tiles.height

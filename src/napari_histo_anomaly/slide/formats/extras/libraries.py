@@ -8,6 +8,7 @@ from napari_histo_anomaly.slide.formats.source import CONVERT
 
 
 def require(path: Path, module: str, format_name: str) -> None:
+    """Refuse a file, and say what to install, if the library for its format is missing."""
     if find_spec(module) is None:
         raise SlideError(
             f"{path} is in the {format_name} format, which needs the `formats` extra. Install that in the folder of "
@@ -16,7 +17,10 @@ def require(path: Path, module: str, format_name: str) -> None:
 
 
 def refusal(path: Path, why: object) -> SlideError:
-    """These libraries raise the same error for a file that is cut short and for a variant that they lack."""
+    """Make the error for a file that a library cannot read.
+
+    These libraries raise the same error for a file that is cut short and for a variant that they lack.
+    """
     return SlideError(
         f"{path} cannot be read: {why}. Copy it again, unless it opens in the scanner's viewer. If so: {CONVERT}"
     )

@@ -55,6 +55,7 @@ def open_kfb(path: Path) -> OpenedFile:
 def _pyramid(
     file: LibraryFile, slide: Any, fetch: Any, mpp: tuple[Any, Any], profile: bytes | None = None
 ) -> OpenedFile:
+    """Make one scene of a library's levels. `fetch(index, slide, box)` reads a box of one of them."""
     try:
         if not slide.level_dimensions:
             raise refusal(file.path, "it holds no pixels")

@@ -69,7 +69,7 @@ def open_vsi(path: Path) -> OpenedFile:
 
 
 def _count_scans(root: dict[str, Any]) -> int:
-    """slideio passes over a scan whose file is absent."""
+    """Count the scans that a file's metadata lists. slideio itself passes over a scan whose file is absent."""
 
     def tags(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for child in node["value"] if isinstance(node.get("value"), list) else ():
@@ -84,7 +84,7 @@ def _count_scans(root: dict[str, Any]) -> int:
 
 
 def _raw_tiles(scans: list[VsiScan], files: Iterator[RawTiles]) -> dict[int, RawTiles]:
-    """The file of each scan that is uncompressed, by the scan's index."""
+    """Find the file of each scan that is uncompressed, by the scan's index."""
     left, found = [file for file in files if file.is_raw_colour], {}
     for index, scan in enumerate(scans):
         if scan.is_raw and (file := next((file for file in left if file.fits(scan.size)), None)):

@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 JPEG_WARNINGS = (b"Corrupt JPEG", b"Premature end")
-"""libjpeg prints these, and fills the rest of the tile with grey."""
+"""What libjpeg prints for a damaged tile, the rest of which it fills with grey."""
 
 
 class VsiScan(NamedTuple):
+    """What slideio says of one image of a VSI file."""
+
     name: str
     size: tuple[int, int]
     metres_per_px: tuple[float, float]
@@ -29,14 +31,17 @@ class VsiScan(NamedTuple):
 
 
 class VsiProcess:
-    """For one thread at a time. Any failure is a RuntimeError, and the next request starts a new process if need be."""
+    """A child process that has a VSI file open, for one thread at a time.
+
+    Any failure is a RuntimeError, and the next request starts a new process if need be.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._process: subprocess.Popen | None = None
 
     def describe(self) -> tuple[list[VsiScan], str]:
-        """Each scan, and the file's metadata as JSON."""
+        """Ask for each scan, and for the file's metadata as JSON."""
         scans, metadata = self._ask(None)
         return [VsiScan(*scan) for scan in scans], metadata
 
@@ -72,6 +77,7 @@ class VsiProcess:
 
 
 def _serve(path: str) -> None:
+    """Answer the parent's requests until it closes the pipe. What the library prints is searched for damage."""
     with os.fdopen(os.dup(1), "wb") as answers, tempfile.TemporaryFile(buffering=0) as printed, suppress(EOFError):
         for stream in 1, 2:
             os.dup2(printed.fileno(), stream)

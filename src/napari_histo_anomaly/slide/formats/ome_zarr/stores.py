@@ -16,16 +16,19 @@ from napari_histo_anomaly.slide.formats.source import closed, incomplete, unsupp
 ZIP_CODECS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA}
 
 TileRead = Callable[[], np.ndarray | None]
-"""Reads one tile's samples, or gives None if they are damaged. Two for the same tile are equal."""
+"""A function that reads one tile's samples, or gives None if they are damaged. Two for the same tile are equal."""
 
 
 class Folder:
+    """The files of a Zarr in a folder. Subclasses read them from a zip file or a server."""
+
     def __init__(self, path: Path) -> None:
         self.path: Address = path
         self._folder = path
         self.root = StorePath(LocalStore(path, read_only=True))
 
     def size_of(self, key: str) -> int | None:
+        """Return a file's size in bytes, or None if it is absent."""
         try:
             return (self._folder / key).stat().st_size
         except (FileNotFoundError, NotADirectoryError):
@@ -40,17 +43,22 @@ class Folder:
         return (f"{root[len(str(top)) :]}/{name}" for root, _, names in os.walk(top) for name in names)
 
     def subfolders(self) -> list[str]:
+        """List the names at the Zarr's top. Files may be among them."""
         return [child.name for child in self._folder.iterdir()]
 
     def check_present(self, folder: str) -> None:
-        """Zarr takes an absent chunk for background, so a share that went away would read as a blank slide."""
+        """Raise `SlideError` if an array's metadata has gone.
+
+        Zarr takes an absent chunk for background, so a share that went away would read as a blank slide.
+        """
         if all(self.size_of(f"{folder}/{name}") is None for name in ("zarr.json", ".zarray")):
             raise vanished(self.path, "the folder is gone")
 
     def prefetch(self, reads: Iterator[TileRead], tile_bytes: int) -> None:
-        """Only a store on a server reads ahead."""
+        """Say which tiles are about to be read. Only a store on a server starts to read them."""
 
     def result_of(self, read: TileRead) -> np.ndarray | None:
+        """Read a tile, or take what `prefetch` has read of it."""
         return read()
 
     def close(self) -> None:
@@ -58,6 +66,8 @@ class Folder:
 
 
 class Zipped(Folder):
+    """The files of a Zarr in a zip file."""
+
     def __init__(self, path: Path) -> None:
         try:
             with zipfile.ZipFile(path) as archive:

@@ -14,11 +14,13 @@ from napari_histo_anomaly.web.files import WebFiles
 
 BLOCK_BYTES = 16 * 2**10
 HEADER_BYTES = 4 * BLOCK_BYTES
-"""Fetched at once for any part of a header, since its tables and the next page often follow."""
+"""How much is fetched at once for any part of a header, since its tables and the next page often follow."""
 MAX_RUN_BLOCKS = 64
 
 
 class RemoteFile(SharedFile):
+    """A `SharedFile` on a server. It is fetched in blocks, and those that were used last are kept."""
+
     def __init__(self, files: WebFiles) -> None:
         self.path, self._files = files.url, files
         # A signed link is for GET alone, so the size comes with the first bytes.
@@ -51,6 +53,7 @@ class RemoteFile(SharedFile):
         self._blocks.forget()
 
     def _under(self, offset: int, count: int) -> range:
+        """Return the numbers of the blocks that hold some bytes."""
         return range(offset // BLOCK_BYTES, -(-min(offset + count, self.size) // BLOCK_BYTES) if count else 0)
 
     def _fetch(self, run: list[int]) -> list[bytes]:
@@ -60,6 +63,8 @@ class RemoteFile(SharedFile):
 
 
 class _Stream(AbstractBufferedFile):
+    """A remote file as a stream for tifffile. It remembers a server's `failure`, which tifffile may swallow."""
+
     def __init__(self, files: WebFiles, file: RemoteFile) -> None:
         super().__init__(files, file.path.name, cache_type="none", size=file.size)
         self._file = file
@@ -77,7 +82,7 @@ class _Stream(AbstractBufferedFile):
 
 
 def _runs(blocks: list[int]) -> list[list[int]]:
-    """Blocks that follow each other are fetched by one request."""
+    """Group blocks that follow each other, so that one request fetches them."""
     runs: list[list[int]] = []
     for block in sorted(blocks):
         if runs and block == runs[-1][-1] + 1 and len(runs[-1]) < MAX_RUN_BLOCKS:

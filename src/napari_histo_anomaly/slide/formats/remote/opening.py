@@ -36,6 +36,7 @@ def _files_at(url: Url) -> WebFiles:
 
 
 def _open_file_or_zarr(files: WebFiles) -> OpenedFile:
+    """Open a URL as a TIFF or, if the server has no file there, as the folder of a Zarr."""
     try:
         file = RemoteFile(files)
     except (FileNotFoundError, AccessError) as error:  # a server's answers for a folder
@@ -63,7 +64,10 @@ def _open_zarr(files: WebFiles) -> OpenedFile:
 
 
 def _is_a_vendors(first: TiffPage) -> bool:
-    """Hamamatsu, Leica, Ventana, Argos, Trestle and Huron: on a disk, OpenSlide tells these whatever their names."""
+    """Tell whether a TIFF has the layout of Hamamatsu, Leica, Ventana, Argos, Trestle or Huron.
+
+    On a disk, OpenSlide recognises these whatever their names.
+    """
     is_ventana = first.is_bif or "iScan" in str(first.tags.valueof("XMP"))
     is_named = first.software.startswith("MedScan") or str(first.tags.valueof("Make")).startswith("Huron")
     return first.is_ndpi or first.is_scn or first.is_avs or is_ventana or is_named

@@ -1,4 +1,4 @@
-"""The files of a Zarr on a server. Zarr takes an absent chunk for glass, so only HTTP 404 counts as absent."""
+"""The files of a Zarr on a server. Zarr takes an absent chunk for glass, so only HTTP 404 or 410 counts as absent."""
 
 import asyncio
 import itertools
@@ -29,6 +29,8 @@ MAX_ASKED_FILES = 200_000
 
 
 class Served(Folder):
+    """The files of a Zarr on an HTTP server or in S3. Their sizes are remembered, and tiles are read ahead."""
+
     def __init__(self, files: WebFiles) -> None:
         self.path, self._files = files.url, files
         self.root = StorePath(FsspecStore(_ForZarr(files), True, "/", allowed_exceptions=(FileNotFoundError,)))
@@ -61,7 +63,10 @@ class Served(Folder):
         return [self._files.known_sizes.get(key) for key in keys]
 
     def keys_under(self, folder: str, count: int, key_at: Callable[[int], str]) -> Iterator[str]:
-        """Without a listing each file costs a request, so a large level is taken to be whole if a sample of it is."""
+        """List the chunk keys in a folder, relative to it, by asking for each if the server gives no listing.
+
+        That costs a request for each, so a large level is taken to be whole if a sample of it is.
+        """
         if folder not in self._listings:
             self._listings[folder] = self._files.listing(folder)
         if (listing := self._listings[folder]) is not None:
@@ -82,7 +87,10 @@ class Served(Folder):
         return list(itertools.takewhile(is_group, map(str, range(MAX_SCENES + 1))))
 
     def check_present(self, folder: str) -> None:
-        """A server that has lost its own disk answers 404 for every chunk, and so for the metadata too."""
+        """Ask for the Zarr's metadata again if a file was absent since the last check, and raise if it is gone.
+
+        A server that has lost its own disk answers 404 for every chunk, and so for the metadata too.
+        """
         if (absent := self._files.absent_answers) != self._checked_absent:
             self._files.info(self._marker)
             self._checked_absent = absent
@@ -102,7 +110,10 @@ class Served(Folder):
 
 
 class _ForZarr(AsyncFileSystem):
-    """Each request gets a thread of its own. Zarr's few are shared with the storing of maps."""
+    """The files on a server, as the asynchronous file system that zarr reads.
+
+    Each request gets a thread of its own, since zarr's few are shared with the storing of maps.
+    """
 
     cachable = False
 
@@ -123,7 +134,10 @@ class _ForZarr(AsyncFileSystem):
 
 
 def _metadata(files: WebFiles, key: str) -> bytes:
-    """Zarr tries the names of each of its versions, and a bucket that may not be listed answers 403 for the others."""
+    """Fetch a file of metadata. One that is refused while the Zarr's own is not counts as absent.
+
+    Zarr tries the names of each of its versions, and a bucket that may not be listed answers 403 for the others.
+    """
     try:
         return files.cat_file(key)
     except AccessError:

@@ -23,8 +23,10 @@ FLUOROPHORE = re.compile(r"dapi|hoechst|fitc|tritc|\bcy\d|alexa|\baf\d|gfp|opal"
 
 @dataclass(frozen=True, eq=False)
 class Image:
+    """The pictures of a TIFF that its metadata describes as one image, such as the focal planes of a stack."""
+
     pictures: list[ChannelSheets]
-    """All of one size."""
+    """Its pictures, which all have one size."""
     pixel_size: PixelSize | None
     is_stack: bool = False
     """Whether the metadata leaves no doubt that the pictures are focal planes."""
@@ -33,11 +35,12 @@ class Image:
 
     @property
     def page(self) -> TiffPage:
+        """The page of its first picture."""
         return self.pictures[0][0].page
 
 
 def images_of(pages: Pages) -> list[Image]:
-    """The images in the file's order. A page that the metadata does not mention is an image of its own."""
+    """List the images in the file's order. A page that the metadata does not mention is an image of its own."""
     tiff, images, used = pages.tiff, [], set()
     described = _ome_pixels(pages.top[0].description)
     for series in described_series(tiff):
@@ -52,6 +55,7 @@ def images_of(pages: Pages) -> list[Image]:
 
 
 def described_series(tiff: TiffFile) -> list[TiffPageSeries]:
+    """List the series of pages that OME, ImageJ or tifffile metadata describes, if the file has such."""
     if tiff.is_ome:
         return list(tiff.series)
     with suppress(*HEADER_ERRORS):  # a converter may have copied a description that no longer fits the pages
@@ -60,7 +64,10 @@ def described_series(tiff: TiffFile) -> list[TiffPageSeries]:
 
 
 def _sheets(pages: Pages, series: TiffPageSeries) -> list[Sheet]:
-    """Those of a series that are in this file. OME can refer to other files, which are slides of their own."""
+    """List the sheets of a series that are in this file.
+
+    OME can refer to other files, which are slides of their own.
+    """
     by_offset = {page.offset: page for page in pages.top}
     if series.kind == "ome":
         ours = (page for page in series.pages if page is not None and page.parent is pages.tiff)
@@ -93,7 +100,7 @@ def _side_name(page: TiffPage) -> str:
 
 
 def _rgb_order(pixels: Element | None) -> list[int] | None:
-    """Which of three channels are red, green and blue. None if the metadata shows that they are something else."""
+    """Find which of three channels are red, green and blue, or return None if they are something else."""
     channels = [] if pixels is None else pixels.findall("{*}Channel")
     names = [channel.get("Name", "") for channel in channels]
     if order := named_rgb_order(names):
@@ -104,6 +111,7 @@ def _rgb_order(pixels: Element | None) -> list[int] | None:
 
 
 def _depths(page: TiffPage) -> Iterator[Sheet]:
+    """Yield a sheet for each focal plane that a page holds."""
     # A garbled header can claim any depth, but each sheet needs a tile.
     return (Sheet(page, depth) for depth in range(max(1, min(page.imagedepth, len(page.dataoffsets)))))
 

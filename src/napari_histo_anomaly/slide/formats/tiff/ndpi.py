@@ -14,11 +14,12 @@ from napari_histo_anomaly.slide.formats.vendor import STACK_WARNING, open_vendor
 from napari_histo_anomaly.slide.levels.canvas import Scene
 
 MAGNIFICATION = 65421
-"""The tag is negative for the photograph of the glass and the map of the scanned areas."""
+"""The tag of a page's magnification, which is negative for the photograph of the glass and the scan's map."""
 Z_OFFSET = 65424
 
 
 def open_ndpi(path: Path) -> OpenedFile:
+    """Open an NDPI file with OpenSlide, and read its focal planes with tifffile if it has several that decode."""
     source = open_vendor(path)
     planes: dict[int, list[TiffPage]] = {}
     with ExitStack() as cleanup:

@@ -33,6 +33,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Pages:
+    """The pages of an open TIFF, checked to be whole. `top` lists those that are not nested in another."""
+
     def __init__(self, tiff: TiffFile, file: SharedFile) -> None:
         self.path, self.tiff, self.file = file.path, tiff, file
         self.top = [with_text_description(page.aspage()) for page in tiff.pages[: MAX_PAGES + 1]]
@@ -45,7 +47,7 @@ class Pages:
                 raise incomplete(self.path, "it ends before its last tile")
 
     def _check_list(self) -> None:
-        """tifffile would quietly stop where a copy was cut off."""
+        """Refuse a list of pages that is too long or cut off. tifffile would quietly stop where a copy ends."""
         if len(self.top) > MAX_PAGES:
             raise several_images(self.path, f"more than {MAX_PAGES} images")
         tiff, file = self.tiff, self.file
@@ -65,7 +67,7 @@ class Pages:
 
 @contextmanager
 def reading_pages(place: Path | SharedFile) -> Iterator[Pages]:
-    """The pages, for as long as the header is being read. Their `file` stays open unless that fails."""
+    """Yield a file's pages while its header is read. Their `file` stays open afterwards, unless that fails."""
     file = place if isinstance(place, SharedFile) else SharedFile(place)
     try:
         with ExitStack() as on_failure:
@@ -78,18 +80,20 @@ def reading_pages(place: Path | SharedFile) -> Iterator[Pages]:
 
 
 def check_whole(path: Path) -> None:
+    """Raise `SlideError` if a TIFF's own tables show that it is cut short."""
     with reading_pages(path) as pages:
         pages.file.close()
 
 
 def with_text_description(page: TiffPage) -> TiffPage:
-    """tifffile drops a description that is in a local code page, such as GBK. Only its ASCII parts matter here."""
+    """Restore a description in a local code page, such as GBK, which tifffile drops. Only its ASCII matters here."""
     if isinstance(description := page.tags.valueof("ImageDescription"), bytes):
         page.description = description.decode(errors="replace")
     return page
 
 
 def check_kind(path: Address, picture: ChannelSheets) -> None:
+    """Refuse a picture unless it is in colour, of 8 to 16 bits, of a possible size and in a known codec."""
     page = picture[0].page
     check_size(path, page.imagewidth, page.imagelength)
     if not is_colour(picture):

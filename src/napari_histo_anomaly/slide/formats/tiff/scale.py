@@ -19,7 +19,7 @@ IMAGEJ_UNIT = re.compile(r"^unit=(\S+)", re.MULTILINE)
 
 
 def tiff_pixel_size(tiff: TiffFile, base: TiffPage, ome_pixels: ElementTree.Element | None = None) -> PixelSize | None:
-    """The vendor's own record if there is one, since its resolution tags are often left at a default."""
+    """Read a page's pixel size. A vendor's own record comes first, since the tags are often left at a default."""
     description = tiff.pages.first.description
     size = _from_philips(description) or _from_ome(ome_pixels) or _from_tags(base, description)
     # Motic and others write Aperio's fields under their own name.
@@ -28,7 +28,10 @@ def tiff_pixel_size(tiff: TiffFile, base: TiffPage, ome_pixels: ElementTree.Elem
 
 
 def philips_downsamples(description: str) -> list[int]:
-    """Philips pads each level, so only the stated spacings tell its scale; and those are rounded."""
+    """Read the downsample of each level of a Philips TIFF. Any other file gives none.
+
+    Philips pads each level, so only the stated spacings tell its scale; and those are rounded.
+    """
     spacings = _philips_spacings(description, "PixelDataRepresentation")
     return [round(spacing.x_um / spacings[0].x_um) for spacing in spacings]
 

@@ -17,17 +17,23 @@ from napari_histo_anomaly.slide.levels.level import Scale
 from napari_histo_anomaly.slide.levels.likeness import show_the_same
 
 LABEL_SHARE = 0.01
-"""An unexplained picture with less of the main one's area is taken for a label. A larger one stops the file."""
+"""The share of the main picture's area up to which an unexplained one is taken for a label.
+
+A larger one has the file refused.
+"""
 DRIFT_GREY_LEVELS = 20
 
 
 @dataclass(eq=False)
 class Plane:
+    """The levels of one focal plane that have been found so far, and the image that they belong to."""
+
     image: Image
     levels: list[TiffLevel] = field(default_factory=list)
     thumbnail: TiffLevel | None = None
 
     def add(self, level: TiffLevel, page: TiffPage, scale: Scale) -> None:
+        """Add a level at a scale. In a tiled image, one that is stored in strips can only be the thumbnail."""
         place(level, box_of(self.image.page), scale)
         if page.is_tiled or not self.image.page.is_tiled:
             self.levels = sorted([*self.levels, level], key=lambda level: level.scale)
@@ -35,7 +41,10 @@ class Plane:
             self.thumbnail = level
 
     def usable_levels(self) -> list[TiffLevel]:
-        """libvips 8.14 turns JPEG 2000 into YCbCr once more at each level, so that only the finest can be used."""
+        """Return the levels, or only the finest if the others' colours have drifted.
+
+        libvips 8.14 turns JPEG 2000 into YCbCr once more at each level.
+        """
         if self.image.page.compression != COMPRESSION.JPEG_2000_LOSSY or len(self.levels) == 1:
             return self.levels
         sides = [math.ceil(64 / level.scale[0]) for level in self.levels[:2]]
@@ -45,6 +54,8 @@ class Plane:
 
 
 class SceneFinder:
+    """Sorts a TIFF's images into scenes. `main` is the largest image that is no overview or label."""
+
     def __init__(self, pages: Pages, images: list[Image]) -> None:
         self._pages = pages
         images = [image for image in images if not image.side_name] or images
@@ -70,7 +81,7 @@ class SceneFinder:
         self.warnings: list[str] = []
 
     def fingerprinted_levels(self) -> list[TiffLevel]:
-        """The main picture, and every page that has the shape of one of its levels, whatever it shows."""
+        """List the main picture, and every page that has the shape of one of its levels, whatever it shows."""
         plane = self._plane(self.main, self.main.pictures[0])
         for image in self._others:
             if len(scales := self._scales(self.main, image)) == 1:
@@ -79,6 +90,7 @@ class SceneFinder:
         return plane.usable_levels()
 
     def scenes(self) -> list[Scene]:
+        """Sort all images into scenes, the main one first. `warnings` then names the pictures that were in doubt."""
         for image in [self.main, *self._others]:
             for picture in image.pictures:
                 if not self._add_as_level(image, picture) and self._is_tissue(image):
@@ -96,7 +108,7 @@ class SceneFinder:
         return level
 
     def _plane(self, image: Image, picture: ChannelSheets) -> Plane:
-        """A picture with the levels that are nested in its page."""
+        """Start a plane with a picture, and the levels that are nested in its page."""
         plane = Plane(image)
         plane.add(self._level(picture), image.page, (1, 1))
         for nested in self._nested(picture):
@@ -111,7 +123,7 @@ class SceneFinder:
                 yield nested
 
     def _scales(self, base: Image, image: Image) -> list[Scale]:
-        """The scales at which the header allows an image to be a level of `base`."""
+        """List the scales at which the header allows an image to be a level of `base`."""
         if downsample := self._stated_scales.get(image):
             return [(downsample, downsample)]
         # A second region may happen to have the shape of a level, but OME gives it the same pixel size.
@@ -121,6 +133,7 @@ class SceneFinder:
         return _scales_by_shape(base.page, image.page)
 
     def _add_as_level(self, image: Image, picture: ChannelSheets) -> bool:
+        """Tell whether a picture is a level of a known plane. If so, and its scale is clear, add it."""
         for plane in (plane for planes in self._scenes for plane in planes):
             if len(scales := self._scales(plane.image, image)) > 1:
                 return True  # a level, but of no use
@@ -160,6 +173,7 @@ class SceneFinder:
         return False
 
     def _add_plane(self, plane: Plane) -> None:
+        """Add a plane to the last scene if it is that scene's next focal plane, or else as a new scene."""
         if self._scenes and self._is_next_plane(self._scenes[-1][-1], plane):
             self._scenes[-1].append(plane)
         else:

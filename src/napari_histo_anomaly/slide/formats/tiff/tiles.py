@@ -26,7 +26,7 @@ COLOUR_CODECS = JPEG_FAMILY | {
 }
 """Codecs whose data can be in another colour space than the TIFF header states."""
 RAW_TILE_SIZE = (2048, 128)
-"""Wide, because each row of a tile needs a separate read from the file."""
+"""The tiles into which uncompressed strips are cut. They are wide, because each row needs a read of its own."""
 PIECE_BYTES = 64 * 2**10
 SAMPLED_PIECES = 64
 WHOLE_PIECES = 1024
@@ -47,7 +47,7 @@ ChannelSheets = tuple[Sheet, ...]
 
 
 class TiffLevel(PyramidLevel):
-    """Any page that tifffile can decode."""
+    """A level that is stored as any TIFF page that tifffile can decode."""
 
     def __init__(self, file: SharedFile, page: TiffPage, depth: int = 0) -> None:
         super().__init__((page.imagewidth, page.imagelength), segment_size(page))
@@ -99,7 +99,7 @@ class TiffLevel(PyramidLevel):
             return Region.damaged(box)
 
     def samples(self, col: int, row: int) -> np.ndarray:
-        """A tile as it is stored, rows x columns x samples."""
+        """Decode a tile as it is stored, rows x columns x samples."""
         planes = []
         for plane in range(len(self._counts)):
             index = int(np.ravel_multi_index((plane, row, col), self._counts.shape))
@@ -108,7 +108,7 @@ class TiffLevel(PyramidLevel):
         return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
 
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
-        """Up to `count` tiles from all over the level. Those that cannot be decoded are skipped."""
+        """Yield the stored samples of up to `count` tiles from all over the level, skipping damaged ones."""
         grid = self.tiles_under(self.box)
         stored = range(grid.width * grid.height)
         for index in spread(
@@ -118,7 +118,7 @@ class TiffLevel(PyramidLevel):
                 yield self.samples(index % grid.width, index // grid.width)
 
     def stored_bytes(self, is_coarsest: bool) -> Iterator[bytes | np.ndarray]:
-        """For the fingerprint: every tile's length, which almost any change to it alters, and a spread of the bytes."""
+        """Yield what the fingerprint hashes: every tile's length, which almost any change alters, and some bytes."""
         yield self._counts.astype("<u8")
         whole = (
             (self._counts > 0) & (self._counts <= self._file.size) & (self._offsets <= self._file.size - self._counts)
@@ -140,7 +140,7 @@ class TiffLevel(PyramidLevel):
         yield from (self._file.read(*span) for span in spans)
 
     def _spans(self, box: Box) -> Iterable[tuple[int, int]]:
-        """Where the tiles under a box lie in the file, row by row."""
+        """Find the offset and length in the file of each tile under a box, row by row."""
         offsets, counts = (
             np.moveaxis(table[:, *self.tiles_under(box).slices], 0, -1).ravel().tolist()
             for table in (self._offsets, self._counts)
@@ -148,6 +148,7 @@ class TiffLevel(PyramidLevel):
         return (span for span in zip(offsets, counts, strict=True) if self._is_sound(*span))
 
     def _is_sound(self, offset: int, count: int) -> bool:
+        """Tell whether a tile's offset and length are possible."""
         return 0 < count <= min(self._file.size - offset, 2**20 + 32 * self.tile_width * self.tile_height)
 
     def _segment(self, plane: int, col: int, row: int) -> bytes:
@@ -158,7 +159,7 @@ class TiffLevel(PyramidLevel):
 
 
 class JpegLevel(TiffLevel):
-    """The usual 8-bit JPEG.
+    """A level that is stored as the usual 8-bit JPEG.
 
     libjpeg only warns about most damage and fills the rest of the tile with grey or noise. tifffile passes that on as
     pixels, so these tiles go to a decoder that is strict, and that can also shrink while it decodes.
@@ -189,7 +190,7 @@ class JpegLevel(TiffLevel):
 
 
 class RawLevel(TiffLevel):
-    """Uncompressed strips, cut into tiles, because one strip may be the whole image."""
+    """A level that is stored as uncompressed strips. It is cut into tiles, because one strip may be the whole image."""
 
     def __init__(self, file: SharedFile, page: TiffPage, depth: int = 0) -> None:
         super().__init__(file, page, depth)
@@ -210,7 +211,7 @@ class RawLevel(TiffLevel):
         return np.concatenate(list(planes), axis=2)
 
     def _starts(self, box: Box) -> np.ndarray:
-        """Where each row of a box starts in the file, by colour plane."""
+        """Find where each row of a box starts in the file, by colour plane."""
         strips, rows = np.divmod(np.arange(box.y, box.bottom), self._strip_rows)
         return self._offsets[:, strips, 0].astype(np.int64) + rows * self._row_bytes + box.x * self._pixel_bytes
 
@@ -219,7 +220,7 @@ class RawLevel(TiffLevel):
 
 
 class ChannelsLevel(TiffLevel):
-    """Red, green and blue in a grey page each, as raw2ometiff writes them by default."""
+    """A level with red, green and blue in a grey page each, as raw2ometiff writes them by default."""
 
     def __init__(self, file: SharedFile, picture: ChannelSheets) -> None:
         super().__init__(file, *picture[0])
@@ -243,6 +244,7 @@ class ChannelsLevel(TiffLevel):
 
 
 def stored_level(file: SharedFile, picture: ChannelSheets) -> TiffLevel:
+    """Check a picture's table of tiles, and make the kind of level that reads it."""
     for page, _ in picture:
         _check_segments(file, page)
     if len(picture) > 1:
@@ -280,17 +282,19 @@ def _level_kind(page: TiffPage) -> type[TiffLevel]:
 
 
 def segment_size(page: TiffPage) -> tuple[int, int]:
+    """Return the width and height of a page's tiles, or of its strips."""
     return (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
 
 
 def segment_grid(page: TiffPage) -> tuple[int, int, int, int]:
-    """The colour planes, depths, rows and columns of tiles or strips that a page must have."""
+    """Count the colour planes, depths, rows and columns of tiles or strips that a page must have."""
     width, height = segment_size(page)
     planes = page.samplesperpixel if page.planarconfig == PLANARCONFIG.SEPARATE else 1
     return planes, page.imagedepth, math.ceil(page.imagelength / height), math.ceil(page.imagewidth / width)
 
 
 def cropped(samples: np.ndarray, box: Box) -> np.ndarray:
+    """Cut a decoded tile to the size of its box. Raise ValueError if it is too small."""
     if samples.shape[0] < box.height or samples.shape[1] < box.width:
         raise ValueError("the tile is smaller than the header says")
     return samples[: box.height, : box.width]

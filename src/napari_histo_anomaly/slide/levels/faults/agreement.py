@@ -36,11 +36,11 @@ SAME_CORRELATION = 0.45
 
 Kind = Literal["same", "moved", "hidden", "painted", "unclear"]
 Place = tuple[float, float]
-"""x and y in level-0 pixels."""
+"""A point's x and y in level-0 pixels."""
 
 
 class Finding(NamedTuple):
-    """What one window shows. "hidden" is tissue that the coarse level lacks, and "painted" the reverse."""
+    """What one window shows, and where. "hidden" is tissue that the coarse level lacks, and "painted" the reverse."""
 
     kind: Kind
     place: Place
@@ -48,13 +48,19 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
+    """What the comparison of a pyramid's levels has shown."""
+
     wrong: list[PyramidLevel]
+    """The levels and thumbnails that do not show what level 0 does."""
     is_painted: bool
     """Whether a level was seen to be pure white or black where a coarser one shows tissue."""
 
 
 def compare_levels(levels: list[PyramidLevel], thumbnails: list[PyramidLevel], tolerance_px: float) -> Agreement:
-    """`levels` come finest first. A shift of up to `tolerance_px` of level 0, or two of a level's own, is allowed."""
+    """Check each level and thumbnail against a finer level that is sound.
+
+    `levels` come finest first. A shift of up to `tolerance_px` of level 0, or two pixels of a level's own, is allowed.
+    """
     found: dict[tuple[PyramidLevel, PyramidLevel], list[Finding]] = {}
     leads: list[Finding] = []
     for coarse, fine in pairwise(reversed(levels)):  # downwards, so that the tiles of one step serve the next
@@ -84,6 +90,8 @@ class _Window(NamedTuple):
 
 
 class _Pair:
+    """A coarse level and a finer one, to be compared in a few windows."""
+
     def __init__(self, fine: PyramidLevel, coarse: PyramidLevel, tolerance_px: float) -> None:
         self._fine, self._coarse = fine, coarse
         self._step = np.divide(coarse.scale, fine.scale)
@@ -93,7 +101,7 @@ class _Pair:
         self._lengths = fine.tile_bytes()
 
     def findings(self, leads: list[Finding]) -> list[Finding]:
-        """`leads` are the findings of the step above. The place of each doubt is looked at again."""
+        """Compare the two levels. `leads` are earlier comparisons, and where one showed a fault is looked at again."""
         coarse, tiles = self._coarse, self._coarse_tiles([lead.place for lead in leads])
         side_by_side(lambda tile: coarse.tile(*tile), tiles)
         pieces = [coarse.box] if self._is_small else [coarse.tile_box(*tile) for tile in tiles]
@@ -108,6 +116,7 @@ class _Pair:
         return self._coarse.box.width * self._coarse.box.height <= WHOLE_PX
 
     def _coarse_tiles(self, places: list[Place]) -> list[tuple[int, int]]:
+        """Choose the coarse level's tiles in which to look for windows, including those at some places."""
         coarse = self._coarse
         grid = coarse.tiles_under(coarse.box)
         indices = range(grid.width * grid.height)
@@ -127,6 +136,7 @@ class _Pair:
         return [tile for tile in dict.fromkeys(tiles) if not coarse.tile_box(*tile).is_empty]
 
     def _windows(self, piece: Box) -> Iterator[_Window]:
+        """Cut a piece of the coarse level into windows, and measure how each looks there."""
         green = np.ascontiguousarray(self._coarse.read(piece).rgb[..., 1])
         detail = contrast(green)
         (cols, lefts, widths), (rows, tops, heights) = (
@@ -144,6 +154,7 @@ class _Pair:
                     yield _Window(box, *mean)
 
     def _chosen(self, windows: list[_Window]) -> list[Box]:
+        """Choose the windows in which a fault would show: some with detail, and some that are blank."""
         by_detail = sorted(windows, key=lambda window: -window.detail)
         rich = [window for window in by_detail if window.detail > max(FLAT, by_detail[0].detail / 3)]
         blank = [window for window in windows if window.flat_share > 0.1 or window.pure_share > 0.1]
@@ -158,7 +169,7 @@ class _Pair:
         return [window.box for window in chosen]
 
     def _surprise(self, window: _Window) -> float:
-        """How long the finer level's tile is, for the detail in the coarser level."""
+        """Rate how long the finer level's tile is, for the detail in the coarser level."""
         assert self._lengths is not None
         return float(self._lengths[self._fine.tiles_under(window.box).slices].sum()) / (window.detail + FLAT)
 
@@ -166,6 +177,7 @@ class _Pair:
         return Box(col, row, 1, 1).scaled(self._side).clipped_to(self._fine.box)
 
     def _compare(self, box: Box) -> Finding:
+        """Compare the two levels in one box of the finer one."""
         corner = np.ceil(np.divide((box.x, box.y), self._step)).astype(int)
         size = np.floor(np.divide((box.right, box.bottom), self._step)).astype(int) - corner
         inner = Box(*corner.tolist(), *size.tolist()).clipped_to(self._coarse.box)
@@ -188,7 +200,7 @@ class _Pair:
         return finding(self._match([true, *sampled], shown))
 
     def _shrunk(self, green: np.ndarray, start: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
-        """The ways in which converters shrink: by the mean of each square, by its first pixel or by its middle one."""
+        """Shrink in each way that converters do: by the mean of each square, its first pixel or its middle one."""
         start = start.clip(0)
         stop = np.minimum(start + shape[::-1] * self._step, green.shape[::-1])
         ways = [np.asarray(Image.fromarray(green).resize((shape[1], shape[0]), Image.Resampling.BOX, (*start, *stop)))]
@@ -198,7 +210,7 @@ class _Pair:
         return ways
 
     def _lacks(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Where one picture is blank, and the other shows tissue, further inside than a small shift would explain."""
+        """Mark where `one` is blank and `other` shows tissue, further inside than a small shift would explain."""
         is_flat = (contrast(one, 2) <= FLAT) | erode(_is_pure(one, 3 * PURE), 2)
         differs = (abs(other.astype(np.int16) - one) > DARKER) & ~grow(_is_pure(other), 1)
         lacking = erode(is_flat, self._reach - 1) & differs & (contrast(other) > DETAIL)
@@ -229,7 +241,7 @@ def _is_pure(green: np.ndarray, within: int = PURE) -> np.ndarray:
 
 
 def _slopes(green: np.ndarray, cell: int) -> np.ndarray:
-    """Down and across, in the middle of a window. Unlike brightness, they differ between any two pieces of tissue."""
+    """Measure the slopes down and across in a window's middle. They differ between any two pieces of tissue."""
     means = np.asarray(Image.fromarray(green).reduce(cell), np.float32)
     top, left = (max(0, (side - MATCHED_CELLS) // 2) for side in means.shape)
     means = means[top : top + MATCHED_CELLS, left : left + MATCHED_CELLS]

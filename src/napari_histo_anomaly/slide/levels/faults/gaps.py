@@ -13,6 +13,8 @@ from napari_histo_anomaly.slide.levels.resample import resample
 
 
 class MendedLevel(WrappedLevel):
+    """A level whose absent tiles are made from a finer level, shown as glass, or marked as lost."""
+
     def __init__(self, stored: PyramidLevel, finer: "MendedLevel | None", losses: Losses) -> None:
         super().__init__(stored)
         self._finer = finer
@@ -46,7 +48,7 @@ class MendedLevel(WrappedLevel):
 
 
 def mended(levels: list[PyramidLevel], losses: Losses) -> list[PyramidLevel]:
-    """The same levels, finest first, with their gaps filled."""
+    """Fill the gaps of some levels, which come finest first."""
     result: list[PyramidLevel] = []
     finer = None
     for level in levels:

@@ -28,12 +28,16 @@ RIM_PX = 2
 
 
 class _Grids(NamedTuple):
+    """Which tiles of level 0 are lost, by row and column."""
+
     lost: np.ndarray
     unseen: np.ndarray
     """The lost tiles that no coarser level shows either, as when the pyramid was built after the loss."""
 
 
 class Losses:
+    """The tiles of level 0 that a file has lost. They are looked for on first use."""
+
     def __init__(self, levels: list[PyramidLevel]) -> None:
         self._base, *self._coarser = levels
 
@@ -45,13 +49,13 @@ class Losses:
         return bool(self._grids.lost[np.ix_(np.unique(rows), np.unique(cols))].any())
 
     def marked(self, region: Region, box: Box, scale: Scale) -> Region:
-        """The pixels of a box, unreadable where they only stand in for lost tiles."""
+        """Mark a box's pixels as unreadable where they only stand in for lost tiles."""
         if self._grids is None:
             return region
         return region.unreadable_at(self._grids.unseen[np.ix_(*self._tiles_at(box, scale))])
 
     def _tiles_at(self, box: Box, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
-        """The level-0 tile row of each row of a box, and the tile column of each column."""
+        """Find the level-0 tile row of each row of a box, and the tile column of each column."""
         base = self._base
         y = ((np.arange(box.y, box.bottom) + 0.5) * scale[1]).clip(max=base.box.height - 1)
         x = ((np.arange(box.x, box.right) + 0.5) * scale[0]).clip(max=base.box.width - 1)
@@ -59,6 +63,7 @@ class Losses:
 
     @cached_property
     def _grids(self) -> _Grids | None:
+        """The lost tiles, or None if there are none."""
         base = self._base
         stored = base.stored_tiles() if base.may_lose_tiles else None
         if stored is None or not (gaps := ~stored[base.tiles_under(base.box).slices]).any():
@@ -84,7 +89,7 @@ class Losses:
         return _Grids(shown | unseen, unseen) if (shown | unseen).any() else None
 
     def _cut_by(self, gaps: np.ndarray, suspects: np.ndarray) -> np.ndarray:
-        """The gaps that the tissue of a neighbouring tile runs into."""
+        """Mark the gaps that the tissue of a neighbouring tile runs into. Only the `suspects` are read."""
         base, cut = self._base, np.zeros(np.add(gaps.shape, 2), bool)
         least_px = min(CUT_PX, max(base.tile_width, base.tile_height) / 4)
         for row, col in np.argwhere(suspects).tolist():
@@ -94,7 +99,10 @@ class Losses:
         return cut[1:-1, 1:-1] & gaps
 
     def _stain_in_coarser_levels(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For level-0 tiles: the stained share (NaN if no coarser level shows the tile), and whether any pixel is."""
+        """Look up level-0 tiles in the coarser levels.
+
+        Return the stained share of each (NaN if no coarser level shows it), and whether any of its pixels is stained.
+        """
         share, touched = np.full(wanted.shape, np.nan), np.zeros(wanted.shape, bool)
         spans = {level: min(self._span_in(level)) for level in self._coarser}
         for level in sorted(spans, key=lambda level: abs(math.log(spans[level] / BEST_SPAN_PX))):
@@ -107,7 +115,7 @@ class Losses:
         return share, touched
 
     def _count_stain(self, level: PyramidLevel, wanted: np.ndarray) -> np.ndarray:
-        """A level's pixels in each wanted level-0 tile: stained ones, stained inner ones, and all inner ones."""
+        """Count a level's pixels in each wanted level-0 tile: stained ones, stained inner ones, and all inner ones."""
         counts = np.zeros((3, *wanted.shape))
         span_x, span_y = self._span_in(level)
         corners = np.argwhere(wanted)[:, None] + [[0.01, 0.01], [0.01, 0.99], [0.99, 0.01], [0.99, 0.99]]
@@ -129,7 +137,7 @@ class Losses:
 
 
 def is_stained(rgb: np.ndarray) -> np.ndarray:
-    """Which pixels are strongly coloured, or at least faintly pink."""
+    """Mark the pixels that are strongly coloured, or at least faintly pink."""
     red, green, blue = np.moveaxis(rgb.astype(np.int16), -1, 0)
     chroma = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
     return (chroma > STAIN_CHROMA) | (np.minimum(red, blue) - green >= EOSIN)

@@ -27,9 +27,12 @@ PALEST_TISSUE = 215
 
 # In pixels of the overview.
 SHORT_CUT = 6
-"""Enough for the side of a block that is a rectangle."""
+"""The shortest cut that counts. It is enough for the side of a blot that is a rectangle."""
 CUT_IN_ALL = 24
-"""Of such a block, unless it is half of its outline. Scanners skip fields that a vessel in the fat reaches into."""
+"""How long a rectangle's cuts must be in all, unless they are half of its outline.
+
+Scanners skip fields that a vessel in the fat reaches into.
+"""
 LONG_CUT = 16
 DEEPEST = 64
 
@@ -51,7 +54,7 @@ class _Cut(NamedTuple):
         return self.stop - self.start
 
     def box(self, picture: Box, first: int, last: int) -> Box:
-        """Its middle part in the unturned picture, from `first` to `last` rows below the fill's end."""
+        """Return its middle part in the unturned picture, from `first` to `last` rows below the fill's end."""
         spare = max(0, self.length - 2 * LONG_CUT) // 2
         part = np.s_[max(0, self.row + first) : self.row + last + 1, self.start + spare : self.stop - spare]
         rows, cols = (np.rot90(grid, self.turns)[part] for grid in np.broadcast_arrays(*np.ogrid[picture.slices]))
@@ -59,9 +62,9 @@ class _Cut(NamedTuple):
 
 
 class Paint:
-    """What an overview says of the blocks. `close_up` is the same slide at a power that shows cells.
+    """The blots that an overview shows. `close_up` is the same slide at a power that shows cells.
 
-    If the file lists its scanned `regions`, in level-0 pixels, blocks are looked for only within them.
+    If the file lists its scanned `regions`, in level-0 pixels, blots are looked for only within them.
     """
 
     def __init__(self, overview: PyramidLevel, close_up: PyramidLevel, regions: Sequence[Box]) -> None:
@@ -84,12 +87,13 @@ class Paint:
         """The pixels of the overview that are painted over, or None."""
 
     def marked(self, region: Region, box: Box, scale: Scale) -> Region:
+        """Mark a box's pixels as unreadable where they are painted over."""
         if self.blocks is None:
             return region
         return region.unreadable_at(self.blocks[self._at(np.arange(box.height), np.arange(box.width), box, scale)])
 
     def hides_tissue(self, rgb: np.ndarray, box: Box, scale: Scale) -> bool:
-        """Whether the pixels of a box hold a blank square, two overview pixels wide, where that shows solid tissue."""
+        """Tell whether a box holds a blank square, two overview pixels wide, where the overview has solid tissue."""
         step = math.ceil(self._overview.scale[0] / scale[0] / 2)
         rows, cols = box.height // (4 * step), box.width // (4 * step)
         is_blank = _is_blank(rgb[::step, ::step][: 4 * rows, : 4 * cols]).reshape(rows, 4, cols, 4).all(axis=(1, 3))
@@ -99,13 +103,14 @@ class Paint:
         return bool((is_blank & self._solid[self._at(next(middles), next(middles), box, scale)]).any())
 
     def _at(self, rows: np.ndarray, cols: np.ndarray, box: Box, scale: Scale) -> tuple[np.ndarray, ...]:
-        """Indexes the overview at some rows and columns of a box."""
+        """Make the index of the overview's pixels at some rows and columns of a box."""
         overview = self._overview
         y = ((box.y + rows + 0.5) * scale[1] / overview.scale[1]).clip(max=overview.box.height - 1)
         x = ((box.x + cols + 0.5) * scale[0] / overview.scale[0]).clip(max=overview.box.width - 1)
         return np.ix_(y.astype(int), x.astype(int))
 
     def _blocks(self, fill: np.ndarray, is_tissue: np.ndarray, value: int) -> np.ndarray:
+        """Mark the parts of the `fill`, whose grey level is `value`, that cut tissue off along straight lines."""
         if not (cuts := sorted(_cuts(fill, is_tissue), key=lambda cut: -cut.length)):
             return np.zeros_like(fill)
         picture = self._overview.box
@@ -131,7 +136,7 @@ class Paint:
         return whole | _enclosed_by(self._straight(others, value), fill)
 
     def _straight(self, cuts: list[_Cut], value: int) -> set[_Cut]:
-        """The cuts that are straight in the close-up too. Of very many, the rest are taken to be like the last."""
+        """Keep the cuts that are straight in the close-up too. Of very many, the rest are taken to be like the last."""
         checked = side_by_side(lambda cut: self._is_straight(cut, value), cuts[:CUTS_CHECKED])
         rest = cuts[CUTS_CHECKED:] if sum(checked[-8:]) > 4 else []
         return {*(cut for cut, is_straight in zip(cuts, checked, strict=False) if is_straight), *rest}
@@ -182,6 +187,7 @@ def _is_blank(rgb: np.ndarray) -> np.ndarray:
 
 
 def _cuts(fill: np.ndarray, is_tissue: np.ndarray) -> Iterator[_Cut]:
+    """Find the stretches along a row or a column where tissue meets the fill."""
     for turns in range(4):
         # The row between the two may show some of each.
         meets = np.rot90(fill, turns)[:-4] & (tissue := np.rot90(is_tissue, turns))[2:-2] & tissue[4:]
@@ -191,7 +197,7 @@ def _cuts(fill: np.ndarray, is_tissue: np.ndarray) -> Iterator[_Cut]:
 
 
 def _rectangles(mask: np.ndarray) -> tuple[np.ndarray, list[Box]]:
-    """The parts of a mask, numbered from 1 if they are rectangles and otherwise 0, and the box of each part."""
+    """Number the parts of a mask from 1, or 0 if they are no rectangles, and return the box of each part too."""
     from scipy import ndimage  # slow to import, and most slides have no fill beside their tissue
 
     labels, _ = ndimage.label(mask)
@@ -208,7 +214,7 @@ def _is_margin(box: Box, picture: Box, padding: float) -> bool:
 
 
 def _enclosed_by(cuts: set[_Cut], fill: np.ndarray) -> np.ndarray:
-    """The fill that lies between a cut and scanned pixels opposite it, or in the corner between two cuts."""
+    """Mark the fill that lies between a cut and scanned pixels opposite it, or in the corner between two cuts."""
     between, shadows = np.zeros_like(fill), np.zeros((2, *fill.shape), bool)
     for cut in cuts:
         top = max(0, cut.row - max(DEEPEST, 2 * cut.length))

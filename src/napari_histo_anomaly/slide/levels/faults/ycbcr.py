@@ -22,6 +22,8 @@ GLASS_LUMA = 180
 
 
 class RgbLevel(WrappedLevel):
+    """A level that converts its pixels to RGB, if a sample of its tiles shows them to be YCbCr."""
+
     def make_tile(self, col: int, row: int) -> Region:
         return self._converted(self.stored.make_tile(col, row))
 
@@ -65,9 +67,10 @@ class RgbLevel(WrappedLevel):
 
 
 def in_rgb(level: PyramidLevel) -> PyramidLevel:
+    """Wrap a level in an `RgbLevel`, if its samples may be YCbCr."""
     return RgbLevel(level) if level.may_be_ycbcr else level
 
 
 def _is_filled_in(pixels: np.ndarray) -> np.ndarray:
-    """Which pixels are the white that we put in gaps. No real YCbCr pixel has those values."""
+    """Mark the pixels that are the white that we put in gaps. No real YCbCr pixel has those values."""
     return np.asarray((pixels[..., 1] == WHITE) & (pixels[..., 2] == WHITE))

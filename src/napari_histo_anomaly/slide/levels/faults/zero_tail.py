@@ -15,7 +15,10 @@ STRAY_ZEROS = 8
 
 
 class ZeroTailLevel(WrappedLevel):
-    """In level 0 the zeros are unreadable. A coarser level leaves their tiles out, to be made from finer ones."""
+    """A level that ends in zeros, from `first_tile` on.
+
+    In level 0 the zeros are unreadable. A coarser level leaves their tiles out, to be made from finer ones.
+    """
 
     def __init__(self, stored: PyramidLevel, first_tile: int) -> None:
         super().__init__(stored)
@@ -34,6 +37,7 @@ class ZeroTailLevel(WrappedLevel):
 
 
 def zero_tails_marked(levels: list[PyramidLevel]) -> list[PyramidLevel]:
+    """Wrap each level that ends in zeros in a `ZeroTailLevel`, unless the zeros only fill unscanned areas."""
     starts = [_tail_start(level) for level in levels]
     if starts[0] is not None and not _is_cut(levels[0], starts[0]):
         return levels  # the scanner or a converter filled unscanned areas with black
@@ -43,7 +47,7 @@ def zero_tails_marked(levels: list[PyramidLevel]) -> list[PyramidLevel]:
 
 
 def _tail_start(level: PyramidLevel) -> int | None:
-    """The first tile, counted row by row, of those that end in zeros. None if the last does not."""
+    """Find the first tile, counted row by row, of those that end in zeros. Return None if the last does not."""
     grid = level.tiles_under(level.box)
     last = _closing_zeros(level, grid.width - 1, grid.height - 1)
     if not last[-2:].all():
@@ -68,7 +72,7 @@ def _is_cut(level: PyramidLevel, start: int) -> bool:
 
 
 def _closing_zeros(level: PyramidLevel, col: int, row: int) -> np.ndarray:
-    """The pixels of a tile, read row by row, after its last one that is not zero."""
+    """Mark the pixels of a tile, read row by row, that come after its last one that is not zero."""
     zeros, box = level.zeros(col, row), level.tile_box(col, row)
     if zeros is None:
         return np.zeros((box.height, box.width), bool)
