@@ -19,6 +19,8 @@ import pytest
 from filelock import FileLock
 
 import napari_histo_anomaly as histo
+from napari_histo_anomaly.demo import demo_path
+from napari_histo_anomaly.storage import write_file
 from tests.scanning import green_detector, node_file
 
 # One name a line, under its package.
@@ -27,7 +29,11 @@ NAMES = [
     # batch
     # case
     # demo
+    "demo_slide",
+    "slide.demo.write_demo_slide",
     # errors
+    "HistoError",
+    "NoMatchError",
     # exports
     # findings
     # models
@@ -36,6 +42,15 @@ NAMES = [
     "review.reading_as",
     # scan
     # slide
+    "address.Url",
+    "geometry.Box",
+    "open_slide",
+    "slide.Slide",
+    "slide.Slide.photos",
+    "slide.Slide.read",
+    "slide.annotations.Annotations.tumour",
+    "slide.annotations.annotations_on",
+    "slide.annotations.read_annotations",
 ]
 
 
@@ -65,6 +80,8 @@ def test_the_example_gives_what_it_shows(name, request, small_demo, home, tmp_pa
     if "slide_path" in code:
         ready["slide_path"] = given / "demo.tif"
         shutil.copy(small_demo(1), ready["slide_path"])
+    if "demo_slide()" in code:  # drawing the large one takes ten seconds, and tests/demo does that
+        write_file(demo_path(), small_demo(1).read_bytes())
     if "next_level_path" in code:
         ready["next_level_path"] = small_demo(2)
     if re.search(r"\bresults\b|\bscan_", code):
