@@ -234,16 +234,6 @@ def test_a_copied_result_gives_its_maps_without_the_slide_or_the_model(out, tmp_
         assert open_map(slide, model).complete
 
 
-def test_version_1_still_opens():
-    result = read_result(Path(__file__).parent / "result-v1")
-    assert (result.slide.name, result.summary.mpp, result.summary.complete) == ("node.tif", 1.0, False)
-    assert result.summary.models["detector"].findings == 1
-    tumour = result.map("detector")
-    assert tumour.unreadable_mm2 == pytest.approx(result.summary.unreadable_mm2)
-    assert tumour.scored_mm2 == pytest.approx(result.summary.scored_mm2)
-    assert np.nanmax(tumour.score()) == pytest.approx(1)
-
-
 @pytest.mark.parametrize(
     ("text", "match"),
     [

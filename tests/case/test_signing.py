@@ -12,8 +12,8 @@ from napari_histo_anomaly.errors import DataError, StorageError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.review import SignedError, SlideReview, note_scan, stored_info, verdicts_path
 from napari_histo_anomaly.review.store.database import ConflictError, now
-from tests.case.test_migrations import install, with_sizes_accepted
 from tests.exports.reading import table
+from tests.migrations.test_cases import install, with_sizes_accepted
 from tests.review.bench import (
     MACRO,
     MICRO,

@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,8 +10,6 @@ from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.models import ModelFile, find_model, list_models, save_model, user_model_path
 from napari_histo_anomaly.scan.engines.engine import engine_for
 from tests.scanning import cpu
-
-SAMPLES = Path(__file__).parent / "format-1"
 
 
 @pytest.fixture
@@ -90,17 +87,6 @@ def test_a_pickle_or_the_wrong_kind_of_model_is_refused(tmp_path):
 def test_a_name_that_is_taken_or_unfit_for_a_file_is_refused(name):
     with pytest.raises(ModelError):
         user_model_path(name)
-
-
-@pytest.mark.parametrize("kind", ["detector", "feature-flow", "pixel-flow"])
-def test_models_of_format_1_give_what_they_gave_when_they_were_saved(kind):
-    model, stored = find_model(SAMPLES / f"{kind}.json"), json.loads((SAMPLES / "expected.txt").read_bytes())[kind]
-    side = model.card.patch_px
-    pixels = (torch.arange(3 * side * side) * 37 % 200).reshape(1, 3, side, side).float()
-    assert model.identity == stored["identity"]
-    assert model.load()(pixels).flatten().tolist() == pytest.approx(stored["channels"], rel=1e-3)
-    scanned = engine_for(model, cpu()).run(pixels.permute(0, 2, 3, 1).byte().numpy())
-    assert scanned.flatten().tolist() == pytest.approx(stored["channels"], rel=1e-3)
 
 
 def test_reading_cards_needs_no_torch():

@@ -15,7 +15,7 @@ from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.evaluation.patches import score_patches
 from napari_histo_anomaly.findings import Criteria, find
 from napari_histo_anomaly.models import find_model
-from napari_histo_anomaly.scan import Focus, empty_map, open_map, read_map, scan_blocks, warm_up
+from napari_histo_anomaly.scan import Focus, empty_map, open_map, scan_blocks, warm_up
 from napari_histo_anomaly.slide import array_slide
 from napari_histo_anomaly.training.data.patches import Patches
 from napari_histo_anomaly.training.progress import run_silently
@@ -126,18 +126,6 @@ import napari_histo_anomaly.models.onnx_runtime
 """
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip() == "1"
-
-
-def test_a_second_look_and_a_map_of_format_2_give_what_they_gave():
-    stored = Path(__file__).parents[1] / "models" / "format-2"
-    model = find_model(stored / "chain.json")
-    old, new = read_map(stored / "map.ome.zarr"), scanned(array_slide(THREE, 1.0), model)
-
-    assert model.identity == old.model.identity == "29144c1e0d1a628f"
-    assert old.complete and len(old.looks) == 13
-    as_released = [(152, 0.187, 0.999), (808, 0.096, 0.857)]
-    np.testing.assert_allclose([(each.x_um, each.size_mm, each.score) for each in find(old)], as_released, atol=1e-3)
-    assert [each.size_mm for each in find(new)] == pytest.approx([0.187, 0.096], abs=0.02)
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-99])])

@@ -16,20 +16,18 @@ import psutil
 import pytest
 
 from napari_histo_anomaly.errors import StorageError
-from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.scan import (
     CellState,
     clear_stored_maps,
     empty_map,
     open_map,
-    read_map,
     scan_blocks,
     set_stored_maps_limit,
     store_map,
     stored_maps,
 )
 from napari_histo_anomaly.slide import array_slide, open_slide
-from tests.scanning import channels_at, cpu, green_detector, node, node_file, scanned
+from tests.scanning import cpu, green_detector, node, node_file, scanned
 
 KILLED_WHILE_WRITING = """
 import os, pathlib, sys
@@ -109,13 +107,6 @@ def test_a_damaged_store_is_scanned_again(green, slide, name, harm):
     assert (open_map(slide, green).state == CellState.WAITING).all()
     finish(slide, green)
     np.testing.assert_array_equal(open_map(slide, green).channels, expected.channels)
-
-
-def test_version_1_still_opens():
-    slide_map = read_map(Path(__file__).parents[1] / "batch" / "result-v1" / "channels" / "detector.ome.zarr")
-    assert (slide_map.card.name, slide_map.pixel_size, slide_map.grid.shape) == ("green", PixelSize(1, 1), (16, 24))
-    assert channels_at(slide_map, 72, 104)[0] == pytest.approx(1, abs=1e-3)
-    assert slide_map.state[2, 20] == CellState.UNREADABLE
 
 
 def test_a_newer_format_is_refused_and_left_alone(green, slide):

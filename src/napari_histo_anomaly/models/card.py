@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, fie
 
 from napari_histo_anomaly.geometry import PLAUSIBLE_MPP
 from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, MapKind, MapName
+from napari_histo_anomaly.migrations.second_look_format_2 import TransformerShape
 from napari_histo_anomaly.models.faults import CHANNELS, FAULTS
 
 
@@ -48,15 +49,6 @@ class EncoderCard(Strict):
     mean: tuple[float, float, float]
     spread: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
     """Red, green and blue, from 0 to 1, are standardised by these."""
-
-
-class TransformerShape(Strict):
-    """The encoder of a format 2 card: a plain vision transformer at the first pass's resolution."""
-
-    patch_px: int = Field(gt=0, le=2048)
-    input_px: int = Field(gt=0, le=2048)
-    blocks: int = Field(gt=0, le=64)
-    heads: int = Field(gt=0, le=64)
 
 
 class ExitsCard(Strict):

@@ -92,8 +92,8 @@ def note_scan(info: SlideInfo, maps: Iterable[SlideMap], corrects_pixel_size: bo
             store.refuse_if_signed()
             store.overwrite({(Settings, ""): settings.with_changes(slide=info)})
     elif info.scenes and info.edition != settings.slide.edition:
-        as_read_now = info.model_copy(update={"pixel_size": settings.slide.pixel_size})
-        store.overwrite({(Settings, ""): settings.with_changes(slide=as_read_now)})
+        new_edition = info.model_copy(update={"pixel_size": settings.slide.pixel_size})
+        store.overwrite({(Settings, ""): settings.with_changes(slide=new_edition)})
 
 
 def _map(slide: Slide | SlideInfo, model: ModelFile) -> SlideMap | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from napari_histo_anomaly.findings import Criteria
+from napari_histo_anomaly.migrations.slides_without_scenes import with_scenes
 from napari_histo_anomaly.models import ANOMALY, QUALITY, MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest, find_deposits, largest_deposits
 from napari_histo_anomaly.review.editing.node_statements import NodeStatements
@@ -60,9 +61,10 @@ class SlideReview:
         self._store = RecordStore(slide.fingerprint, reviewer)
         self._hides_models = models_are_hidden()
         known = self._store.get(Settings)
-        self.info = (
-            slide.as_read_now(known.slide if known else None) if isinstance(slide, SlideInfo) else SlideInfo.of(slide)
-        )
+        if isinstance(slide, SlideInfo):
+            self.info = with_scenes(slide, known.slide if known else None, slide.reread)
+        else:
+            self.info = SlideInfo.of(slide)
         self._maps = ReviewMaps(self.info, self._store)
         self._familiarity = SlideFamiliarity(self.info, self._store)
         self._history = History()

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import zarr
-from pydantic import BaseModel, Field
 
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.geometry import Box, Grid, PixelSize
+from napari_histo_anomaly.migrations.looks_in_header import HeaderWithLooks
 from napari_histo_anomaly.models import Card, ModelFile
 from napari_histo_anomaly.scan.looks.looks_file import read_stored_looks, write_looks
 from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
@@ -26,15 +26,12 @@ _PORTABLE = {"id": "zlib", "level": 1}
 _DAMAGE = (OSError, ValueError, RuntimeError, KeyError, TypeError)
 
 
-class _Header(BaseModel):
-    format_version: int
+class _Header(HeaderWithLooks):
     fingerprint: str
     pixel_size: PixelSize
     model_identity: str
     card: Card
     edition: str = ""
-    looks: list[tuple[int, int, Annotated[float, Field(ge=0, le=1)]]] = []
-    """In version 2: the row, the column and the probability of each look. They now have a file of their own."""
     awaits_second_look: bool = False
     is_thorough: bool = False
     is_float32: bool = False
@@ -127,7 +124,7 @@ def _write_header(slide_map: SlideMap, folder: Path) -> None:
     multiscale = _multiscale(slide_map.card.name, slide_map.grid, with_channels=True)
     write_file(
         folder / ".zattrs",
-        json.dumps({"multiscales": [multiscale], _ATTRIBUTE: header.model_dump(mode="json", exclude={"looks"})}),
+        json.dumps({"multiscales": [multiscale], _ATTRIBUTE: header.model_dump(mode="json")}),
     )
 
 
@@ -136,8 +133,8 @@ def _restore_looks(slide_map: SlideMap, header: _Header, folder: Path) -> None:
     if not slide_map.card.second_look:
         return
     try:
-        in_header = {(row, col): np.full((1, 1, 1), probability) for row, col, probability in header.looks}
-        stored = in_header if header.format_version < 3 else read_stored_looks(folder, slide_map.grid, slide_map.card)
+        if (stored := header.looks_within()) is None:
+            stored = read_stored_looks(folder, slide_map.grid, slide_map.card)
     except _DAMAGE:
         return
     rows, cols = map(range, slide_map.grid.shape)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.exports import export
 from napari_histo_anomaly.findings import Criteria
@@ -161,16 +160,3 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(damage, message):
     with pytest.raises(StorageError, match=message):
         review_of(MICRO)
     assert verdicts_path().read_bytes() == before
-
-
-def test_a_store_of_format_version_1_opens():
-    sql((HERE / "verdicts-v1.sql").read_text(encoding="utf-8"))
-    case = Case.named("Sample")
-    (review,) = case.reviews
-    assert case.summary().stage.text == "at least ypN1mi(sn); 1 slide not checked for blur, ink and other faults"
-    assert [(item.call, round(item.size_mm, 2), item.note) for item in review.state.items] == [
-        ("tumour", 0.1, "über 200 Zellen"),
-        (None, 0.06, ""),
-    ]
-    assert [(each.title, each.examined.reviewer) for each in review.state.sections] == [("SN 1", "Dr Ås")]
-    assert [each.findings for each in review.state.dismissals] == [1]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from napari_histo_anomaly.case.choices import OpenQuestion
 from napari_histo_anomaly.case.counting.block_count import BlockCount
 from napari_histo_anomaly.case.counting.groups import groups_of
-from napari_histo_anomaly.case.counting.migrations import links_by_old_names, notes_on_old_names
 from napari_histo_anomaly.case.counting.nodules import count_nodules
 from napari_histo_anomaly.case.counting.same_node import SameNode, SectionKey
 from napari_histo_anomaly.case.layout import CaseRecord
 from napari_histo_anomaly.case.levels import Link, SectionMatcher, SectionOn
 from napari_histo_anomaly.case.nodes import Counted, Node
+from napari_histo_anomaly.migrations.node_names import SectionName, joined_by_title, recount_notes
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.storage import folded
 
@@ -38,11 +38,10 @@ def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], levels: S
     """Count the nodes on those of a case's slides that have a state, given by fingerprint."""
     blocks = [BlockCount(group, states, levels, not record.accession) for group in groups_of(record)]
     slides = [slide for block in blocks for slide in block.slides]
-    old = {each.fingerprint for each in record.slides if each.predates_blocks}
     stored = levels.links(slides)
     decided = [link for link in stored if link.is_same is not None]
     answered = {link.ends for link in decided}
-    by_old_names = list(links_by_old_names([each for each in slides if each.info.fingerprint in old]))
+    by_old_names = _links_by_old_names(record, slides)
     unclear = [link for link in by_old_names if not link.is_same and link.ends not in answered]
 
     same = SameNode((each for block in blocks for each in block.sections), [*decided, *by_old_names])
@@ -60,6 +59,7 @@ def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], levels: S
         positive = (end for node in nodes if node.deposits for end in node.sections)
         repeated = (end for end in positive if end[0].info.fingerprint in block.group.may_repeat)
         same.join([*block.sections, *itertools.islice(repeated, 1)])
+    recounts = (note for node in nodes for note in recount_notes(node.title, _names(node.sections)))
     return Counting(
         slides=tuple(slides),
         nodes=tuple(nodes),
@@ -67,9 +67,22 @@ def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], levels: S
         links=tuple(links),
         proposals=tuple(proposals),
         questions=(*(block.question for block in blocks if block.question), *questions),
-        notes=(*(note for block in blocks for note in block.notes), *notes_on_old_names(nodes)),
+        notes=(*(note for block in blocks for note in block.notes), *recounts),
         to_compare=frozenset(each for block in blocks for each in block.to_compare),
     )
+
+
+def _links_by_old_names(record: CaseRecord, slides: Sequence[ReviewState]) -> list[Link]:
+    old = {each.fingerprint for each in record.slides if each.predates_blocks}
+    sections = [(slide, each) for slide in slides if slide.info.fingerprint in old for each in slide.sections]
+    return [Link(sections[one], sections[other], is_same) for one, other, is_same in joined_by_title(_names(sections))]
+
+
+def _names(sections: Sequence[SectionOn]) -> list[SectionName]:
+    return [
+        SectionName(slide.info.fingerprint, slide.info.name, section.title, bool(section.name), slide.counting_rules)
+        for slide, section in sections
+    ]
 
 
 def _nodes(record: CaseRecord, blocks: Sequence[BlockCount], same: SameNode) -> Iterator[Node]:

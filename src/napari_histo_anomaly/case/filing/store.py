@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
-from napari_histo_anomaly.case.filing.migrations import OLD_SUBJECT, OldIndex, old_case, old_entry, old_index
 from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Placement, accession_key
 from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.migrations.cases_without_blocks import OldCases, old_cases, old_entry_spans
 from napari_histo_anomaly.review.store.database import parse
 from napari_histo_anomaly.review.store.entries import Entries, Entry, EntryBodies, open_entries
 from napari_histo_anomaly.review.store.filing import Filing
@@ -37,18 +37,18 @@ class CaseStore:
 
     def get(self, key: str) -> CaseRecord | None:
         if key in self._old.keys:
-            return old_case(self._entries, key)
+            return CaseRecord.model_validate(self._old.fields_of(key, self._entries.query))
         return self._entries.get(CASE_SUBJECT + key, CaseRecord) if key else None
 
     def key_of_accession(self, accession: str) -> str:
         """The key of the case with this accession in any letter case. It is empty if there is none."""
         pointer = self._entries.get(_ACCESSION + accession_key(accession), _Accession)
-        return pointer.case if pointer else self._old.by_accession.get(accession_key(accession), "")
+        return pointer.case if pointer else self._old.key_by_accession.get(accession_key(accession), "")
 
     def key_of_slide(self, fingerprint: str) -> str:
         """The key of the case that a slide is in. It is empty if there is none."""
         filing = self._entries.get(fingerprint, Filing)
-        return filing.case if filing else self._old.by_slide.get(fingerprint, "")
+        return filing.case if filing else self._old.key_by_slide.get(fingerprint, "")
 
     def keys(self) -> list[str]:
         latest = self._entries.query(
@@ -70,7 +70,7 @@ class CaseStore:
         changes: dict[Entry, Record | None] = {}
         for key in cases:
             if key in self._old.keys:
-                changes[old_entry(key)] = None
+                changes[Entry(*self._old.entry_of(key))] = None
             elif stored := self.get(key):
                 changes |= dict.fromkeys(_entries_of(stored))
         for record in filter(None, cases.values()):
@@ -78,8 +78,8 @@ class CaseStore:
         return changes
 
     @cached_property
-    def _old(self) -> OldIndex:
-        return old_index(self._entries)
+    def _old(self) -> OldCases:
+        return old_cases(self._entries.file.path, self._entries.query)
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def read_cases(keys: Iterable[str]) -> list[CaseRecord]:
 def entry_spans() -> dict[str, tuple[int, int]]:
     """The ids of the first and the last entry on each case, by its key, and on each slide, by its fingerprint."""
     with open_entries() as entries:
-        rows = entries.query("SELECT key, MIN(id), MAX(id) FROM entries WHERE subject=? GROUP BY key", OLD_SUBJECT)
+        rows = old_entry_spans(entries.query)
         rows += entries.query("SELECT subject, MIN(id), MAX(id) FROM entries GROUP BY subject")
     spans: dict[str, tuple[int, int]] = {}
     for subject, first, last in rows:

@@ -8,7 +8,6 @@ from napari_histo_anomaly.case.signing.versions import subjects_of_slides
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.store.database import now, parse
 from napari_histo_anomaly.review.store.entries import Entries, Entry, changing_entries
-from napari_histo_anomaly.review.store.migrations import old_names
 from napari_histo_anomaly.review.store.readers import current_reader, require_reader
 from napari_histo_anomaly.review.store.settings import Settings
 from napari_histo_anomaly.review.store.signing import CASE_SUBJECT, Amendment, SignedVersion, Signing
@@ -64,13 +63,12 @@ def _has_changed(record: CaseRecord, signed: SignedVersion, entries: Entries) ->
 
 
 def _have_decisions_changed(record: CaseRecord, since: int, entries: Entries) -> bool:
-    rows = entries.query(
+    rows = entries.read(
         "SELECT id, subject, kind, key, body FROM entries WHERE subject IN (SELECT value FROM json_each(?))"
         " AND kind NOT IN (SELECT value FROM json_each(?)) ORDER BY id",
         json.dumps(subjects_of_slides(record)),
         json.dumps(_NO_DECISIONS),
     )
-    names = old_names(entries.query)
-    before = {Entry(*where): names.applied_to(number, body) for number, *where, body in rows if number < since}
+    before = {Entry(*where): body for number, *where, body in rows if number < since}
     after = {Entry(*where): body for number, *where, body in rows if number > since}
     return any(body != before.get(entry) for entry, body in after.items())

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_histo_anomaly.models.card import Card, EncoderCard, TransformerShape
+from napari_histo_anomaly.migrations.second_look_format_2 import as_timm_encoder
+from napari_histo_anomaly.models.card import Card, EncoderCard
 from napari_histo_anomaly.models.second_look.answers import TELLING_SHARE, TUMOUR, middle_span
-from napari_histo_anomaly.models.second_look.format_2 import upgraded
 from napari_histo_anomaly.models.weights import MISFIT
 
 
@@ -103,8 +103,9 @@ def restore_look_network(card: Card, tensors: Mapping[str, np.ndarray], **option
     assert card.second_look
     encoder = card.second_look.network
     try:
-        if isinstance(encoder, TransformerShape):
-            encoder, tensors = upgraded(encoder, card.mpp, tensors)
+        if not isinstance(encoder, EncoderCard):
+            fields, tensors = as_timm_encoder(encoder, card.mpp, tensors)
+            encoder = EncoderCard(**fields)
         network = LookNetwork(Encoder(encoder, not card.second_look.outlines, **options))
         network.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
     except (LookupError, TypeError, AttributeError, AssertionError, RuntimeError) as error:  # timm's checks vary

@@ -7,15 +7,16 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
 from napari_histo_anomaly.errors import StorageError
+from napari_histo_anomaly.migrations.login_authors import with_names
 from napari_histo_anomaly.review.store.blind_copy import current_copy
 from napari_histo_anomaly.review.store.filing import Filing
-from napari_histo_anomaly.review.store.migrations import old_names
 from napari_histo_anomaly.review.store.readers import current_reader, require_reader
 from napari_histo_anomaly.review.store.records import Record
 from napari_histo_anomaly.review.store.signing import CASE_SUBJECT, LEVELS_SUBJECT, Signing
@@ -51,6 +52,17 @@ def latest_body(database: sqlite3.Connection, subject: str, kind: str, key: str 
     query = "SELECT body FROM entries WHERE subject=? AND kind=? AND key=? ORDER BY id DESC LIMIT 1"
     rows = database.execute(query, (subject, kind, key)).fetchall()
     return rows[0][0] if rows else None
+
+
+def read_entries(database: sqlite3.Connection | None, sql: str, *values: object) -> list[Any]:
+    """Run a query whose rows begin with an entry's id and end with its body, and give the bodies in today's form."""
+    query = partial(run_query, database)
+    return with_names(query(sql, *values), query)
+
+
+def run_query(database: sqlite3.Connection | None, sql: str, *values: object) -> list[Any]:
+    """Fetch the rows of a query. There are none if nothing has been stored yet."""
+    return database.execute(sql, values).fetchall() if database else []
 
 
 def parse(kind: type[R], body: str) -> R:
@@ -118,7 +130,7 @@ class StoreFile:
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self.reading() as database:
-            return database.execute(sql, values).fetchall() if database else []
+            return run_query(database, sql, *values)
 
     def append(self, database: sqlite3.Connection, subject: str, address: RecordKey, body: str | None) -> int:
         """Add an entry, with its author and time, and return its id."""
@@ -166,10 +178,10 @@ class Database(StoreFile):
     def history(self, kind: str) -> list[tuple[str, str]]:
         """The key and body of every entry of a kind that was ever stored, the oldest first."""
         query = "SELECT id, key, body FROM entries WHERE subject=? AND kind=? AND body IS NOT NULL ORDER BY id"
-        if not (self._last_id and (rows := self.query(query, self.subject, kind))):
+        if not self._last_id:
             return []
-        names = old_names(self.query)
-        return [(key, names.applied_to(number, body)) for number, key, body in rows]
+        with self.reading() as database:
+            return [(key, body) for _, key, body in read_entries(database, query, self.subject, kind)]
 
     def refuse_if_signed(self) -> None:
         """Raise the `SignedError` that a change would meet."""
@@ -213,10 +225,9 @@ class Database(StoreFile):
 
     def _take_in(self, database: sqlite3.Connection) -> set[RecordKey]:
         query = "SELECT id, kind, key, body FROM entries WHERE subject=? AND id>? ORDER BY id"
-        if not (rows := database.execute(query, (self.subject, self._last_id)).fetchall()):
+        if not (rows := read_entries(database, query, self.subject, self._last_id)):
             return set()
-        names = old_names(lambda sql, *values: database.execute(sql, values).fetchall())
-        changes = {(kind, key): names.applied_to(number, body) for number, kind, key, body in rows}
+        changes = {(kind, key): body for _, kind, key, body in rows}
         self._apply(changes)
         self._last_id = rows[-1][0]
         return set(changes)

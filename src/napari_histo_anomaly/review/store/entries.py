@@ -8,8 +8,16 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from napari_histo_anomaly.review.store.database import FORMAT_VERSION, ConflictError, R, StoreFile, latest_body, parse
-from napari_histo_anomaly.review.store.migrations import old_names
+from napari_histo_anomaly.review.store.database import (
+    FORMAT_VERSION,
+    ConflictError,
+    R,
+    StoreFile,
+    latest_body,
+    parse,
+    read_entries,
+    run_query,
+)
 from napari_histo_anomaly.review.store.record_store import Undo
 from napari_histo_anomaly.review.store.records import Record
 
@@ -40,12 +48,15 @@ class Entries:
 
     def all(self, subject: str, kind: type[R]) -> dict[str, R]:
         """The current records of a kind on a subject, by their keys."""
-        query = "SELECT key, body, MAX(id) FROM entries WHERE subject=? AND kind=? GROUP BY key ORDER BY 3"
-        rows, names = self.query(query, subject, kind.kind), old_names(self.query)
-        return {key: parse(kind, names.applied_to(number, body)) for key, body, number in rows if body}
+        query = "SELECT MAX(id), key, body FROM entries WHERE subject=? AND kind=? GROUP BY key ORDER BY 1"
+        return {key: parse(kind, body) for _, key, body in self.read(query, subject, kind.kind) if body}
+
+    def read(self, sql: str, *values: object) -> list[Any]:
+        """Run a query whose rows begin with an entry's id and end with its body."""
+        return read_entries(self._database, sql, *values)
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        return self._database.execute(sql, values).fetchall() if self._database else []
+        return run_query(self._database, sql, *values)
 
     def commit(self, changes: Mapping[Entry, Record | None], check: Check) -> Undo:
         """Store all changes or none, and return a function that takes them back. None deletes.

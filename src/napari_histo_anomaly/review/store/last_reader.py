@@ -1,8 +1,8 @@
 """The name that was last given on a login, which is offered to whoever reads next."""
 
+from napari_histo_anomaly.migrations.login_authors import names_by_login
 from napari_histo_anomaly.review.store.blind_copy import using_copy
 from napari_histo_anomaly.review.store.entries import Entry, changing_entries, open_entries
-from napari_histo_anomaly.review.store.migrations import old_names
 from napari_histo_anomaly.review.store.readers import READERS_SUBJECT, login_name
 from napari_histo_anomaly.review.store.records import Record
 
@@ -19,7 +19,7 @@ def last_reader() -> str:
     """Empty if no name has been given on this login."""
     with using_copy(None), open_entries() as entries:
         last = entries.get(READERS_SUBJECT, _LastReader, login_name())
-        return last.name if last else old_names(entries.query).by_login.get(login_name(), "")
+        return last.name if last else names_by_login(entries.query).get(login_name(), "")
 
 
 def remember_reader(name: str) -> None:

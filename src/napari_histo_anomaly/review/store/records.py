@@ -14,6 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import piece_at
 from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.migrations.verdict_fields import with_todays_fields
 from napari_histo_anomaly.models import DETECTOR, MAP_KINDS, MapKind, MapName
 from napari_histo_anomaly.schemes import sizes
 from napari_histo_anomaly.schemes.sizes import SizeClass
@@ -143,14 +144,7 @@ class Verdict(ShapeRecord):
     corrected: Stamp | None = None
     """Who last set its outline, size, class, cells or place."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _upgrade(cls, fields: Any) -> Any:
-        """Earlier releases stored one error for both directions, and not whether a stain's count was an estimate."""
-        if not isinstance(fields, dict):
-            return fields
-        is_estimate = bool(fields.get("cell_count")) and kind_of(fields.get("source", DRAWN)).stain == "immunostain"
-        return {"size_error_um": (fields.get("accuracy_um", 0),) * 2, "is_count_estimated": is_estimate, **fields}
+    _upgrade = model_validator(mode="before")(with_todays_fields)
 
     @property
     def is_users_size(self) -> bool:

@@ -54,17 +54,10 @@ class SlideInfo(BaseModel):
             unread_parts=tuple(slide.warnings),
         )
 
-    def as_read_now(self, known: SlideInfo | None) -> SlideInfo:
-        """Bring a record from release 0.1.0 up to date, from a newer record or else from the file, if it is at hand."""
-        if self.scenes:
-            return self
-        if known is None or not known.scenes:
-            try:
-                with self.open() as slide:
-                    known = SlideInfo.of(slide)
-            except SlideError:
-                return self
-        return known.model_copy(update={"path": self.path, "pixel_size": self.pixel_size})
+    def reread(self) -> SlideInfo:
+        """Open the file, and describe it as it is read today."""
+        with self.open() as slide:
+            return SlideInfo.of(slide)
 
     @property
     def name(self) -> str:

@@ -25,12 +25,6 @@ def used_bits(pieces: list[np.ndarray]) -> int:
     return next(bits for bits in range(8, 17) if brightest < OVERSHOOT * 2**bits)
 
 
-def first_release_bits(pieces: Iterable[np.ndarray]) -> int:
-    """What the first release took for `used_bits`. Fingerprints and stored maps were made with this."""
-    brightest = max((int(piece[..., :3].max()) for piece in pieces), default=0)
-    return next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits) if brightest else 16
-
-
 def is_brightfield(pieces: Iterable[np.ndarray]) -> bool:
     """Whether 8-bit pixels are mostly bright, as on glass, and not dark, as in fluorescence. Pure black is ignored."""
     brightest = np.concatenate([piece[::4, ::4].max(axis=2).ravel() for piece in pieces] or [np.zeros(1)])

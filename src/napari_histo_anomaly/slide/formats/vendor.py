@@ -4,8 +4,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -140,20 +139,6 @@ def open_vendor(path: Path) -> OpenedFile:
             photos=lambda: vendor_photos(alias),
             close=cleanup.pop_all().close,
         )
-
-
-def with_vendor_fingerprint(source: OpenedFile, path: Path) -> OpenedFile:
-    """Keep the fingerprint of the first release, which read a part of this file through OpenSlide, if it could."""
-
-    def fingerprint() -> str:
-        try:
-            released = open_vendor(path)
-        except SlideError:
-            return source.fingerprint()
-        with closing(released):
-            return released.fingerprint()
-
-    return replace(source, fingerprint=fingerprint)
 
 
 def bounds_offset(slide: OpenSlide) -> tuple[int, int]:

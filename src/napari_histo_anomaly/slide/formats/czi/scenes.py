@@ -18,6 +18,7 @@ from pylibCZIrw import czi
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box, PixelSize
+from napari_histo_anomaly.migrations.slides import read_by_openslide
 from napari_histo_anomaly.slide.formats.czi.blocks import Block, CziLevel, RgbJpegXr, blocks_of
 from napari_histo_anomaly.slide.formats.czi.display import as_displayed
 from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
@@ -34,7 +35,7 @@ from napari_histo_anomaly.slide.formats.source import (
     unsupported,
 )
 from napari_histo_anomaly.slide.formats.tiff.scale import parse_xml
-from napari_histo_anomaly.slide.formats.vendor import open_vendor, with_vendor_fingerprint
+from napari_histo_anomaly.slide.formats.vendor import open_vendor
 from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
@@ -92,7 +93,7 @@ def _source(
         if len(colour) < len(blocks)
         else [],
     )
-    return with_vendor_fingerprint(source, path) if suits_openslide else source
+    return read_by_openslide.with_its_fingerprint(source, path) if suits_openslide else source
 
 
 def _first_colour_channel(path: Path, blocks: list[Block]) -> list[Block]:

@@ -12,7 +12,7 @@ from wsidicom.geometry import Size
 
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance
-from napari_histo_anomaly.slide.formats.samples import to_rgb
+from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
 from napari_histo_anomaly.slide.formats.source import check_counts, check_piece, check_size, incomplete, unsupported
 from napari_histo_anomaly.slide.formats.tiff.tiles import ADOBE_RGB_MARKER, DECODING_ERRORS, cropped, decode_jpeg
 from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
@@ -101,6 +101,16 @@ class DicomLevel(PyramidLevel):
 
     def _part_of(self, frames: np.ndarray) -> np.ndarray:
         return np.asarray(np.searchsorted(self._firsts, frames, side="right") - 1)
+
+
+def levels_of(images: list[Image], by_optical_path: bool = True) -> list[DicomLevel]:
+    """Lay out every plane of every image as a level, all at the bit depth that the coarsest shows."""
+    levels = [plane for parts in images for plane in planes_of(parts, by_optical_path)]
+    if levels[0].instance.header.BitsAllocated > 8:
+        bits = used_bits(list(levels[-1].some_samples(16)))
+        for level in levels:
+            level.bits = bits
+    return levels
 
 
 def planes_of(parts: Image, by_optical_path: bool = True) -> list[DicomLevel]:

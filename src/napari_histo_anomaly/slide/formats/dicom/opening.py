@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.slide.formats.dicom import migrations
+from napari_histo_anomaly.migrations.slides import dicom
 from napari_histo_anomaly.slide.formats.dicom.files import file_instances
-from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel, Image, planes_of
+from napari_histo_anomaly.slide.formats.dicom.frames import Image, levels_of, planes_of
 from napari_histo_anomaly.slide.formats.dicom.instance import HEADER_ERRORS, Instance
 from napari_histo_anomaly.slide.formats.dicom.lighting import in_brightfield
 from napari_histo_anomaly.slide.formats.dicom.scenes import Plane, regions_of
 from napari_histo_anomaly.slide.formats.photos import Photos, level_photos
-from napari_histo_anomaly.slide.formats.samples import used_bits
 from napari_histo_anomaly.slide.formats.source import OpenedFile, incomplete, not_colour
 from napari_histo_anomaly.slide.levels.canvas import Scene
 
@@ -49,18 +48,17 @@ def _source(address: Address, instances: list[Instance]) -> OpenedFile:
         raise SlideError(f"{address} holds a label or an overview, but no scan of tissue. Copy the whole series again.")
     if not (images := [parts for parts in tissue if parts[0].header.SamplesPerPixel == 3]):
         raise not_colour(address, "a grey or multichannel image")
-    levels = _levels(images)
+    levels = levels_of(images)
     lit = in_brightfield(levels)
     found = regions_of(lit)
     regions = [planes for planes in found if not _may_be_label(planes)] or found[:1]
     _check_ends(regions)
-    # Earlier releases took another optical path for a focal plane or a region.
-    is_corrected = len(lit) < len(levels)
-    released = regions_of(_levels(images, by_optical_path=False)) if is_corrected else regions
+    has_other_paths = len(lit) < len(levels)
+    released = dicom.ReleasedSeries(instances, images, regions, has_other_paths)
     bases = [planes[0][0] for planes in regions]
     sizes, doubts = zip(*(base.instance.pixel_size() for base in bases), strict=True)
-    origins = migrations.origins_px(bases, released) if is_corrected else [None] * len(bases)
-    warnings = {OTHER_PATHS: is_corrected or len(images) < len(tissue), POSSIBLE_LABEL: len(regions) < len(found)}
+    origins = map(released.origin_px, bases)
+    warnings = {OTHER_PATHS: has_other_paths or len(images) < len(tissue), POSSIBLE_LABEL: len(regions) < len(found)}
     for level in regions[0][0][1:]:
         if level.box.width * level.box.height <= FIRST_PICTURE_PX:
             level.prefetch(level.box)
@@ -68,9 +66,9 @@ def _source(address: Address, instances: list[Instance]) -> OpenedFile:
     profiles = (level.instance.icc_profile(level.optical_path) for level in reversed(regions[0][0]))
     return OpenedFile(
         [Scene(planes, size, origin_px=origin) for planes, size, origin in zip(regions, sizes, origins, strict=True)],
-        lambda: migrations.fingerprint(instances, images, released[0][0]),
+        released.fingerprint,
         icc_profile=next(filter(None, profiles), None),
-        is_corrected=is_corrected,
+        is_corrected=has_other_paths,
         warnings=[warning for warning, applies in warnings.items() if applies],
         pixel_size_doubt=next(filter(None, doubts), ""),
         photos=lambda: _photos(instances),
@@ -85,15 +83,6 @@ def _images(instances: Iterable[Instance]) -> list[Image]:
     for parts in images.values():
         parts.sort(key=lambda part: int(part.header.get("InConcatenationNumber") or 0))
     return sorted(images.values(), key=lambda parts: (-parts[0].size_px[0], parts[0].height_um))
-
-
-def _levels(images: list[Image], by_optical_path: bool = True) -> list[DicomLevel]:
-    levels = [plane for parts in images for plane in planes_of(parts, by_optical_path)]
-    if levels[0].instance.header.BitsAllocated > 8:
-        bits = used_bits(list(levels[-1].some_samples(16)))
-        for level in levels:
-            level.bits = bits
-    return levels
 
 
 def _may_be_label(planes: list[Plane]) -> bool:

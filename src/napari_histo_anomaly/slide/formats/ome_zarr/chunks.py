@@ -101,7 +101,7 @@ class ZarrLevel(PyramidLevel):
         self._array.store.prefetch(reads, 3 * self.tile_width * self.tile_height * self._array.array.dtype.itemsize)
 
     def make_tile(self, col: int, row: int) -> Region:
-        tile, colours = self.first_release_tile(col, row), self._colours_stored(col, row)
+        tile, colours = self._as_stored(col, row), self._colours_stored(col, row)
         if not any(colours) and self.stores(box := self.tile_box(col, row)):  # a level that was taken to be whole
             return Region.damaged(box)
         # A writer leaves out a chunk that is all background, so on white one colour of bare glass may be absent.
@@ -109,8 +109,8 @@ class ZarrLevel(PyramidLevel):
             return Region.damaged(self.tile_box(col, row))
         return tile
 
-    def first_release_tile(self, col: int, row: int) -> Region:
-        """The tile as the first release read it. Fingerprints are made of these."""
+    def _as_stored(self, col: int, row: int) -> Region:
+        """Read a tile, with the background in place of any colour that is not stored. Fingerprints hash these."""
         samples = self._samples(col, row)  # first, since a server then has said which colours it stores
         box, colours = self.tile_box(col, row), self._colours_stored(col, row)
         if not any(colours):
@@ -119,15 +119,6 @@ class ZarrLevel(PyramidLevel):
         if samples is None or not (self._array.array.fill_value or all(colours)):
             return Region.damaged(box)
         return Region(to_rgb(samples, self.bits))
-
-    def lacks_a_colour(self) -> bool:
-        """Whether it has tiles that the first release showed with the background in place of a lost colour."""
-        if not self._array.array.fill_value:
-            return False
-        partial = self._by_tile(self._files.sum(axis=0) % self._colour_files > 0)
-        return any(
-            self.make_tile(col, row).unreadable is not None for row, col in spread(np.argwhere(partial).tolist(), 64)
-        )
 
     def file_sizes(self) -> bytes:
         """For the fingerprint: almost any change to a compressed chunk alters its length."""
@@ -175,8 +166,3 @@ class ZarrLevel(PyramidLevel):
 
     def _samples(self, col: int, row: int) -> np.ndarray | None:
         return self._array.store.result_of(self._read(col, row))
-
-
-class FirstReleaseLevel(ZarrLevel):
-    def make_tile(self, col: int, row: int) -> Region:
-        return self.first_release_tile(col, row)

@@ -4,7 +4,7 @@ import math
 import posixpath
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import zarr
@@ -12,17 +12,11 @@ import zarr
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.migrations.slides import ome_zarr
 from napari_histo_anomaly.slide.formats.colours import recoloured
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
-from napari_histo_anomaly.slide.formats.ome_zarr.chunks import DECODING_ERRORS, FirstReleaseLevel, ZarrArray, ZarrLevel
+from napari_histo_anomaly.slide.formats.ome_zarr.chunks import DECODING_ERRORS, ZarrArray, ZarrLevel
 from napari_histo_anomaly.slide.formats.ome_zarr.stores import Folder, Zipped
-from napari_histo_anomaly.slide.formats.samples import (
-    first_release_bits,
-    is_brightfield,
-    named_rgb_order,
-    to_rgb,
-    used_bits,
-)
+from napari_histo_anomaly.slide.formats.samples import is_brightfield, named_rgb_order, to_rgb, used_bits
 from napari_histo_anomaly.slide.formats.source import (
     CONVERT,
     OpenedFile,
@@ -43,11 +37,8 @@ from napari_histo_anomaly.slide.levels.level import side_by_side
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
 RED_GREEN_BLUE = ["FF0000", "00FF00", "0000FF"]
-LISTED_PX = 200_000_000
 SAMPLED_TILES = 16
 METADATA_ERRORS = (ValueError, KeyError, IndexError, TypeError, AttributeError, ArithmeticError, FileNotFoundError)
-
-Kind = TypeVar("Kind", bound=ZarrLevel)
 
 
 def open_ome_zarr(place: Path | Folder) -> OpenedFile:
@@ -63,19 +54,13 @@ def open_ome_zarr(place: Path | Folder) -> OpenedFile:
                 raise unsupported(path, f"a compression codec ({error})") from error
             raise incomplete(path, f"its OME-Zarr metadata cannot be read ({error})") from error
         scenes = tissue_scenes(path, list(arrays))
-        main = arrays[scenes[0]]
-        hashed = _levels(FirstReleaseLevel, main, 0, 8)
-        if main[0].array.dtype != np.uint8:
-            hashed = _levels(
-                FirstReleaseLevel, main, 0, first_release_bits(hashed[-1].some_samples(SAMPLED_TILES, False))
-            )
-        shown = [level for level in scenes[0].planes[0] if isinstance(level, ZarrLevel)]
-        listed = next((level for level in hashed if level.box.width * level.box.height <= LISTED_PX), hashed[-1])
+        released, base = ome_zarr.ReleasedImage(arrays[scenes[0]]), scenes[0].planes[0][0]
+        assert isinstance(base, ZarrLevel)
         source = OpenedFile(
             scenes,
-            lambda: pixel_fingerprint(hashed, listed.file_sizes()),
+            released.fingerprint,
             close=store.close,
-            is_corrected=shown[0].bits != hashed[0].bits or any(level.lacks_a_colour() for level in shown),
+            is_corrected=released.differs_from(base.bits),
             warnings=warnings,
         )
         order = _named_order(dict(zip(arrays, images.values(), strict=True))[scenes[0]])
@@ -119,12 +104,8 @@ def _scene(store: Folder, folder: str, metadata: dict[str, Any]) -> tuple[Scene,
     is_only_named = _colours(metadata)[:3] not in ([], RED_GREEN_BLUE)  # and fluorescent dyes are called so too
     if is_only_named and not is_brightfield(to_rgb(piece, bits) for piece in ZarrLevel(arrays[-1]).some_samples(4)):
         raise not_colour(path, "a multichannel image, not RGB")
-    planes = [_levels(ZarrLevel, arrays, z, bits) for z in range(base.sizes.get("z", 1))]
+    planes = [placed_levels([ZarrLevel(array, z, bits) for array in arrays]) for z in range(base.sizes.get("z", 1))]
     return Scene(planes, _pixel_size(multiscale)), arrays
-
-
-def _levels(kind: type[Kind], arrays: list[ZarrArray], z: int, bits: int) -> list[Kind]:
-    return placed_levels([kind(array, z, bits) for array in arrays])
 
 
 def _metadata(store: Folder, folder: str) -> dict[str, Any]:

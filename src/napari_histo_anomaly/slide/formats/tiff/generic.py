@@ -10,10 +10,11 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.migrations.slides import bit_depth, read_by_openslide
 from napari_histo_anomaly.slide.formats.digests import digest_of, fingerprint_of
 from napari_histo_anomaly.slide.formats.handles import SharedFile
 from napari_histo_anomaly.slide.formats.photos import level_photos, vendor_photos
-from napari_histo_anomaly.slide.formats.samples import first_release_bits, is_brightfield, to_rgb, used_bits
+from napari_histo_anomaly.slide.formats.samples import is_brightfield, to_rgb, used_bits
 from napari_histo_anomaly.slide.formats.source import CONVERT, OpenedFile, incomplete, needs_a_disk, not_colour
 from napari_histo_anomaly.slide.formats.tiff.images import Image, described_series, images_of
 from napari_histo_anomaly.slide.formats.tiff.pages import (
@@ -29,7 +30,7 @@ from napari_histo_anomaly.slide.formats.tiff.pages import (
 from napari_histo_anomaly.slide.formats.tiff.scale import tiff_pixel_size
 from napari_histo_anomaly.slide.formats.tiff.scenes import SceneFinder
 from napari_histo_anomaly.slide.formats.tiff.tiles import JPEG_FAMILY, Sheet, TiffLevel, stored_level
-from napari_histo_anomaly.slide.formats.vendor import bounds_offset, open_vendor, with_vendor_fingerprint
+from napari_histo_anomaly.slide.formats.vendor import bounds_offset, open_vendor
 from napari_histo_anomaly.slide.levels.level import spread
 
 LARGE_PX = 50_000_000
@@ -68,10 +69,10 @@ def open_tiff(place: Path | SharedFile) -> OpenedFile:
             photos=lambda: level_photos(photos) or (vendor_photos(path) if isinstance(path, Path) else {}),
             close=pages.file.close,
             is_corrected=(is_ycbcr and orientation != 1)
-            or (base.bitspersample > 8 and finder.bits != first_release_bits(pieces)),
+            or (base.bitspersample > 8 and finder.bits != bit_depth.first_release_bits(pieces)),
             warnings=[*finder.warnings, *_absent_images(pages, sum(len(scene.planes) for scene in scenes))],
         )
-        return with_vendor_fingerprint(source, on_disk) if is_ycbcr else source
+        return read_by_openslide.with_its_fingerprint(source, on_disk) if is_ycbcr else source
 
 
 def is_slide_tiff(path: Path) -> bool:

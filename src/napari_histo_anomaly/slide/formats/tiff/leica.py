@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
+from napari_histo_anomaly.migrations.slides import read_by_openslide
 from napari_histo_anomaly.slide.formats.photos import level_photos
 from napari_histo_anomaly.slide.formats.source import (
     OpenedFile,
@@ -22,7 +23,7 @@ from napari_histo_anomaly.slide.formats.tiff.generic import check_decodes, store
 from napari_histo_anomaly.slide.formats.tiff.pages import Pages, check_kind, reading_pages
 from napari_histo_anomaly.slide.formats.tiff.scale import parse_xml, tiff_pixel_size
 from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets, Sheet, TiffLevel, stored_level
-from napari_histo_anomaly.slide.formats.vendor import open_vendor, with_vendor_fingerprint
+from napari_histo_anomaly.slide.formats.vendor import open_vendor
 from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
@@ -44,7 +45,7 @@ def open_leica(path: Path) -> OpenedFile:
                 pages.file.close()
                 return source
         source = _source(pages, collection, images)
-        return with_vendor_fingerprint(source, path) if suits_openslide else source
+        return read_by_openslide.with_its_fingerprint(source, path) if suits_openslide else source
 
 
 def _source(pages: Pages, collection: Element, images: list[Element]) -> OpenedFile:

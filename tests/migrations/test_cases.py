@@ -1,4 +1,4 @@
-"""Stores that releases 0.1.0 and 0.2.0 really wrote, with the stages that those gave. See stores/write.py."""
+"""Stores that releases 0.1.0 and 0.2.0 really wrote, with the stages that those gave. See stored/cases/write.py."""
 
 import json
 import lzma
@@ -13,7 +13,7 @@ from napari_histo_anomaly.case import Case, place_slides
 from napari_histo_anomaly.case.filing import case_keys
 from napari_histo_anomaly.review import verdicts_path
 
-STORES = Path(__file__).parent / "stores"
+STORES = Path(__file__).parent / "stored" / "cases"
 RENAMED = {"pN1": "pN1a", "pN2": "pN2a", "1 of 2 nodes positive": "tumour confirmed in 1 of 2 nodes"}
 
 

@@ -1,14 +1,12 @@
-"""Gives a DICOM slide the fingerprint and the coordinates under which earlier releases stored its verdicts.
+"""Hashes a DICOM series through OpenSlide, as releases 0.1.0 and 0.2.0 did wherever it could read the series.
 
-They hashed OpenSlide's pixels wherever it could read the series, and it resamples a coarse level in its own way. It
-reads only files, so it is given an excerpt of the series with just the frames that are hashed. A slide then has the
-same fingerprint from an archive as from a disk.
+OpenSlide resamples a coarse level in its own way. It reads only files, so it is given an excerpt of the series with
+just the frames that are hashed. A slide then has the same fingerprint from an archive as from a disk.
 """
 
-import sqlite3
 import tempfile
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import closing
 from itertools import product
 from pathlib import Path
 
@@ -18,15 +16,13 @@ from PIL import Image as Pillow
 from pydicom import Dataset, FileMetaDataset, encaps
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel, Image
+from napari_histo_anomaly.slide.formats.dicom.frames import Image
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance, dataset_of
-from napari_histo_anomaly.slide.formats.dicom.scenes import Plane
 from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
 from napari_histo_anomaly.slide.formats.source import level_scales, place
 from napari_histo_anomaly.slide.formats.vendor import VendorLevel
-from napari_histo_anomaly.slide.levels.canvas import Canvas, Scene
 from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
-from napari_histo_anomaly.storage import data_folder, writing
+from napari_histo_anomaly.storage import writing
 
 _NO_FRAME = bytes(2)
 _COPIED = """
@@ -37,49 +33,14 @@ _COPIED = """
 """
 
 
-def fingerprint(instances: list[Instance], images: list[Image], main: Plane) -> str:
-    """`images` are those of tissue, and `main` is the first plane of the main region."""
-    header = images[0][0].header
-
-    def own() -> str:
-        return pixel_fingerprint(main, str(header.SeriesInstanceUID).encode())
-
-    def through_openslide() -> str | None:
-        with (
-            writing(Path(tempfile.gettempdir())),
-            tempfile.TemporaryDirectory() as folder,
-            closing(_Excerpt(Path(folder), instances, images)) as excerpt,
-        ):
-            return excerpt.fingerprint()
-
-    # The first release refused these, and a later OpenSlide that reads them must not change their fingerprint.
-    if header.BitsAllocated > 8 or int(header.get("TotalPixelMatrixFocalPlanes") or 1) > 1:
-        return own()
-    if len(images[0]) == 1:
-        return through_openslide() or own()
-    # The two releases differ on a concatenation. The first one's stands where only that has verdicts.
-    if _is_in_store(second := own()) is False and (first := through_openslide()) and _is_in_store(first):
-        return first
-    return second
-
-
-def _is_in_store(fingerprint: str) -> bool | None:
-    """Whether the verdict store knows a slide. None if there is no store that can be read."""
-    if (path := data_folder() / "verdicts.sqlite").exists():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as store:
-            return bool(store.execute("SELECT 1 FROM entries WHERE subject=? LIMIT 1", [fingerprint]).fetchone())
-    return None
-
-
-def origins_px(bases: list[DicomLevel], released: list[list[Plane]]) -> Sequence[tuple[int, int] | None]:
-    """Where each region lay while the pictures of other optical paths counted as regions too."""
-    scenes = [Scene(planes, planes[0][0].instance.spacing) for planes in released]
-    corners = {
-        plane[0].instance: (box.x, box.y)
-        for planes, box in zip(released, Canvas(scenes, (0, 0), None).boxes, strict=True)
-        for plane in planes
-    }
-    return [corners.get(base.instance) for base in bases]
+def openslide_fingerprint(instances: list[Instance], images: list[Image]) -> str | None:
+    """Hash OpenSlide's reading of a series, whose `images` are those of tissue. None if OpenSlide refuses it."""
+    with (
+        writing(Path(tempfile.gettempdir())),
+        tempfile.TemporaryDirectory() as folder,
+        closing(_Excerpt(Path(folder), instances, images)) as excerpt,
+    ):
+        return excerpt.fingerprint()
 
 
 class _Excerpt:
@@ -153,7 +114,7 @@ class _Excerpt:
 
 
 class _ExcerptLevel(VendorLevel):
-    """Has the excerpt gain all the frames that were announced, in one go, before any is read."""
+    """A level of the excerpt. It copies all the frames that `prefetch` announced in one go, before any is read."""
 
     def __init__(self, excerpt: _Excerpt, slide: OpenSlide, index: int) -> None:
         super().__init__(excerpt, slide, index)
