@@ -1,5 +1,7 @@
 import os
 import shutil
+from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,21 @@ def exported_encoders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HISTO_ANOMALY_CACHE", str((own.parent if own.name.startswith("popen") else own) / "Caché"))
         yield
+
+
+@pytest.fixture
+def exporting_here(monkeypatch):
+    """Run the real export of second looks in this process, which spares a child the seconds of importing torch."""
+    from napari_histo_anomaly.models.second_look import exported
+    from napari_histo_anomaly.models.second_look.export import export
+
+    def export_here(model, in_integers, folder):
+        folder.mkdir()
+        model = replace(model, path=model.path.absolute())
+        with chdir(folder):
+            export(model, in_integers)
+
+    monkeypatch.setattr(exported, "_export", export_here)
 
 
 @pytest.fixture(scope="session")

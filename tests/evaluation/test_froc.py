@@ -7,7 +7,7 @@ from scipy import ndimage
 from shapely.affinity import scale
 from skimage.measure import label, regionprops
 
-from napari_histo_anomaly.evaluation.froc import GRID_UM, Froc, Tally, tally
+from napari_histo_anomaly.evaluation.froc import GRID_UM, Froc, LesionTally, tally
 from napari_histo_anomaly.slide.annotations import read_annotations
 
 SIZE_UM = (3000, 2000)
@@ -36,7 +36,7 @@ def test_a_lesion_keeps_its_best_point_and_isolated_cells_count_for_nothing():
     tumour = shapely.union_all([disc(500, 500, 400), disc(1500, 500, 100), disc(2500, 500, 300)])
     points = [(0.6, 450, 500), (0.9, 550, 500), (0.99, 1500, 500), (0.3, 1000, 1500)]
 
-    assert tally(points, tumour, SIZE_UM) == Tally(lesions=2, hits=(0.9,), false_positives=(0.3,), isolated=1)
+    assert tally(points, tumour, SIZE_UM) == LesionTally(lesions=2, hits=(0.9,), false_positives=(0.3,), isolated=1)
 
 
 @pytest.mark.parametrize(("outside_um", "is_hit"), [(25, True), (48, False)])
@@ -61,15 +61,15 @@ def test_deposits_that_grow_together_are_one_region(gap_um, lesions, isolated):
 def test_holes_are_filled():
     ring = disc(1000, 1000, 1200).difference(disc(1000, 1000, 800))
 
-    assert tally([(0.7, 1000, 1000)], ring, SIZE_UM) == Tally(1, (0.7,), ())
+    assert tally([(0.7, 1000, 1000)], ring, SIZE_UM) == LesionTally(1, (0.7,), ())
 
 
 def test_a_point_on_a_speck_smaller_than_the_grid_is_not_false():
-    assert tally([(0.7, 100, 100)], disc(101, 101, 1), SIZE_UM) == Tally(0, (), (), isolated=1)
+    assert tally([(0.7, 100, 100)], disc(101, 101, 1), SIZE_UM) == LesionTally(0, (), (), isolated=1)
 
 
 def test_every_point_on_a_normal_slide_is_false():
-    assert tally([(0.2, 5, 5), (0.1, 3001, 5)], shapely.Polygon(), SIZE_UM) == Tally(0, (), (0.2, 0.1))
+    assert tally([(0.2, 5, 5), (0.1, 3001, 5)], shapely.Polygon(), SIZE_UM) == LesionTally(0, (), (0.2, 0.1))
 
 
 @given(st.lists(st.tuples(st.integers(0, 1200), st.integers(0, 900), st.integers(20, 400)), min_size=1, max_size=8))
@@ -100,12 +100,19 @@ def test_real_annotations(shared, name, lesions, isolated):
     counted = tally(points, tumour, (cols * GRID_UM, rows * GRID_UM))
 
     assert as_counts(counted) == by_definition(points, tumour, (rows, cols))
-    assert counted == Tally(lesions, (0.9,) * lesions, (0.5,), isolated)
+    assert counted == LesionTally(lesions, (0.9,) * lesions, (0.5,), isolated)
 
 
 def test_a_curve_worked_out_by_hand():
     # Falling scores: hit .9, false .8, hit .7, false .6 .5 .4, hit .3. Four slides, and five lesions.
-    froc = Froc([Tally(3, (0.9, 0.3), (0.5,)), Tally(2, (0.7,), ()), Tally(0, (), (0.8, 0.6, 0.4)), Tally(0, (), ())])
+    froc = Froc(
+        [
+            LesionTally(3, (0.9, 0.3), (0.5,)),
+            LesionTally(2, (0.7,), ()),
+            LesionTally(0, (), (0.8, 0.6, 0.4)),
+            LesionTally(0, (), ()),
+        ]
+    )
 
     rates, sensitivity = froc.curve()
 
@@ -116,12 +123,12 @@ def test_a_curve_worked_out_by_hand():
 
 
 def test_a_hit_that_ties_with_a_false_positive_comes_no_sooner():
-    assert Froc([Tally(1, (0.5,), (0.5,))]).sensitivities == [0.25, 0.5, 1, 1, 1, 1]
+    assert Froc([LesionTally(1, (0.5,), (0.5,))]).sensitivities == [0.25, 0.5, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(("hits", "score"), [((), 0), ((0.9, 0.8), 1)])
 def test_no_points_score_zero_and_perfect_points_one(hits, score):
-    froc = Froc([Tally(2, hits, ()), Tally(0, (), ())])
+    froc = Froc([LesionTally(2, hits, ()), LesionTally(0, (), ())])
 
     assert froc.score == score
     assert froc.intervals() == ((score, score), [(score, score)] * 6)
@@ -129,7 +136,7 @@ def test_no_points_score_zero_and_perfect_points_one(hits, score):
 
 def test_the_interval_resamples_whole_slides():
     # Half of 40 slides have all their lesions found, so the interval is that of 40 coin tosses and not of 400.
-    froc = Froc([Tally(10, (0.9,) * 10, ()), Tally(10, (), ())] * 20)
+    froc = Froc([LesionTally(10, (0.9,) * 10, ()), LesionTally(10, (), ())] * 20)
 
     assert froc.intervals()[0] == pytest.approx((0.35, 0.65), abs=0.03)
     assert froc.intervals(seed=1) == froc.intervals(seed=1)

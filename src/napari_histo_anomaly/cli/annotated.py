@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from napari_histo_anomaly.address import AddressLike
-from napari_histo_anomaly.cli.options import Device, GeojsonOrigin, Mpp, parse_mpp, with_options
+from napari_histo_anomaly.cli.options import DeviceName, GeojsonOrigin, Mpp, parse_mpp, with_options
 from napari_histo_anomaly.cli.progress import run_with_bar
 from napari_histo_anomaly.errors import DataError, HistoError
 from napari_histo_anomaly.map_kinds import DETECTOR
@@ -71,7 +71,7 @@ def evaluate_slides(
     slides: Slides,
     out: Annotated[Path, Option(help="The folder for the figures, the table and the plots.")] = Path("evaluation"),
     model: Annotated[str, Option(help="The name or the file of the model to measure.")] = DETECTOR.source,
-    device: Device = None,
+    device: DeviceName = None,
     seed: Annotated[int, Option(min=0, help="Seeds the bootstrap.")] = 0,
     no_froc: Annotated[
         list[str] | None,
@@ -114,7 +114,7 @@ def train_patches(
     partly_annotated: Annotated[
         bool, Option("--partly-annotated", help="Take no normal patches from tumour slides.")
     ] = False,
-    device: Device = None,
+    device: DeviceName = None,
     seed: Annotated[int, Option(min=0, help="Seeds the split and the choice of patches.")] = 0,
     **pairing: Any,
 ) -> None:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from napari_histo_anomaly.cli import annotated
-from napari_histo_anomaly.cli.options import Device, model_options, with_options
+from napari_histo_anomaly.cli.options import DeviceName, model_options, with_options
 from napari_histo_anomaly.cli.progress import run_with_bar
 
 app = typer.Typer(help="Measure models on labelled patches or annotated slides.", no_args_is_help=True)
@@ -19,7 +19,7 @@ def patches(
     data: Annotated[Path, Argument(help="A folder with normal/ and tumor/, an _x.h5 file, or a data set with splits.")],
     scores: Annotated[Path | None, Option(metavar="FILE.csv", help="Write each patch's scores here.")] = None,
     split: Annotated[str, Option(help="train, valid or test: which split, where DATA holds several.")] = "test",
-    device: Device = None,
+    device: DeviceName = None,
     **chosen: str,
 ) -> None:
     """Measure each model's AUROC, with 95% bootstrap intervals."""

@@ -80,7 +80,7 @@ def export(
     if isinstance(place, Path) and _export_cohort(place, to or [], only_tables=not (patches or dicom or slide or mpp)):
         return
     with ExitStack() as opened:
-        subject = _slide(place, moved, mpp, opened) if place else _case(case or "", moved, opened)
+        subject = _slide_to_export(place, moved, mpp, opened) if place else _case_to_export(case or "", moved, opened)
         for path in to or ():
             with reading_as(last_reader() or login_name()):
                 written = exports.export(
@@ -162,7 +162,7 @@ def _export_cohort(source: Path, to: list[Path], only_tables: bool) -> bool:
     return True
 
 
-def _slide(source: Address, moved: list[Address], mpp: str | None, opened: ExitStack) -> SlideReview:
+def _slide_to_export(source: Address, moved: list[Address], mpp: str | None, opened: ExitStack) -> SlideReview:
     from napari_histo_anomaly.batch import is_result_folder, read_result
     from napari_histo_anomaly.review import SlideReview
 
@@ -176,7 +176,7 @@ def _slide(source: Address, moved: list[Address], mpp: str | None, opened: ExitS
     return SlideReview(opened.enter_context(result.slide.open(moved[0])), result.maps())
 
 
-def _case(name: str, moved: list[Address], opened: ExitStack) -> Case:
+def _case_to_export(name: str, moved: list[Address], opened: ExitStack) -> Case:
     from napari_histo_anomaly.case import Case
     from napari_histo_anomaly.review import open_review
 

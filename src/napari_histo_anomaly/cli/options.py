@@ -39,7 +39,7 @@ GeojsonOrigin = Annotated[
     ),
 ]
 Mpp = Annotated[float | None, Option(parser=parse_mpp, metavar="UM", help="The pixel size, in place of a file's own.")]
-Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:N or mps. Default: the fastest.")]
+DeviceName = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:N or mps. Default: the fastest.")]
 
 
 def model_options(stain: Stain | None = None) -> Iterable[Parameter]:

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from napari_histo_anomaly.address import Address, address_of
-from napari_histo_anomaly.cli.options import Device, Mpp, model_options, parse_stain, with_options
+from napari_histo_anomaly.cli.options import DeviceName, Mpp, model_options, parse_stain, with_options
 from napari_histo_anomaly.cli.progress import progress_bar
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.map_kinds import MAP_KINDS, SOURCES, STAIN_TITLES
@@ -28,7 +28,7 @@ def scan(
     stain: Annotated[
         str | None, Option(metavar="|".join(STAIN_TITLES), parser=parse_stain, help="Default: told from the colours.")
     ] = None,
-    device: Device = None,
+    device: DeviceName = None,
     fp32: Annotated[bool, Option("--fp32", help="Use float32 even where fewer bits are faster.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Ignore earlier results and stored maps.")] = False,
     thorough: Annotated[bool, Option("--thorough", help="Let the second look see all tissue. It is slow.")] = False,

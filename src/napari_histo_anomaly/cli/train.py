@@ -1,6 +1,7 @@
 """`histo-anomaly train`."""
 
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from napari_histo_anomaly.cli.annotated import find_annotated, train_patches, with_pairing_options
-from napari_histo_anomaly.cli.options import Device, GeojsonOrigin, Mpp
+from napari_histo_anomaly.cli.options import DeviceName, GeojsonOrigin, Mpp
 from napari_histo_anomaly.cli.progress import run_with_bar
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.map_kinds import DETECTOR, QUALITY
@@ -19,11 +20,13 @@ app = typer.Typer(
 )
 
 Data = Annotated[Path, Argument(help="A folder with train/ and valid/, or with PatchCamelyon's HDF5 files.")]
-Recipe = Annotated[str, Option(metavar="NAME_OR_FILE", help="A bundled recipe, or a TOML file.")]
-Changes = Annotated[
+RecipeName = Annotated[str, Option(metavar="NAME_OR_FILE", help="A bundled recipe, or a TOML file.")]
+RecipeChanges = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in --set schedule.epochs=5.")
 ]
-Name = Annotated[str | None, Option(help="Save among your models, where the window and `scan` find it by this name.")]
+ModelName = Annotated[
+    str | None, Option(help="Save among your models, where the window and `scan` find it by this name.")
+]
 Out = Annotated[
     Path | None, Option(metavar="FILE.json", help="Save the card here instead, with the weights beside it.")
 ]
@@ -45,15 +48,15 @@ def teacher(
         str | None, Option(help="A timm name, which is downloaded, or a folder. Default: Inception V3.")
     ] = None,
     extra: Extra = None,
-    recipe: Recipe = "teacher",
-    changes: Changes = None,
+    recipe: RecipeName = "teacher",
+    changes: RecipeChanges = None,
     runs: Runs = Path("runs"),
-    device: Device = None,
+    device: DeviceName = None,
 ) -> None:
     """Fine-tune a large network for the detector to learn from."""
     from napari_histo_anomaly.training.data.patches import read_extra_patches, read_training_splits
-    from napari_histo_anomaly.training.fitting.fine_tuning import TeacherRecipe, train_teacher
     from napari_histo_anomaly.training.fitting.recipes import read_recipe
+    from napari_histo_anomaly.training.fitting.teacher.fine_tuning import TeacherRecipe, train_teacher
 
     settings = read_recipe(TeacherRecipe, recipe, _parsed(changes) | ({"model": model} if model else {}))
     added = read_extra_patches(extra) if extra else None
@@ -74,15 +77,15 @@ def second_look(
     ] = False,
     exits: Annotated[bool, Option("--exits", help="Teach the detector's own second look to end early.")] = False,
     detector: Annotated[str, Option(metavar="MODEL", help="The detector whose first pass is kept.")] = DETECTOR.source,
-    name: Name = None,
+    name: ModelName = None,
     out: Out = None,
     tiles: TileFolders = None,
     recipe: Annotated[
         str | None, Option(metavar="NAME_OR_FILE", help="Default: encoder, second-look or exits.")
     ] = None,
-    changes: Changes = None,
+    changes: RecipeChanges = None,
     runs: Runs = Path("runs"),
-    device: Device = None,
+    device: DeviceName = None,
 ) -> None:
     """Make a detector that has another network as its second look."""
     if [bool(encoder), bool(teacher), fine_tune, exits].count(True) != 1:
@@ -100,20 +103,16 @@ def second_look(
     if teacher:
         training = making.add_second_look(model, making.TimmTeacher(teacher), read_patches(data, "train"), path)
     elif exits:
-        lessons = read_recipe(ExitsRecipe, recipe or "exits", _parsed(changes))
-        training = add_exits(model, lessons, read_training_splits(data), others, path, _device(device))
+        for_exits = read_recipe(ExitsRecipe, recipe or "exits", _parsed(changes))
+        training = add_exits(model, for_exits, read_training_splits(data), others, path, _device(device))
     elif encoder:
-        heads, splits = (
-            read_recipe(making.EncoderRecipe, recipe or "encoder", _parsed(changes)),
-            read_training_splits(data),
-        )
-        training = making.add_frozen_encoder(model, encoder, heads, splits, others, path, _device(device))
+        for_head = read_recipe(making.EncoderRecipe, recipe or "encoder", _parsed(changes))
+        splits = read_training_splits(data)
+        training = making.add_frozen_encoder(model, encoder, for_head, splits, others, path, _device(device))
     else:
-        whole, train = (
-            read_recipe(making.OutlinerRecipe, recipe or "second-look", _parsed(changes)),
-            read_training_splits(data)[0],
-        )
-        training = making.teach_outlines(model, whole, train, others, path, runs, _device(device))
+        for_outlines = read_recipe(making.OutlinerRecipe, recipe or "second-look", _parsed(changes))
+        train, _ = read_training_splits(data)
+        training = making.teach_outlines(model, for_outlines, train, others, path, runs, _device(device))
     run_with_bar(training)
 
 
@@ -121,7 +120,7 @@ def second_look(
 @with_pairing_options
 def detector(
     data: Annotated[Path, Argument(help="Patches as for `train teacher`; or, with --annotations, a folder of slides.")],
-    name: Name = None,
+    name: ModelName = None,
     out: Out = None,
     teachers: Annotated[
         list[str] | None,
@@ -137,48 +136,57 @@ def detector(
     second_look: Annotated[
         bool, Option(help="Keep the second look of a --teacher or of the --start-from model, if one has any.")
     ] = True,
-    recipe: Recipe = DETECTOR.source,
-    changes: Changes = None,
+    recipe: RecipeName = DETECTOR.source,
+    changes: RecipeChanges = None,
     runs: Runs = Path("runs"),
     about: About = "",
-    device: Device = None,
+    device: DeviceName = None,
     **pairing: Any,
 ) -> None:
     """Train a detector. Without --teacher it learns from the labels alone."""
     from napari_histo_anomaly.models import find_model
+    from napari_histo_anomaly.models.second_look.weights import second_look_card
     from napari_histo_anomaly.training.data.patches import read_extra_patches, read_training_splits
     from napari_histo_anomaly.training.data.slide_patches import PatchSettings, cut_patches
     from napari_histo_anomaly.training.fitting.detector import DetectorRecipe, train_detector
+    from napari_histo_anomaly.training.fitting.detector.recipe import NextSteps
     from napari_histo_anomaly.training.fitting.recipes import read_recipe
     from napari_histo_anomaly.training.fitting.teacher import SecondLookTeacher, open_teacher
+    from napari_histo_anomaly.training.fitting.whole_detector import train_whole_detector
     from napari_histo_anomaly.training.scenes.tissue import read_tiles
 
     start = find_model(start_from, DETECTOR.source) if start_from else None
-    untaught = {} if teachers else {"losses.soft": 0, "losses.guide": 0}
-    own_layers = {"network": dict(start.card.network)} if start else {}
-    settings = read_recipe(DetectorRecipe, recipe, untaught | own_layers | _parsed(changes))
     card_path = _card_path(name, out)
     taught_by = [open_teacher(each) for each in teachers or ()]
     sources = [*(each.model for each in taught_by if isinstance(each, SecondLookTeacher)), start] if second_look else []
+    kept = next((each for each in sources if each and each.card.second_look), None)
+    implied: dict[str, Any] = {} if teachers else {"losses.soft": 0, "losses.guide": 0}
+    if start:
+        implied["network"] = dict(start.card.network)
+    if kept and second_look_card(kept).outlines:  # the offset corrects whichever network draws the outlines
+        implied["card.outline_offset_um"] = kept.card.outline_offset_um
+    settings = read_recipe(DetectorRecipe, recipe, implied | _parsed(changes))
     if pairing["annotations"] or pairing["labels"] or pairing["unannotated_normal"]:
         slides = find_annotated([data], **pairing)
         data = runs / f"{card_path.stem}-patches"
         cutting = PatchSettings(mpp=settings.mpp, patch_px=settings.network.patch_px, seed=settings.seed)
         run_with_bar(cut_patches(slides, data, cutting, start or find_model(DETECTOR.source), device))
-    training = train_detector(
+    splits, others, where = read_training_splits(data), read_tiles(tiles or ()), _device(device)
+    first_pass = partial(
+        train_detector,
         settings,
-        *read_training_splits(data),
-        card_path,
+        *splits,
         teachers=taught_by,
         extra=read_extra_patches(extra) if extra else None,
-        tiles=read_tiles(tiles or ()),
+        tiles=others,
         start=start,
-        second_look_from=next((each for each in sources if each and each.card.second_look), None),
+        second_look_from=kept,
         runs=runs,
-        device=_device(device),
+        device=where,
         about=about,
     )
-    run_with_bar(training)
+    then = settings.then if kept else NextSteps()
+    run_with_bar(train_whole_detector(first_pass, then, splits, others, card_path, runs, where))
 
 
 @app.command()
@@ -187,7 +195,7 @@ def verdicts(
         list[Path] | None,
         Argument(help="Reviewed slides, folders of them, or exported patches. Default: every reviewed slide."),
     ] = None,
-    name: Name = None,
+    name: ModelName = None,
     out: Out = None,
     detector: Annotated[str, Option(metavar="MODEL", help="The detector to adapt.")] = DETECTOR.source,
 ) -> None:
@@ -201,7 +209,7 @@ def verdicts(
 @app.command()
 def anomaly(
     healthy: Annotated[list[Path], Argument(help="Normal slides, a folder of them, or a folder of patches.")],
-    name: Name = None,
+    name: ModelName = None,
     out: Out = None,
     outlines: Annotated[
         Path | None, Option(metavar="FILE", help="Annotations that outline the normal tissue of one slide.")
@@ -212,10 +220,10 @@ def anomaly(
         str | None, Option(metavar="NAME_OR_FILE", help="Train every weight anew from patches, by this recipe.")
     ] = None,
     tiles: TileFolders = None,
-    changes: Changes = None,
+    changes: RecipeChanges = None,
     runs: Runs = Path("runs"),
     about: About = "",
-    device: Device = None,
+    device: DeviceName = None,
 ) -> None:
     """Fit an anomaly scorer to healthy tissue. Without --recipe it takes under a minute and needs no network."""
     from napari_histo_anomaly.training.data.patches import holds_patches, read_patches, read_training_splits
@@ -235,7 +243,7 @@ def anomaly(
             settings, *splits, card_path, tiles=read_tiles(tiles or ()), runs=runs, device=_device(device), about=about
         )
     elif len(healthy) == 1 and holds_patches(healthy[0]):
-        training = fit_scorer_to_patches(card_path.stem, read_patches(healthy[0], "train", True), card_path)
+        training = fit_scorer_to_patches(read_patches(healthy[0], "train", True), card_path)
     else:
         training = fit_scorer_to_files(card_path, healthy, outlines, mpp, geojson_origin)
     run_with_bar(training)
@@ -246,25 +254,23 @@ def quality(
     data: Data,
     out: Annotated[Path, Option(metavar="FILE.json", help="The card, with the weights beside it.", show_default=False)],
     detector: Annotated[str, Option(metavar="MODEL", help="The detector to measure the limits for.")] = DETECTOR.source,
-    recipe: Recipe = QUALITY.source,
-    changes: Changes = None,
+    recipe: RecipeName = QUALITY.source,
+    changes: RecipeChanges = None,
     runs: Runs = Path("runs"),
     about: About = "",
-    device: Device = None,
+    device: DeviceName = None,
 ) -> None:
     """Remake the quality check from simulated faults, and measure where each costs the detector its recall."""
-    from functools import partial
-
     from napari_histo_anomaly.evaluation.patches import score_patches
     from napari_histo_anomaly.models import find_model
     from napari_histo_anomaly.training.data.patches import read_training_splits
     from napari_histo_anomaly.training.fitting.quality.check import train_quality_check
     from napari_histo_anomaly.training.fitting.quality.fit import QualityRecipe
-    from napari_histo_anomaly.training.fitting.quality.limits import Judge
+    from napari_histo_anomaly.training.fitting.quality.limits import TriedDetector
     from napari_histo_anomaly.training.fitting.recipes import read_recipe
 
     settings, model = read_recipe(QualityRecipe, recipe, _parsed(changes)), find_model(detector, DETECTOR.source)
-    judge = Judge(partial(score_patches, model, device=_device(device)), model.card.threshold)
+    judge = TriedDetector(partial(score_patches, model, device=_device(device)), model.card.threshold)
     splits, path = read_training_splits(data), _card_path(None, out)
     run_with_bar(train_quality_check(settings, *splits, judge, path, runs=runs, device=_device(device), about=about))
 

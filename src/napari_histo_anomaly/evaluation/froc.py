@@ -20,7 +20,7 @@ FALSE_POSITIVE_RATES = (0.25, 0.5, 1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
-class Tally:
+class LesionTally:
     """The hits and false positives among one slide's points."""
 
     lesions: int
@@ -33,7 +33,7 @@ class Tally:
 
 def tally(
     points: Iterable[tuple[float, float, float]], tumour: shapely.Geometry, size_um: tuple[float, float]
-) -> Tally:
+) -> LesionTally:
     """Score points, each a score with its x and y, against the tumour on a slide. All are in micrometres."""
     grid = Grid.covering(*size_um, GRID_UM)
     regions = _regions(tumour, grid)
@@ -48,7 +48,7 @@ def tally(
         elif is_lesion[region]:
             best[region] = max(score, best.get(region, score))
     lesions = int(sum(is_lesion.values()))
-    return Tally(lesions, tuple(best.values()), tuple(false_positives), len(is_lesion) - lesions)
+    return LesionTally(lesions, tuple(best.values()), tuple(false_positives), len(is_lesion) - lesions)
 
 
 def _regions(tumour: shapely.Geometry, grid: Grid) -> NDArray[np.int32]:
@@ -83,7 +83,7 @@ def _filled(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 class Froc:
     """The curve of sensitivity against false positives per slide. At least one slide must have a lesion."""
 
-    def __init__(self, tallies: Sequence[Tally]) -> None:
+    def __init__(self, tallies: Sequence[LesionTally]) -> None:
         self._lesions = np.array([each.lesions for each in tallies])
         if not self._lesions.any():
             raise ValueError("FROC needs at least one lesion")

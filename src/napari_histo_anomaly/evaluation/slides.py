@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.evaluation.froc import FALSE_POSITIVE_RATES, Froc, Tally, tally
+from napari_histo_anomaly.evaluation.froc import FALSE_POSITIVE_RATES, Froc, LesionTally, tally
 from napari_histo_anomaly.findings import peaks
 from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.storage import folded
@@ -21,7 +21,7 @@ class SlideResult:
     has_tumour: bool
     score: float
     """The highest point of the slide's map."""
-    tally: Tally | None
+    tally: LesionTally | None
     """None for a slide that is left out of FROC."""
 
 
@@ -37,7 +37,7 @@ class SlideEvaluation:
         return Froc(self._tallies) if any(each.lesions for each in self._tallies) else None
 
     @property
-    def _tallies(self) -> list[Tally]:
+    def _tallies(self) -> list[LesionTally]:
         return [slide.tally for slide in self.slides if slide.tally is not None]
 
     @property

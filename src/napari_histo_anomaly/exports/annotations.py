@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -54,9 +55,7 @@ class _Annotation:
     texts: dict[str, str] = field(default_factory=dict)
 
 
-def write_geojson(
-    state: ReviewState, path: Path, origin: CoordinateOrigin = "cropped", case: CaseSummary | None = None
-) -> list[Path]:
+def write_geojson(state: ReviewState, path: Path, case: CaseSummary, origin: CoordinateOrigin) -> list[Path]:
     """Write the outlines as QuPath counts them, and return the files.
 
     QuPath counts from the corner of the scanned area, where a slide has one, unless its project is uncropped. It opens
@@ -113,7 +112,7 @@ def _write_features(
     return path
 
 
-def write_asap_xml(state: ReviewState, path: Path, case: CaseSummary | None = None) -> None:
+def write_asap_xml(state: ReviewState, path: Path, case: CaseSummary) -> None:
     root = Element("ASAP_Annotations")
     annotations, groups = SubElement(root, "Annotations"), SubElement(root, "AnnotationGroups")
     for each in _annotations(state, case):
@@ -154,13 +153,9 @@ def _colour(group: str) -> RGB:
     return _COLOURS.get(group, WAITING_COLOUR)
 
 
-def _annotations(state: ReviewState, case: CaseSummary | None) -> list[_Annotation]:
-    """The slide's case, if it is given, names the nodes."""
-
-    def title_of(section: Section) -> str:
-        return case.title_of(state, section) if case else section.title
-
-    to_px = state.info.to_px
+def _annotations(state: ReviewState, case: CaseSummary) -> list[_Annotation]:
+    """Collect all that is exported of a slide, in level-0 pixels. Its case names the nodes."""
+    to_px, title_of = state.info.to_px, partial(case.title_of, state)
     annotations = [_annotation(item, to_px(item.outline), title_of) for item in exported_items(state)]
     for node in state.whole_nodes:
         if state.counting_rules or node.is_unlike:  # other nodes that are only proposed stay out

@@ -1,6 +1,6 @@
 """The file's suffix picks the format. A new export needs a writer and one more row here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -23,16 +23,17 @@ class _Format(NamedTuple):
     """It has a writer for one slide, or one that puts several slides into one file."""
 
     title: str
-    write_slide: Callable[[ReviewState, Path], list[Path] | None] | None = None
-    """It returns its files, if they may be more than the one that is named."""
-    write_all: Callable[[Sequence[SlideReview], Path], None] | None = None
+    write: Callable[..., list[Path] | None]
+    """Writes to a path. It returns its files, if they may be more than the one that is named."""
+    is_per_slide: bool = True
+    """Whether `write` takes one slide's `ReviewState`. Otherwise it takes all the reviews, for one file."""
 
 
 REPORT_FORMATS = {".pdf": "Report", ".html": "Report as a web page", ".txt": "Report as plain text"}
 _FORMATS = {
     ".geojson": _Format("Annotations for QuPath", write_geojson),
     ".xml": _Format("Annotations for ASAP", write_asap_xml),
-    ".csv": _Format("Table of findings", write_all=write_table),
+    ".csv": _Format("Table of findings", write_table, is_per_slide=False),
     ".ome.tif": _Format("Heatmap", write_heatmap),
 }
 _OTHER_SPELLINGS = {".htm": ".html", ".ome.tiff": ".ome.tif"}
@@ -71,24 +72,20 @@ def export(
     if suffix in REPORT_FORMATS:
         write_file(path, report_file(subject, suffix, audit, version))
         return [path]
-    chosen, reviews = _FORMATS[suffix], reviews_of(subject)
+    (_, write, is_per_slide), reviews = _FORMATS[suffix], reviews_of(subject)
     if any(path.resolve() == review.info.path.resolve() for review in reviews):
         raise DataError(f"{path} is the slide itself. Choose another name.")
     if not any(_has_content(each.state) for each in reviews):
         raise DataError(f"{reviews[0].info.name} has not been scanned, so there is nothing to export.")
-    paths = _one_for_each(reviews, path, suffix) if chosen.write_slide and len(reviews) > 1 else [path]
-    if chosen.write_all:
-        chosen.write_all(reviews, path)
-    elif chosen.write_slide:
-        write: Callable[..., list[Path] | None] = chosen.write_slide
-        if suffix in (".geojson", ".xml"):
-            write = partial(write, case=Case.of(reviews[0], reviews).summary(align=False))
-        if suffix == ".geojson":
-            write = partial(write, origin=geojson_origin)
-        return [
-            file for review, each in zip(reviews, paths, strict=True) for file in write(review.state, each) or [each]
-        ]
-    return paths
+    if not is_per_slide:
+        write(reviews, path)
+        return [path]
+    if suffix in (".geojson", ".xml"):
+        write = partial(write, case=Case.of(reviews[0], reviews).summary(align=False))
+    if suffix == ".geojson":
+        write = partial(write, origin=geojson_origin)
+    paths = _one_for_each(reviews, path, suffix) if len(reviews) > 1 else [path]
+    return [file for review, each in zip(reviews, paths, strict=True) for file in write(review.state, each) or [each]]
 
 
 def _has_content(state: ReviewState) -> bool:

@@ -31,7 +31,7 @@ def export_patches(subject: SlideReview | Case, folder: str | PathLike[str]) -> 
         raise DataError("There is no tumour or benign verdict on H&E to make patches from. Review some findings first.")
     first = reviews[0]
     card = (first.maps.get(DETECTOR.source) or chosen_models(first.info.fingerprint)[DETECTOR.source]).card
-    _state_resolution(Path(folder), card.mpp)
+    _record_resolution(Path(folder), card.mpp)
     written: Counter[str] = Counter()
     for each in reviews:
         with with_pixels(each) as review:
@@ -54,7 +54,7 @@ def patch_boxes(verdicts: Sequence[Verdict], card: Card, most: int) -> list[tupl
     return [(verdict, boxes(verdict)) for verdict in verdicts if verdict.call in _CLASSES]
 
 
-def _state_resolution(folder: Path, mpp: float) -> None:
+def _record_resolution(folder: Path, mpp: float) -> None:
     """Training reads this file, and one folder must not mix resolutions."""
     path, statement = folder / "patches.json", json.dumps({"mpp": mpp})
     with replacing(path) as scratch:

@@ -8,7 +8,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.case import Case, CaseSummary
 from napari_histo_anomaly.exports.subjects import exported_items
 from napari_histo_anomaly.models import QUALITY
-from napari_histo_anomaly.review import OTHER_TITLES, NodeAnswer, ReviewState, Section, SlideReview
+from napari_histo_anomaly.review import OTHER_TITLES, Deposit, NodeAnswer, ReviewState, Section, SlideReview, Verdict
 from napari_histo_anomaly.review.store.quality_record import ClearingAnswer
 from napari_histo_anomaly.tables import write_csv
 
@@ -39,8 +39,8 @@ def _rows(state: ReviewState, case: CaseSummary) -> Iterator[tuple[object, ...]]
         yield _row(slide=state.info.name, status="not scored", note=caveat)
     for doubt in state.doubtful:
         yield _row(
-            **_place(state, case, doubt.outline, doubt.sections),
-            **_signature(doubt.answer),
+            **_place_cells(state, case, doubt.outline, doubt.sections),
+            **_author_cells(doubt.answer),
             finding=doubt.label,
             source=QUALITY.source,
             status=f"doubtful, {doubt.status}",
@@ -49,16 +49,21 @@ def _rows(state: ReviewState, case: CaseSummary) -> Iterator[tuple[object, ...]]
     yield from _whole_node_rows(state, case)
     for item in exported_items(state):
         verdict, deposit = item.verdict, item.deposit
-        yield (
-            *(state.info.name, item.label, item.source, item.status.lower()),
-            None if item.score is None else round(item.score, 6),
-            *(int(px) for px in state.info.pixel_size.to_px(item.x_um, item.y_um)),
-            *(round(item.size_mm, 3), round(item.area_mm2, 5)),
-            *((deposit.size_code, "yes" if deposit.near_boundary else "no") if deposit else ("", "")),
-            " and ".join(case.title_of(state, each.section) for each in deposit.shares) if deposit else "",
-            *((verdict.reason, verdict.note, verdict.reviewer, verdict.at.isoformat()) if verdict else ("",) * 4),
-            deposit.place if deposit else "",
-            item.cell_count,
+        x_px, y_px = state.info.pixel_size.to_px(item.x_um, item.y_um)
+        yield _row(
+            **_author_cells(verdict),
+            **({"reason": verdict.reason, "note": verdict.note} if verdict else {}),
+            **(_deposit_cells(state, case, deposit) if deposit else {}),
+            slide=state.info.name,
+            finding=item.label,
+            source=item.source,
+            status=item.status.lower(),
+            score=None if item.score is None else round(item.score, 6),
+            x=int(x_px),
+            y=int(y_px),
+            size_mm=round(item.size_mm, 3),
+            area_mm2=round(item.area_mm2, 5),
+            cells=item.cell_count,
         )
 
 
@@ -66,8 +71,8 @@ def _whole_node_rows(state: ReviewState, case: CaseSummary) -> Iterator[tuple[ob
     for node in state.whole_nodes:
         if node.is_unlike:
             yield _row(
-                **_place(state, case, node.section.outline, [node.section]),
-                **_signature(node.answer),
+                **_place_cells(state, case, node.section.outline, [node.section]),
+                **_author_cells(node.answer),
                 source="node",
                 status=f"unlike a healthy node, {node.status}",
                 score=round(node.share or 0, 4),
@@ -75,10 +80,10 @@ def _whole_node_rows(state: ReviewState, case: CaseSummary) -> Iterator[tuple[ob
     for key, answer in state.node_answers.items():
         if answer.finding:
             yield _row(
-                **_place(
+                **_place_cells(
                     state, case, answer.outline, [each.section for each in state.whole_nodes if key in each.answers]
                 ),
-                **_signature(answer),
+                **_author_cells(answer),
                 source="node",
                 status="other finding",
                 reason=OTHER_TITLES[answer.finding],
@@ -90,7 +95,7 @@ def _row(**cells: object) -> tuple[object, ...]:
     return tuple(cells.get(column, "") for column in _OF_A_FINDING)
 
 
-def _place(
+def _place_cells(
     state: ReviewState, case: CaseSummary, outline: BaseGeometry, sections: Sequence[Section]
 ) -> dict[str, object]:
     x_px, y_px = state.info.pixel_size.to_px(*outline.representative_point().coords[0])
@@ -98,5 +103,14 @@ def _place(
     return {"slide": state.info.name, "node": "; ".join(case.title_of(state, each) for each in sections), **cells}
 
 
-def _signature(answer: ClearingAnswer | NodeAnswer | None) -> dict[str, object]:
+def _deposit_cells(state: ReviewState, case: CaseSummary, deposit: Deposit) -> dict[str, object]:
+    return {
+        "size_class": deposit.size_code,
+        "near_boundary": "yes" if deposit.near_boundary else "no",
+        "node": " and ".join(case.title_of(state, each.section) for each in deposit.shares),
+        "place": deposit.place,
+    }
+
+
+def _author_cells(answer: Verdict | ClearingAnswer | NodeAnswer | None) -> dict[str, object]:
     return {"reviewer": answer.reviewer, "at": answer.at.isoformat()} if answer else {}

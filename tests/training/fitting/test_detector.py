@@ -12,7 +12,9 @@ from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.data.augment import turned
 from napari_histo_anomaly.training.data.patches import Patches
-from napari_histo_anomaly.training.fitting.detector import DetectorRecipe, Losses, distillation_loss, train_detector
+from napari_histo_anomaly.training.fitting.detector import DetectorRecipe, train_detector
+from napari_histo_anomaly.training.fitting.detector.recipe import LossWeights
+from napari_histo_anomaly.training.fitting.detector.training import distillation_loss
 from napari_histo_anomaly.training.fitting.recipes import read_recipe
 from napari_histo_anomaly.training.fitting.teacher import TimmTeacher
 from napari_histo_anomaly.training.progress import run_silently, trained_model
@@ -45,7 +47,9 @@ def test_each_loss_has_the_value_worked_out_by_hand(term, expected):
 
     def loss(**terms):
         weights = [torch.ones(2, 2), torch.ones(9)]
-        return distillation_loss(Losses(**terms), torch.zeros(2), torch.ones(2), torch.zeros(2, 1), answers, weights)
+        return distillation_loss(
+            LossWeights(**terms), torch.zeros(2), torch.ones(2), torch.zeros(2, 1), answers, weights
+        )
 
     assert (loss(**{"hard": 1, term: 1 + (term == "hard")}) - loss(hard=1)).item() == pytest.approx(expected, rel=1e-4)
 

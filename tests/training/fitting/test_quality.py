@@ -7,7 +7,7 @@ from napari_histo_anomaly.models.faults import CHANNELS, FAULTS
 from napari_histo_anomaly.slide import array_slide
 from napari_histo_anomaly.training.fitting.quality.examples import make_example
 from napari_histo_anomaly.training.fitting.quality.faults import SIMULATED
-from napari_histo_anomaly.training.fitting.quality.limits import reading_at_recall
+from napari_histo_anomaly.training.fitting.quality.limits import severity_at_recall
 from tests import tiny
 from tests.scanning import green_detector, node, patch_by_patch, scanned
 
@@ -31,10 +31,10 @@ def test_examples_teach_every_channel_and_a_good_share_have_no_fault():
 
 def test_the_limit_is_where_the_recall_falls():
     rng = np.random.default_rng(0)
-    readings = rng.random(4000)
-    found = rng.random(4000) < expit(20 * (0.5 - readings))
-    assert reading_at_recall(readings, found, 0.5) == pytest.approx(0.5, abs=0.02)
-    assert reading_at_recall(readings, found, 0.88) == pytest.approx(0.4, abs=0.02)
+    severities = rng.random(4000)
+    found = rng.random(4000) < expit(20 * (0.5 - severities))
+    assert severity_at_recall(severities, found, 0.5) == pytest.approx(0.5, abs=0.02)
+    assert severity_at_recall(severities, found, 0.88) == pytest.approx(0.4, abs=0.02)
 
 
 def test_the_command_makes_a_model_whose_scan_equals_its_patches(tmp_path, command):

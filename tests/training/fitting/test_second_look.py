@@ -24,6 +24,8 @@ from tests import tiny
 from tests.looking import DECOY, STROMA, TUMOUR, chain_detector, painted, plain
 from tests.scanning import green_detector, scanned
 
+pytestmark = pytest.mark.usefixtures("exporting_here")
+
 SMALL_VIT = {"img_size": 32, "patch_size": 8, "embed_dim": 16, "depth": 1, "num_heads": 2}
 REGISTERS_AND_SWIGLU = {"reg_tokens": 4, "mlp_layer": "SwiGLUPacked", "act_layer": "silu", "global_pool": "avg"}
 ENCODERS = {
@@ -171,7 +173,7 @@ def test_the_commands_teach_a_second_look_to_outline_and_distil_a_first_pass_fro
     ]
     command("train", "second-look", data, *teaching, "--name", "Outlining", *quick)
     student = ["--recipe", "detector-scenes", "--teacher", "outlining", "--set", f"network.layers={tiny.LAYERS}"]
-    command("train", "detector", data, "--name", "Pupil", *student, *quick)
+    command("train", "detector", data, "--name", "Pupil", "--set=then={}", *student, *quick)
 
     pupil, half = find_model("pupil"), np.concatenate([plain(DECOY)[0, :, :32], plain(TUMOUR)[0, :, :16]], axis=1)
     tumour = load_second_look(pupil).probabilities(half)[0]
@@ -179,3 +181,33 @@ def test_the_commands_teach_a_second_look_to_outline_and_distil_a_first_pass_fro
     assert "4 benign tiles" in pupil.card.data
     unseen = Patches(np.concatenate([plain(each, 8, seed=9) for each in (TUMOUR, DECOY)]), (np.arange(16) < 8) * 1)
     assert auroc(unseen.labels, run_silently(score_patches(pupil, unseen))["tumor"]) == 1
+
+
+def test_one_command_trains_the_first_pass_then_the_second_look_then_its_exits(tmp_path, command):
+    start = chain_detector(tmp_path, outlines=True, depth=2)
+    (tmp_path / "tune.toml").write_text("mpp = 1\nschedule = { epochs = 2, batch = 8, learning_rate = 1e-3 }")
+    (tmp_path / "exits.toml").write_text("mpp=1\nblocks=[1]\nscenes=32\nchecks=32\nsteps=5\nlost_share=0\nmargin=0")
+    changes = ["mpp=1", "schedule.epochs=1", f"network.layers={tiny.LAYERS}"]
+    changes += [f"then.fine_tune={tmp_path / 'tune.toml'}", f"then.exits={tmp_path / 'exits.toml'}"]
+    options = ["--recipe", "detector-scenes", "--teacher", start.path, *(f"--set={each}" for each in changes)]
+    command("train", "detector", colours(tmp_path / "data", 96), "--name", "All", "--runs", tmp_path / "runs", *options)
+
+    (made,) = list_models("detector")[1:]
+    assert (made.card.name, made.card.patch_px, list(made.card.second_look.exits.levels)) == ("All", 32, [1])
+    assert made.card.second_look.weights_sha256 != start.card.second_look.weights_sha256
+    assert load_second_look(made).probabilities(plain(TUMOUR, side=96)[0])[0].min() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "offset_um"),
+    [
+        ([], find_model("detector").card.outline_offset_um),
+        (["--no-second-look"], 20),
+        (["--set=card.outline_offset_um=7"], 7),
+    ],
+)
+def test_a_second_look_that_outlines_keeps_its_outline_offset(tmp_path, command, options, offset_um):
+    data = tiny.write_data_set(tmp_path / "data", count=4, side=96)
+    gentle = ["--start-from", "detector", "--recipe", "detector-finish", "--set=schedule.epochs=0", *options]
+    command("train", "detector", data, "--out", tmp_path / "own.json", "--runs", tmp_path / "runs", *gentle)
+    assert find_model(tmp_path / "own.json").card.outline_offset_um == offset_um

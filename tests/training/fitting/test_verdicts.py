@@ -16,6 +16,8 @@ from tests.looking import MIMIC, MIMICS, ORDINARY, TUMOUR, chain_detector, paint
 from tests.scanning import scanned
 from tests.slides import write_tiff
 
+pytestmark = pytest.mark.usefixtures("exporting_here")
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pydicom.sr.codedict import codes
 
-from napari_histo_anomaly.exports.dicom.region import ReferencedImage
+from napari_histo_anomaly.exports.dicom.referenced_image import ReferencedImage
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.scan import CellState

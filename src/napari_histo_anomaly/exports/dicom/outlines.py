@@ -11,7 +11,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from shapely.geometry.base import BaseGeometry
 
-from napari_histo_anomaly.exports.dicom.region import PRODUCT, ReferencedImage
+from napari_histo_anomaly.exports.dicom.referenced_image import PRODUCT, ReferencedImage
 from napari_histo_anomaly.review import CALL_COLOURS, DOUBTFUL_COLOUR, ReviewState
 
 _ABNORMAL, _NEOPLASM = Code("49755003", "SCT", "Morphologically abnormal structure"), codes.SCT.Neoplasm

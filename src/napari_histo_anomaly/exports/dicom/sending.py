@@ -55,7 +55,7 @@ def _objects(review: SlideReview) -> Iterator[tuple[str, Dataset | None]]:
     """Each object that a DICOM slide can have, by name. It is None if there is nothing to put in it."""
     from napari_histo_anomaly.exports.dicom.heatmap import heatmap_of
     from napari_histo_anomaly.exports.dicom.outlines import outlines_of
-    from napari_histo_anomaly.exports.dicom.region import ReferencedImage
+    from napari_histo_anomaly.exports.dicom.referenced_image import ReferencedImage
     from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel
 
     state, info = review.state, review.info

@@ -100,7 +100,7 @@ def draw_outline(
     width_px = 2 if draw.im.size[0] >= _LARGE_PICTURE_PX else 1
     for ring in shapely.get_rings(shapely.get_parts(outline_um)):
         points = (shapely.get_coordinates(ring) / mpp - corner_px).ravel().tolist()
-        draw.line(points, _against(colour), width=width_px + 2)
+        draw.line(points, _contrasting_colour(colour), width=width_px + 2)
         draw.line(points, colour, width=width_px)
 
 
@@ -142,7 +142,7 @@ def draw_tag(
     x = max(half_width, min(centre[0], size[0] - half_width))
     y = max(half_height, min(centre[1], size[1] - half_height))
     draw.rounded_rectangle((x - half_width, y - half_height, x + half_width, y + half_height), 6, colour, "black")
-    draw.text((x, y), text, _against(colour), font(), anchor="mm")
+    draw.text((x, y), text, _contrasting_colour(colour), font(), anchor="mm")
 
 
 def draw_scale_bar(picture: Image.Image, mpp: float) -> None:
@@ -154,5 +154,5 @@ def draw_scale_bar(picture: Image.Image, mpp: float) -> None:
     draw.text((12, bottom - 10), text, "black", font(), anchor="lb", stroke_width=2, stroke_fill="white")
 
 
-def _against(colour: RGB) -> str:
+def _contrasting_colour(colour: RGB) -> str:
     return "black" if sum(colour) > 400 else "white"

@@ -15,7 +15,7 @@ from napari_histo_anomaly.slide import Slide
 
 
 def other_section(
-    node: Node, levels: SectionMatcher, pixels: Mapping[str, Slide], side_px: int
+    node: Node, matcher: SectionMatcher, open_slides: Mapping[str, Slide], side_px: int
 ) -> tuple[Image.Image, str] | None:
     """The place of the node's largest deposit, turned to lie as the deposit does, and a caption.
 
@@ -24,14 +24,14 @@ def other_section(
     largest = node.largest
     centre, span_um = framed(largest.deposit.body)
     slides = list(dict.fromkeys(slide for slide, _ in node.sections))
-    for other in counterparts(levels, largest.slide, centre, slides):
+    for other in counterparts(matcher, largest.slide, centre, slides):
         matrix = other.warp.flat_around(np.array(centre))
         corners = centre + span_um / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
         frame = shapely.Polygon(corners @ matrix[:2, :2].T + matrix[:2, 2])
         own = [each for each in node.sections if each[0] is other.slide and each[1].outline.dwithin(frame, 500)]
         with ExitStack() as opened, suppress(SlideError):
             if own:
-                slide = pixels.get(other.slide.info.fingerprint) or opened.enter_context(other.slide.info.open())
+                slide = open_slides.get(other.slide.info.fingerprint) or opened.enter_context(other.slide.info.open())
                 picture = field_picture(slide, frame, width_px=side_px, remarks=other.slide.remarks.values())
                 return picture, f"{node.cut_of(own[0])} ({other.slide.info.name})"
     return None

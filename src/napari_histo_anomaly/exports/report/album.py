@@ -28,9 +28,9 @@ _MOST_NUMBERED = 12
 class Album(ExitStack):
     """Draws JPEG pictures of some slides. Each is opened when it is first needed, and closed with the album."""
 
-    def __init__(self, reviews: Sequence[SlideReview], levels: SectionMatcher) -> None:
+    def __init__(self, reviews: Sequence[SlideReview], matcher: SectionMatcher) -> None:
         super().__init__()
-        self._levels = levels
+        self._matcher = matcher
         self._lost: set[str] = set()
         self._fingerprints = {review.info.fingerprint for review in reviews}
         self._slides = {review.info.fingerprint: review.slide for review in reviews if review.slide}
@@ -62,7 +62,7 @@ class Album(ExitStack):
             remarks=state.remarks.values(),
         )
         centre, span_um = framed(deposit.body)
-        if other := other_section(node, self._levels, self._slides, _CLOSE_UP_PX):
+        if other := other_section(node, self._matcher, self._slides, _CLOSE_UP_PX):
             return (_jpeg(draw(centre, span_um)), _jpeg(other[0])), other[1]
         whole = draw(centre, max(span_um, _SURROUNDINGS_UM))  # or a small deposit would be shown twice alike
         return (_jpeg(whole), _jpeg(draw(deposit.verdicts[0].point.bounds[:2], _DETAIL_UM))), ""

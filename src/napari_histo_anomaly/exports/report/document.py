@@ -51,7 +51,7 @@ class Headline:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """A line of a table, such as a node and its result."""
 
     label: str
@@ -60,10 +60,10 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Group:
+class RowGroup:
     """Rows that belong together, such as a block's nodes. The title and the aside are about them all."""
 
-    rows: tuple[Row, ...]
+    rows: tuple[TableRow, ...]
     title: str = ""
     aside: str = ""
 
@@ -72,7 +72,7 @@ class Group:
 class Table:
     """Labels with their values."""
 
-    groups: tuple[Group, ...]
+    groups: tuple[RowGroup, ...]
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,11 @@ class Gallery:
     note: str = ""
 
 
-Block = Heading | Paragraph | Points | Notice | Headline | Table | Gallery
+ReportElement = Heading | Paragraph | Points | Notice | Headline | Table | Gallery
 
 
 @dataclass(frozen=True)
-class Amendment:
+class AmendmentDetails:
     """Why a signed report is replaced, and what that one said."""
 
     reason: str
@@ -112,7 +112,7 @@ class Issue:
     at: datetime
     version: int = 1
     signer: str = ""
-    amendment: Amendment | None = None
+    amendment: AmendmentDetails | None = None
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,6 @@ class Report:
     is_draft: bool
     intended_use: str
     at: datetime
-    body: tuple[Block, ...]
-    appendix: tuple[Block, ...]
+    body: tuple[ReportElement, ...]
+    appendix: tuple[ReportElement, ...]
     """Empty unless the audit appendix was asked for."""

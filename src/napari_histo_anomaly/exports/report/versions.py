@@ -12,7 +12,7 @@ from napari_histo_anomaly.case import Case, CaseSummary, Signable
 from napari_histo_anomaly.case.signing.versions import changed_meanwhile, signed_document
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.exports.report.album import Album
-from napari_histo_anomaly.exports.report.document import Amendment, Issue
+from napari_histo_anomaly.exports.report.document import AmendmentDetails, Issue
 from napari_histo_anomaly.exports.report.forms import RENDERERS, as_text
 from napari_histo_anomaly.exports.report.wording import build_report, changes, facts_of
 from napari_histo_anomaly.exports.subjects import reviews_of
@@ -85,7 +85,7 @@ def _next_issue(case: CaseSummary, signer: str = "") -> Issue:
     signing, amendment = case.signing, None
     if signing.amendment and signing.latest:
         facts = json.loads(signed_document(case.key, signing.latest.number, _FACTS))
-        amendment = Amendment(signing.amendment.reason, signing.latest.at, facts)
+        amendment = AmendmentDetails(signing.amendment.reason, signing.latest.at, facts)
     return Issue(now(), signing.next_number, signer, amendment)
 
 

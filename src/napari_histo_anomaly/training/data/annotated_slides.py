@@ -83,7 +83,7 @@ def annotated_slides(
         )
     if unannotated_normal and not labels and strays:
         raise DataError(
-            f"No slide takes its annotations from {_some(strays)}, so a tumour slide could pass as normal. "
+            f"No slide takes its annotations from {_first_few(strays)}, so a tumour slide could pass as normal. "
             "Give each such file its slide's name and the suffix .xml, .ndpa or .geojson, or move it away."
         )
     paired: dict[str, AnnotatedSlide] = {}
@@ -96,14 +96,15 @@ def annotated_slides(
             if (twin := paired.setdefault(slide.fingerprint, entry)) is not entry:
                 raise DataError(f"{path} is a copy of {twin.path}. Remove or exclude one of them.")
         if label or not unannotated_normal:
-            _check_label(entry, label, _some(files[path]))
+            _check_label(entry, label, _first_few(files[path]))
         elif unread[path] and not entry.has_tumour:
             raise DataError(
-                f"{_some(unread[path])} may hold annotations of {path.name} and was not read, so a tumour slide could "
-                "pass as normal. Save them as .xml, .ndpa or .geojson where the others are, or move the file away."
+                f"{_first_few(unread[path])} may hold annotations of {path.name} and was not read, so a tumour slide "
+                "could pass as normal. Save them as .xml, .ndpa or .geojson where the others are, or move the file "
+                "away."
             )
     if not paired:
-        raise DataError(f"There are no slides to use in {_some(places)}. Name slides, or folders that hold them.")
+        raise DataError(f"There are no slides to use in {_first_few(places)}. Name slides, or folders that hold them.")
     return list(paired.values())
 
 
@@ -138,7 +139,7 @@ def _read_labels(table: Path, slides: Mapping[str, Address]) -> dict[Address, La
             stated[slide].add(meanings[cells["label"].casefold()])
     if unclear := [slide.name for slide in dict.fromkeys(slides.values()) if len(stated[slide]) != 1]:
         raise DataError(
-            f"{table} gives no label, or two, for {_some(unclear)}. "
+            f"{table} gives no label, or two, for {_first_few(unclear)}. "
             'Under the headings "slide" and "label", give each slide one: tumor, normal or exclude.'
         )
     return {slide: label for slide, (label,) in stated.items()}
@@ -151,7 +152,7 @@ def _tumour_um(
     found = [annotations_on(slide, file, origin) for file in files] if len(slide.scenes) > 1 or len(files) < 2 else []
     if len({each.offset_px for each in found}) < len(files):  # only a region may have a file of its own
         raise DataError(
-            f"Both {files[0]} and {_some(files[1:])} annotate the same part of {slide.name}. Move one away."
+            f"Both {files[0]} and {_first_few(files[1:])} annotate the same part of {slide.name}. Move one away."
         )
     return shapely.union_all([_outlined_um(slide, each, roles) for each in found])
 
@@ -181,5 +182,5 @@ def _check_label(slide: AnnotatedSlide, label: Label | None, file: str) -> None:
         )
 
 
-def _some(things: Sequence[object], shown: int = 5) -> str:
+def _first_few(things: Sequence[object], shown: int = 5) -> str:
     return ", ".join(map(str, things[:shown])) + (f" and {len(things) - shown} more" if len(things) > shown else "")

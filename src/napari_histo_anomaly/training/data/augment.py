@@ -14,8 +14,9 @@ from torch.nn import functional
 
 from napari_histo_anomaly.models.card import Strict
 
-# Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and the direction at right angles to both.
-_STAINS = np.array([[0.650, 0.704, 0.286], [0.072, 0.990, 0.105], [-0.332, -0.081, 0.940]])
+STAINS = np.array([[0.650, 0.704, 0.286], [0.072, 0.990, 0.105], [-0.332, -0.081, 0.940]], np.float32)
+"""Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and a third at right angles to both."""
+UNMIXING = np.linalg.inv(STAINS)
 _YCC_FROM_RGB = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
 _GROUP = 8  # Patches that share one zoom, shift and blur, which makes resampling far cheaper.
 _JPEG_BLOCK = 8
@@ -75,6 +76,12 @@ def grafted(hosts: Tensor, grafts: Tensor) -> Tensor:
     return torch.lerp(hosts, grafts, torch.sigmoid(20 * (hills - _uniform(hosts, -0.2, 0.6, len(hosts), 1, 1, 1))))
 
 
+def blur_matrices(axis: Tensor, sigma_px: Tensor) -> Tensor:
+    """Make a matrix for each sigma that blurs along one axis, whose pixels lie at the places in `axis`."""
+    gaps = (axis[:, None] - axis) / sigma_px
+    return (-(gaps**2) / 2).masked_fill(gaps.abs() > 4, -math.inf).softmax(dim=-1)
+
+
 def _recoloured(pixels: Tensor, how: Augmentation) -> Tensor:
     pixels = _restained(pixels, how)
     if len(rows := _some_rows(pixels, how.jpeg_share)):
@@ -106,11 +113,9 @@ def _focus(axis: Tensor, groups: int, how: Augmentation) -> Tensor:
     """For each group, a matrix that blurs along an axis, or sharpens as some scanners do, or does nothing."""
     size = (groups, 1, 1, 1)
     sigma = 0.4 + (how.blur_px - 0.4) * _uniform(axis, 0, 1, *size) ** 2
-    gaps = (axis[:, None] - axis) / sigma
-    blur = (-(gaps**2) / 2).masked_fill(gaps.abs() > 4, -math.inf).softmax(dim=-1)
     amount = torch.where(_uniform(axis, 0, 1, *size) < 0.75, 1, _uniform(axis, -0.5, -0.1, *size))
     amount *= _uniform(axis, 0, 1, *size) < how.blur_share
-    return torch.lerp(torch.eye(len(axis), device=axis.device), blur, amount)
+    return torch.lerp(torch.eye(len(axis), device=axis.device), blur_matrices(axis, sigma), amount)
 
 
 def _restained(pixels: Tensor, how: Augmentation) -> Tensor:
@@ -119,8 +124,8 @@ def _restained(pixels: Tensor, how: Augmentation) -> Tensor:
     # Mild and bold changes both occur, so that the usual colours stay the commonest.
     spread = how.stain * _uniform(pixels, 0.2, 1.2, count, 1, 1)
     amounts = (spread * (0.25 * _normal(pixels, count, 3, 1) + how.darkness * _normal(pixels, count, 1, 1))).exp()
-    stains = amounts * (pixels.new_tensor(_STAINS) + 0.09 * spread * _normal(pixels, count, 3, 3))
-    mixing = (pixels.new_tensor(np.linalg.inv(_STAINS)) @ stains).mT
+    stains = amounts * (pixels.new_tensor(STAINS) + 0.09 * spread * _normal(pixels, count, 3, 3))
+    mixing = (pixels.new_tensor(UNMIXING) @ stains).mT
     tint = 0.04 * spread * _normal(pixels, count, 3, 1)
     contrast = (0.12 * spread * _normal(pixels, count, 1, 1)).exp()
     density = pixels.flatten(2).add(1).div_(256).log_()

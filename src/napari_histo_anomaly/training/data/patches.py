@@ -149,8 +149,7 @@ def _read_folders(split: Path, healthy_only: bool) -> Patches:
         if label is None:
             raise DataError(f"Is {folder} normal or tumour? Patches belong in folders named normal and tumor.")
         if not (label and healthy_only):
-            images = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
-            found += [(path, label) for path in images]
+            found += [(path, label) for path in images_in(folder)]
     if not found:
         raise DataError(f"{split} holds no patches. It needs folders named normal and tumor, with JPEG or PNG files.")
     pixels = disk_backed((len(found), *read_image(found[0][0]).shape))
@@ -161,6 +160,11 @@ def _read_folders(split: Path, healthy_only: bool) -> Patches:
         pixels[index] = image
     labels = np.array([label for _, label in found], np.int64)
     return Patches(pixels, labels, tuple(str(path.absolute()) for path, _ in found), _stated_mpp(split))
+
+
+def images_in(folder: Path) -> list[Path]:
+    """List the image files in a folder and under it, without hidden files."""
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
 
 
 def read_image(path: Path) -> np.ndarray:

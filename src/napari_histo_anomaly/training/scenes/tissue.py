@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.training.data.patches import IMAGE_SUFFIXES, Patches, array_digest, read_image
+from napari_histo_anomaly.training.data.patches import Patches, array_digest, images_in, read_image
 
 TILE_KINDS = {
     "lymphoid": "what a healthy node holds",
@@ -39,9 +39,13 @@ def read_tiles(folders: Sequence[Path]) -> Tiles:
         if not kinds or any(each.name.lower() not in TILE_KINDS for each in kinds):
             raise DataError(f"{folder} must hold folders of tiles with these names only: {', '.join(TILE_KINDS)}.")
         for kind in kinds:
-            paths = sorted(path for path in kind.rglob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
-            found.setdefault(kind.name.lower(), []).extend(map(read_image, paths))
+            found.setdefault(kind.name.lower(), []).extend(map(read_image, images_in(kind)))
     return {kind: _stacked(tiles) for kind, tiles in found.items() if tiles}
+
+
+def counts_text(patches: Patches, tiles: Tiles) -> str:
+    """Count the patches and each kind of tile, for a model's card."""
+    return ", ".join([patches.counts_text, *(f"{len(each):,} {kind} tiles" for kind, each in tiles.items())])
 
 
 def _stacked(tiles: list[np.ndarray]) -> np.ndarray:
@@ -106,7 +110,7 @@ class Tissue(nn.ModuleDict):
             raise DataError(f"The {small[0]} pictures are too small for a view of {patch_px} px. Cut larger ones.")
         super().__init__({kind: Pool(each, patch_px, device) for kind, each in pictures.items()})
         self.digest = array_digest(pictures.values())
-        self.counts_text = ", ".join([patches.counts_text, *(f"{len(tiles[kind]):,} {kind} tiles" for kind in tiles)])
+        self.counts_text = counts_text(patches, tiles)
         self._patch_count = len(patches)
 
     def steps_in(self, epochs: float, batch: int) -> int:

@@ -99,7 +99,7 @@
   if it.note != "" { par(it.note) }
 }
 
-#let show-all(blocks, label-width) = for each in blocks {
+#let show-all(elements, label-width) = for each in elements {
   (
     heading: it => heading(level: if it.is_minor { 2 } else { 1 }, it.text),
     paragraph: paragraph,

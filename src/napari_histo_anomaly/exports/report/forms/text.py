@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 
 from napari_histo_anomaly.exports.report import document
-from napari_histo_anomaly.exports.report.document import Block, Gallery, Heading, Report
+from napari_histo_anomaly.exports.report.document import Gallery, Heading, Report, ReportElement
 
 
 def as_text(report: Report) -> bytes:
     """Render a report without its pictures, in UTF-8."""
     lines, follows_heading = [report.title, report.status, report.intended_use], False
-    for block in (*report.body, *report.appendix):
-        if isinstance(block, Gallery):
+    for element in (*report.body, *report.appendix):
+        if isinstance(element, Gallery):
             continue
-        if not (follows_heading or (isinstance(block, Heading) and block.is_minor)):
+        if not (follows_heading or (isinstance(element, Heading) and element.is_minor)):
             lines.append("")
-        lines += filter(None, _lines(block))
-        follows_heading = isinstance(block, Heading)
+        lines += filter(None, _lines(element))
+        follows_heading = isinstance(element, Heading)
     return "\n".join([*lines, ""]).encode(errors="replace")
 
 
-def _lines(block: Block) -> Iterator[str]:
-    match block:
+def _lines(element: ReportElement) -> Iterator[str]:
+    match element:
         case document.Heading(text) | document.Paragraph(text):
             yield text
         case document.Points(lines):

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.exports.pictures.drawing import numbered_texts
 from napari_histo_anomaly.exports.report.album import Album
-from napari_histo_anomaly.exports.report.document import Block, Group, Heading, Paragraph, Row, Table
+from napari_histo_anomaly.exports.report.document import Heading, Paragraph, ReportElement, RowGroup, Table, TableRow
 from napari_histo_anomaly.exports.report.wording.figures import further_deposits, overview
 from napari_histo_anomaly.exports.report.wording.phrases import author_text, limits_text, time_text
 from napari_histo_anomaly.exports.report.wording.trace import changed_verdicts
@@ -26,7 +26,7 @@ _ABOUT = (
 )
 
 
-def appendix(case: CaseSummary, album: Album | None) -> Iterator[Block]:
+def appendix(case: CaseSummary, album: Album | None) -> Iterator[ReportElement]:
     """Write the appendix. With an album, it has only the slides that the album covers."""
     slides = [each for each in case.slides if not album or album.covers(each)]
     yield Heading("Audit appendix")
@@ -34,12 +34,12 @@ def appendix(case: CaseSummary, album: Album | None) -> Iterator[Block]:
     if len(slides) < len(case.slides):
         yield Paragraph("The report covers the whole case. Only one of its slides is shown here.")
     if case.readings.ended and case.is_read:
-        yield from (Heading("Second readings"), Table((Group(tuple(_reading_rows(case))),)))
+        yield from (Heading("Second readings"), Table((RowGroup(tuple(_reading_rows(case))),)))
     for slide in slides:
         yield Heading(f"Slide {slide.info.name} ({slide.staining.title})")
         if album:
             yield overview(case, album, slide)
-        yield Table((Group(tuple(_slide_rows(case, slide))),))
+        yield Table((RowGroup(tuple(_slide_rows(case, slide))),))
     if album:
         yield from further_deposits(case, album)
     cards = (each.map.card for slide in slides for each in slide.maps.values() if each.map.scored_mm2)
@@ -47,34 +47,34 @@ def appendix(case: CaseSummary, album: Album | None) -> Iterator[Block]:
         yield Paragraph(text, "small")
 
 
-def _reading_rows(case: CaseSummary) -> Iterator[Row]:
+def _reading_rows(case: CaseSummary) -> Iterator[TableRow]:
     for reading in case.readings.all:
         if opinion := reading.opinion:
             lines = [f"{opinion.result} ({reading.manner}, {time_text(opinion.at)})."]
             lines += [f"{reading.asked_by} asked: {reading.question}"] * bool(reading.question)
             lines += [f"Comment: {reading.words}"] * bool(reading.words)
             settled = (each for each in case.readings.settlements.values() if each.reading == reading.key)
-            yield Row(reading.reader, "\n".join([*lines, *(f"{each.about}: {each.text}" for each in settled)]))
+            yield TableRow(reading.reader, "\n".join([*lines, *(f"{each.about}: {each.text}" for each in settled)]))
 
 
-def _slide_rows(case: CaseSummary, slide: ReviewState) -> Iterator[Row]:
+def _slide_rows(case: CaseSummary, slide: ReviewState) -> Iterator[TableRow]:
     items, info = exported_items(slide), slide.info
     for section in slide.sections:
-        yield Row(case.title_of(slide, section), " ".join(_section(slide, section)))
+        yield TableRow(case.title_of(slide, section), " ".join(_section_sentences(slide, section)))
     yield from _deposits(case, slide)
     yield from _other_findings(items)
     yield from _answers(slide)
-    yield from (Row(f"Note on finding {each.label}", f"{each.status}: {each.note}") for each in items if each.note)
+    yield from (TableRow(f"Note on finding {each.label}", f"{each.status}: {each.note}") for each in items if each.note)
     for label, remark in numbered_texts(slide.remarks.values()).items():
-        yield Row(f"{label} on the slide", remark.text)
+        yield TableRow(f"{label} on the slide", remark.text)
     if changed := changed_verdicts(slide):
-        yield Row("Changed verdicts", "\n".join(changed))
+        yield TableRow("Changed verdicts", "\n".join(changed))
     yield from _models(slide, items)
     pixels = f"{info.width_px} × {info.height_px} px at {info.pixel_size.mpp:.4g} µm/px"
-    yield Row("File", f"{pixels}. Fingerprint {info.fingerprint}.")
+    yield TableRow("File", f"{pixels}. Fingerprint {info.fingerprint}.")
 
 
-def _section(slide: ReviewState, section: Section) -> Iterator[str]:
+def _section_sentences(slide: ReviewState, section: Section) -> Iterator[str]:
     mark, whole = section.examined, slide.whole_node(section)
     yield f"Examined by {author_text(mark)}." if mark else "Not examined."
     if mark and (seen := seen_text(mark.seen)):
@@ -88,18 +88,18 @@ def _section(slide: ReviewState, section: Section) -> Iterator[str]:
         yield f"No extranodal extension, and nothing larger than the node's confirmed deposits: {author_text(said)}."
 
 
-def _deposits(case: CaseSummary, slide: ReviewState) -> Iterator[Row]:
+def _deposits(case: CaseSummary, slide: ReviewState) -> Iterator[TableRow]:
     """List the largest few, and any other that gives a node its class."""
     deciding = {id(node.largest.deposit) for node in case.nodes if node.deposits}
     listed = [each for index, each in enumerate(slide.deposits) if index < _MOST_LISTED or id(each) in deciding]
-    yield Row("Confirmed deposits", _total(len(slide.deposits), len(listed)))
+    yield TableRow("Confirmed deposits", _count_text(len(slide.deposits), len(listed)))
     for deposit in listed:
         where = deposit.where_among(partial(case.title_of, slide))
-        text = " ".join([f"Tumour of {size_text(deposit.size_mm)}, {where}.", *_measuring(deposit)])
-        yield Row(f"Finding {slide.label_of(deposit)}", text)
+        text = " ".join([f"Tumour of {size_text(deposit.size_mm)}, {where}.", *_how_measured(deposit)])
+        yield TableRow(f"Finding {slide.label_of(deposit)}", text)
 
 
-def _measuring(deposit: Deposit) -> Iterator[str]:
+def _how_measured(deposit: Deposit) -> Iterator[str]:
     lead = deposit.verdicts[0]
     if deposit.section_cells:
         yield f"About {count(deposit.section_cells.cells, 'cell')} in this section of the node."
@@ -116,14 +116,14 @@ def _measuring(deposit: Deposit) -> Iterator[str]:
         yield f"Size accepted by {author_text(lead.accepted or lead)}."
 
 
-def _other_findings(items: Sequence[Item]) -> Iterator[Row]:
+def _other_findings(items: Sequence[Item]) -> Iterator[TableRow]:
     if still_open := [item for item in items if item.is_open]:
-        yield Row("Open findings", _total(len(still_open), _MOST_LISTED), stands_out=True)
+        yield TableRow("Open findings", _count_text(len(still_open), _MOST_LISTED), stands_out=True)
         for item in still_open[:_MOST_LISTED]:
-            yield Row(f"Finding {item.label}", f"{item.status}. It measures {size_text(item.size_mm)}.")
+            yield TableRow(f"Finding {item.label}", f"{item.status}. It measures {size_text(item.size_mm)}.")
     if benign := Counter(item.reason for item in items if item.call == "benign"):
         reasons = "; ".join(f"{number} as {reason.lower()}" for reason, number in benign.most_common() if reason)
-        yield Row("Judged benign", count(benign.total(), "finding") + (reasons and f" ({reasons})"))
+        yield TableRow("Judged benign", count(benign.total(), "finding") + (reasons and f" ({reasons})"))
     left = Counter(item.group for item in items if item.needs_verdict and not item.is_open)
     for number, noun, which in (
         (left["minor"], "finding", "inside a positive node, which cannot change this report"),
@@ -131,33 +131,35 @@ def _other_findings(items: Sequence[Item]) -> Iterator[Row]:
         (left["missed"] + left["unfamiliar"], "region", "of unfamiliar tissue, which does not count towards the stage"),
     ):
         if number:
-            yield Row("Not reviewed", f"{count(number, noun)} {which}.")
+            yield TableRow("Not reviewed", f"{count(number, noun)} {which}.")
 
 
-def _total(number: int, listed: int) -> str:
+def _count_text(number: int, listed: int) -> str:
     return f"{number}, of which {listed} are listed here" if listed < number else f"{number or 'none'}"
 
 
-def _answers(slide: ReviewState) -> Iterator[Row]:
+def _answers(slide: ReviewState) -> Iterator[TableRow]:
     for doubt in slide.doubtful:
         by = f" ({author_text(doubt.answer)})" if doubt.answer else ""
-        yield Row(f"Doubtful region {doubt.label}", f"{doubt.region.cause_text}, {doubt.where}: {doubt.status}{by}.")
+        yield TableRow(
+            f"Doubtful region {doubt.label}", f"{doubt.region.cause_text}, {doubt.where}: {doubt.status}{by}."
+        )
     for each in slide.unseen.examined_elsewhere:
-        yield Row("Examined elsewhere", f"{area_text(each.outline.area / 1e6)}, as stated by {author_text(each)}.")
+        yield TableRow("Examined elsewhere", f"{area_text(each.outline.area / 1e6)}, as stated by {author_text(each)}.")
     if control := slide.staining.control:
-        yield Row("The stain's control", f"Confirmed by {author_text(control)}.")
+        yield TableRow("The stain's control", f"Confirmed by {author_text(control)}.")
 
 
-def _models(slide: ReviewState, items: Sequence[Item]) -> Iterator[Row]:
+def _models(slide: ReviewState, items: Sequence[Item]) -> Iterator[TableRow]:
     scanned = [each for each in slide.maps.values() if each.map.scored_mm2]
-    yield from (Row(each.map.card.kind.model_title, _model(each)) for each in scanned)
+    yield from (TableRow(each.map.card.kind.model_title, _model_text(each)) for each in scanned)
     if not scanned:
-        yield Row("Models", "No map of this slide is stored.")
+        yield TableRow("Models", "No map of this slide is stored.")
     if others := sorted({item.model for item in items if item.model} - {each.map.card.name for each in scanned}):
-        yield Row("Other models", f"Some findings come from: {', '.join(others)}.")
+        yield TableRow("Other models", f"Some findings come from: {', '.join(others)}.")
 
 
-def _model(snapshot: MapSnapshot) -> str:
+def _model_text(snapshot: MapSnapshot) -> str:
     slide_map, card, criteria = snapshot.map, snapshot.map.card, snapshot.criteria
     listed = threshold_text(card.source, criteria.threshold)
     listed += "" if criteria.threshold == card.threshold else f" (default {card.threshold})"

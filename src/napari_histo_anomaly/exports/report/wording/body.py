@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.exports.report.album import Album
 from napari_histo_anomaly.exports.report.document import (
-    Block,
-    Group,
     Heading,
     Headline,
     Issue,
@@ -14,8 +12,10 @@ from napari_histo_anomaly.exports.report.document import (
     Paragraph,
     Points,
     Report,
-    Row,
+    ReportElement,
+    RowGroup,
     Table,
+    TableRow,
 )
 from napari_histo_anomaly.exports.report.wording.appendix import appendix
 from napari_histo_anomaly.exports.report.wording.cautions import model_limits, size_cautions, slide_cautions
@@ -68,7 +68,7 @@ def _amendment(case: CaseSummary, issue: Issue) -> Iterator[Notice]:
         )
 
 
-def _result(case: CaseSummary) -> Iterator[Block]:
+def _result(case: CaseSummary) -> Iterator[ReportElement]:
     stage, basis = case.stage, f"From confirmed findings only. {case.procedure.rules.source}"
     yield Headline(stage.category, stage.unseen, stage.tally, basis)
     if case.open_work:
@@ -76,12 +76,12 @@ def _result(case: CaseSummary) -> Iterator[Block]:
         yield Notice("The review is not finished:", (*case.open_work, *counts))
     elif case.unstated:
         yield Notice("Still to be stated:", tuple(step.topic for step in case.unstated))
-    yield Table((Group(tuple(Row(*item) for item in report_items(case))),))
+    yield Table((RowGroup(tuple(TableRow(*item) for item in report_items(case))),))
     yield Heading("Nodes")
     yield from nodes_by_block(case)
 
 
-def _remarks(case: CaseSummary) -> Iterator[Block]:
+def _remarks(case: CaseSummary) -> Iterator[ReportElement]:
     if cautions := slide_cautions(case):
         yield Notice("Limits of this reading:", tuple(cautions))
     if notes := (*case.notes, *size_cautions(case)):

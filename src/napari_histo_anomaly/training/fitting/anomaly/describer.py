@@ -13,8 +13,8 @@ from napari_histo_anomaly.models.flows.feature_scorer import Describer
 from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.training.data.augment import Augmentation, augment
 from napari_histo_anomaly.training.data.patches import Patches, array_digest, centre
-from napari_histo_anomaly.training.fitting.anomaly.views import FOREIGN, NORMAL, Batch, ViewRecipe, Views, cut_views
-from napari_histo_anomaly.training.fitting.muon import optimisers_for
+from napari_histo_anomaly.training.fitting.anomaly.views import FOREIGN, NORMAL, ViewBatch, ViewRecipe, Views, cut_views
+from napari_histo_anomaly.training.fitting.optimisers import optimisers_for
 from napari_histo_anomaly.training.fitting.pretrained import digest_of, open_timm, provenance, timm_input
 from napari_histo_anomaly.training.fitting.recipes import Schedule
 from napari_histo_anomaly.training.fitting.run import Run, ShuffledBatches, mixed_precision
@@ -110,13 +110,13 @@ def distil_describer(
     return describer, f"none; taught by {provenance(net)}"
 
 
-def _describing_loss(descriptions: Tensor, batch: Batch, targets: dict[str, Tensor]) -> Tensor:
+def _describing_loss(descriptions: Tensor, batch: ViewBatch, targets: dict[str, Tensor]) -> Tensor:
     wanted = torch.cat([targets[kind][rows] for kind, rows in batch.rows.items()]).to(descriptions.device)
     # The error is relative to the length, because the same error turns a short embedding further.
     return ((descriptions[: len(wanted)] - wanted).square().sum(dim=1) / wanted.square().sum(dim=1)).mean()
 
 
-def _foreign_loss(foreignness: Tensor, batch: Batch) -> Tensor:
+def _foreign_loss(foreignness: Tensor, batch: ViewBatch) -> Tensor:
     labels = torch.where(batch.is_foreign, 1 - _WRONG_LABELS, _WRONG_LABELS)
     return functional.binary_cross_entropy_with_logits(_LOGITS_PER_FOREIGNNESS * foreignness, labels)
 

@@ -1,6 +1,6 @@
 """Fitting the anomaly scorer to a laboratory's own healthy tissue. It adds to what the bundled scorer knows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +35,7 @@ _NEARLY_UNFAMILIAR = 0.95
 _LEAST_CELLS = 50
 _LIMIT = "Fitted to the user's own tissue, and not measured. Tumour that lay in that tissue counts as familiar."
 
-Region = tuple[Slide, BaseGeometry | None]
+HealthyArea = tuple[Slide, BaseGeometry | None]
 """A slide, and the part of it that is healthy, in micrometres. None means all of its tissue."""
 
 
@@ -46,7 +46,7 @@ class _Tile:
     healthy: np.ndarray
 
 
-def fit_scorer(name: str, regions: Sequence[Region], out: Path | None = None) -> Task[None]:
+def fit_scorer(name: str, regions: Sequence[HealthyArea], out: Path | None = None) -> Task[None]:
     """Fit to healthy parts of slides, and save among the user's models or as the card `out`."""
     out = out or user_model_path(name)
     card, scorer = _bundled()
@@ -71,15 +71,14 @@ def fit_scorer(name: str, regions: Sequence[Region], out: Path | None = None) ->
     yield from _fit(name, out, card, scorer, torch.cat(described), f"{tissue_mm2:.1f} mm2 on {slides}")
 
 
-def fit_scorer_to_patches(name: str, healthy: Patches, out: Path | None = None) -> Iterator[TaskProgress]:
-    out = out or user_model_path(name)
+def fit_scorer_to_patches(healthy: Patches, out: Path) -> Task[None]:
     card, scorer = _bundled()
     healthy.require(card.patch_px, card.mpp)
     if len(healthy) < MIN_PATCHES:
         raise DataError(f"{len(healthy)} normal patches are too few to fit a scorer. Give at least {MIN_PATCHES}.")
     every = slice(None, None, 1 + len(healthy) // _MAX_PATCHES)
     embeddings = yield from describe(scorer.describer, healthy.pixels[every], card.patch_px)
-    yield from _fit(name, out, card, scorer, embeddings, healthy.counts_text)
+    yield from _fit(out.stem, out, card, scorer, embeddings, healthy.counts_text)
 
 
 def _bundled() -> tuple[Card, FeatureScorer]:

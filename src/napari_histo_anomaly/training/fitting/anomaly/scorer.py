@@ -22,7 +22,7 @@ from napari_histo_anomaly.training.fitting.anomaly.views import FOREIGN, cut_vie
 from napari_histo_anomaly.training.fitting.recipes import SCANNABLE, CardSettings, Recipe, read_recipe, recipe_settings
 from napari_histo_anomaly.training.inference import patch_channels
 from napari_histo_anomaly.training.progress import Task, TaskProgress
-from napari_histo_anomaly.training.scenes.tissue import Tiles
+from napari_histo_anomaly.training.scenes.tissue import Tiles, counts_text
 
 _TYPICALITY_SAMPLE = 512
 
@@ -90,7 +90,7 @@ def train_scorer(
     if tiles and not tiles.keys() & wanted.keys():
         raise DataError(f"This recipe learns from no {' or '.join(tiles)} tiles. Leave them out, or choose another.")
     tiles = {kind: each for kind, each in (tiles or {}).items() if kind in wanted}
-    counts = ", ".join([healthy.counts_text, *(f"{len(each):,} {kind} tiles" for kind, each in tiles.items())])
+    counts = counts_text(healthy, tiles)
     for patches in (healthy, held_out):
         patches.require(shape.patch_px, recipe.mpp)
     scorer: Network

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from napari_histo_anomaly.models.card import Strict
 from napari_histo_anomaly.models.network import as_pixels
-from napari_histo_anomaly.training.data.augment import middle
+from napari_histo_anomaly.training.data.augment import blur_matrices, middle
 from napari_histo_anomaly.training.fitting.anomaly.restyling import is_solid, restyled
 from napari_histo_anomaly.training.scenes.tissue import Pool, Tiles
 
@@ -42,7 +42,7 @@ class ViewRecipe(Strict):
     """Only healthy views are put out of focus, so that blur alone never looks foreign."""
 
 
-class Batch(NamedTuple):
+class ViewBatch(NamedTuple):
     pixels: Tensor
     rows: dict[str, Tensor]
     """The views that the first pixels show, kind by kind. The rest are enlarged."""
@@ -65,7 +65,7 @@ class Views:
         self._styles = is_solid(coarse) + 1e-6
         self._rich = (_nuclear_share(middle(coarse, max(1, coarse.shape[-1] // 2))) > _RICH_IN_NUCLEI) + 1e-6
 
-    def draw(self, normal_rows: np.ndarray) -> Batch:
+    def draw(self, normal_rows: np.ndarray) -> ViewBatch:
         """These healthy patches, and as many views of each other kind as the recipe asks for."""
         rows = {NORMAL: torch.from_numpy(normal_rows)}
         rows |= {kind: torch.randint(len(self._views[kind]), (count,)) for kind, count in self._counts.items()}
@@ -77,7 +77,7 @@ class Views:
         healthy = (~is_foreign).nonzero()[:, 0]
         chosen = healthy[torch.randperm(len(healthy))[: self._recipe.blurred_per_batch]]
         pixels[chosen] = _blurred(pixels[chosen])
-        return Batch(pixels, rows, is_foreign.to(self._device))
+        return ViewBatch(pixels, rows, is_foreign.to(self._device))
 
     def _pixels(self, kind: str, rows: Tensor) -> Tensor:
         return as_pixels(self._views[kind][rows.numpy()], self._device)
@@ -119,6 +119,5 @@ def _nuclear_share(pixels: Tensor) -> Tensor:
 
 def _blurred(pixels: Tensor) -> Tensor:
     axis = torch.arange(pixels.shape[-1], device=pixels.device)
-    gaps = (axis[:, None] - axis) / pixels.new_empty(len(pixels), 1, 1, 1).uniform_(*_BLUR_PX)
-    blur = (-(gaps**2) / 2).masked_fill(gaps.abs() > 4, -torch.inf).softmax(dim=-1)
+    blur = blur_matrices(axis, pixels.new_empty(len(pixels), 1, 1, 1).uniform_(*_BLUR_PX))
     return blur @ pixels @ blur.mT

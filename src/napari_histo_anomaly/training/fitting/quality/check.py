@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_histo_anomaly.models import QUALITY, save_model
 from napari_histo_anomaly.training.data.patches import Patches
 from napari_histo_anomaly.training.fitting.quality.fit import QualityRecipe, fit_network
-from napari_histo_anomaly.training.fitting.quality.limits import Judge, measure_limits, spoilt_trials
+from napari_histo_anomaly.training.fitting.quality.limits import TriedDetector, measure_limits, spoilt_trials
 from napari_histo_anomaly.training.progress import TaskProgress
 
 
@@ -14,7 +14,7 @@ def train_quality_check(
     recipe: QualityRecipe,
     train: Patches,
     valid: Patches,
-    judge: Judge,
+    judge: TriedDetector,
     path: Path,
     *,
     runs: Path | None = None,

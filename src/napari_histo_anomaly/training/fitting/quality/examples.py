@@ -7,8 +7,9 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter
 
 from napari_histo_anomaly.models.faults import CHANNELS
+from napari_histo_anomaly.training.data.augment import STAINS, UNMIXING
 from napari_histo_anomaly.training.fitting.quality import faults
-from napari_histo_anomaly.training.fitting.quality.faults import SIMULATED, STAINS, UNMIXING, as_bytes, clouds
+from napari_histo_anomaly.training.fitting.quality.faults import SIMULATED, as_bytes, clouds
 
 _MARGIN_PX = 8
 _SHARES = {

@@ -8,9 +8,8 @@ from numpy.random import Generator
 from PIL import Image
 from scipy import fft
 
-# Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and the direction at right angles to both.
-STAINS = np.array([[0.650, 0.704, 0.286], [0.072, 0.990, 0.105], [-0.332, -0.081, 0.940]], np.float32)
-UNMIXING = np.linalg.inv(STAINS)
+from napari_histo_anomaly.training.data.augment import STAINS, UNMIXING
+
 _GLASS = 246
 _PENS = ((1, 1, 1), (0, 1, 1), (1, 0.1, 0.4), (1, 0.6, 0))
 """How much red, green and blue light is absorbed by a black, a red, a green and a blue pen."""

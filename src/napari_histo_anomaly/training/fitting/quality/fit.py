@@ -13,7 +13,7 @@ from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.models.quality.network import QualityNetwork
 from napari_histo_anomaly.models.quality.shape import QualityShape
 from napari_histo_anomaly.training.data.patches import Patches
-from napari_histo_anomaly.training.fitting.muon import optimisers_for
+from napari_histo_anomaly.training.fitting.optimisers import optimisers_for
 from napari_histo_anomaly.training.fitting.quality.examples import make_example
 from napari_histo_anomaly.training.fitting.recipes import CardSettings, Recipe, Schedule
 from napari_histo_anomaly.training.fitting.run import Run, ShuffledBatches

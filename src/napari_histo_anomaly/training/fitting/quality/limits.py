@@ -18,7 +18,7 @@ from napari_histo_anomaly.training.progress import Task
 _LIMIT_RANGE = (0.05, 0.8)
 
 
-class Judge(NamedTuple):
+class TriedDetector(NamedTuple):
     """The detector whose recall is measured."""
 
     score_patches: Callable[[Patches], Task[dict[str, np.ndarray]]]
@@ -29,7 +29,7 @@ class Judge(NamedTuple):
 
 
 def spoilt_trials(
-    judge: Judge, valid: Patches, count: int, seed: int
+    judge: TriedDetector, valid: Patches, count: int, seed: int
 ) -> Task[dict[str, tuple[np.ndarray, np.ndarray]]]:
     """Spoil tumour patches. Returns, for each fault, the spoilt patches and which of them the detector still finds."""
     rng = np.random.default_rng(seed)
@@ -54,16 +54,16 @@ def measure_limits(
     limits = {}
     for index, fault in enumerate(FAULTS):
         spoilt, found = trials[fault]
-        readings = yield from patch_channels(network, spoilt, patch_px, "Measuring the limits")
-        limits[fault] = round(reading_at_recall(readings[index], found, recall_kept), 3)
+        severities_read = yield from patch_channels(network, spoilt, patch_px, "Measuring the limits")
+        limits[fault] = round(severity_at_recall(severities_read[index], found, recall_kept), 3)
     return limits
 
 
-def reading_at_recall(readings: np.ndarray, found: np.ndarray, recall: float) -> float:
+def severity_at_recall(severities_read: np.ndarray, found: np.ndarray, recall: float) -> float:
     """Where a falling logistic curve through the trials is down to `recall` times its start."""
 
     def misfit(curve: np.ndarray) -> float:
-        return -log_expit(np.where(found, 1, -1) * (curve[0] - curve[1] * readings)).sum()
+        return -log_expit(np.where(found, 1, -1) * (curve[0] - curve[1] * severities_read)).sum()
 
     at_zero, fall = minimize(misfit, (2, 2), bounds=((-20, 20), (1e-3, 100))).x
     return float(np.clip((at_zero - logit(recall * expit(at_zero))) / fall, *_LIMIT_RANGE))

@@ -31,7 +31,7 @@ class Described:
 
 
 @dataclass(frozen=True)
-class Tally:
+class VerdictTally:
     """What one version of the second look makes of the verdicts, and of ordinary tissue."""
 
     benign_listed: int
@@ -46,8 +46,8 @@ class Tally:
 @dataclass(frozen=True)
 class Adaptation:
     head: Head
-    before: Tally
-    after: Tally
+    before: VerdictTally
+    after: VerdictTally
     """Each verdict is counted as a fit that left it out has judged it."""
 
 
@@ -57,7 +57,7 @@ def adapt(card: Card, second_look: SecondLook, patches: Described) -> Adaptation
     base, examples = replace(second_look.head, adaptation=None), second_look.examples
     axes = _priced_axes(base, Examples(examples.tokens[::2], examples.labels[::2]))
 
-    def tally(head: Head, probabilities: np.ndarray | None = None) -> Tally:
+    def tally(head: Head, probabilities: np.ndarray | None = None) -> VerdictTally:
         said = _probabilities(head, patches.tokens) if probabilities is None else probabilities
         return _tally(card, patches, said, _probabilities(head, examples.tokens[1::2]), examples.labels[1::2])
 
@@ -119,13 +119,13 @@ def _verdict_weights(verdicts: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _tally(card: Card, patches: Described, said: np.ndarray, ordinary: np.ndarray, labels: np.ndarray) -> Tally:
+def _tally(card: Card, patches: Described, said: np.ndarray, ordinary: np.ndarray, labels: np.ndarray) -> VerdictTally:
     """From the probabilities of the verdicts' patches, and those of examples with their labels."""
     assert card.second_look
     chain = chain_probability(card.second_look, np.full_like(said, card.threshold), said)
     is_over = chain > card.threshold
     is_listed, is_tumour = (np.bincount(patches.verdicts, each) > 0 for each in (is_over, patches.is_tumour))
-    return Tally(
+    return VerdictTally(
         benign_listed=int(np.count_nonzero(is_listed & ~is_tumour)),
         tumour_listed=is_listed[is_tumour],
         tumour_patch_share=float(is_over[patches.is_tumour].mean()) if patches.is_tumour.any() else 0,
@@ -134,7 +134,7 @@ def _tally(card: Card, patches: Described, said: np.ndarray, ordinary: np.ndarra
     )
 
 
-def _harm(before: Tally, after: Tally) -> str:
+def _harm(before: VerdictTally, after: VerdictTally) -> str:
     is_lost = (before.tumour_listed & ~after.tumour_listed).any()
     if is_lost or after.tumour_patch_share < before.tumour_patch_share - _MOST_TUMOUR_PATCHES_LOST:
         return "it would lose tumour that you have confirmed"
@@ -145,6 +145,6 @@ def _harm(before: Tally, after: Tally) -> str:
     return ""
 
 
-def _lack_of_gain(before: Tally, after: Tally) -> str:
+def _lack_of_gain(before: VerdictTally, after: VerdictTally) -> str:
     gained = before.benign_listed - after.benign_listed + after.tumour_listed.sum() - before.tumour_listed.sum()
     return "" if gained > 0 else "it would do no better on verdicts that it had not seen"

@@ -1,6 +1,6 @@
 """Teaches a second look where to stop early: its exits learn to guess its own answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class _Seen(NamedTuple):
 def add_exits(
     detector: ModelFile,
     recipe: ExitsRecipe,
-    splits: Sequence[Patches],
+    splits: tuple[Patches, Patches],
     tiles: Tiles,
     out: Path,
     device: torch.device | str = "cpu",
@@ -64,7 +64,7 @@ def add_exits(
     card, look, blocks = detector.card, second_look_card(detector), sorted(set(recipe.blocks))
     if look.adaptation or not look.in_integers:
         raise ModelError("Early exits serve only a second look that runs in 8 bits, and has not learnt from verdicts.")
-    train, valid = splits[:2]
+    train, valid = splits
     train.require(card.look_px, card.look_mpp)
     torch.manual_seed(recipe.seed)
     with unpacking(detector) as weights:
@@ -73,15 +73,15 @@ def add_exits(
     if (card.patch_px, card.mpp) == (card.look_px, card.look_mpp):  # most looks are at the first pass's false alarms
         first_pass = detector.load().to(device)
         tissue.mine(*[lambda pixels: first_pass(pixels)[:, 0, 0, 0]] * 2)
-    lessons = yield from _seen(network, blocks, tissue, recipe.scenes, recipe.augmentation)
-    checks = yield from _seen(
+    lessons = yield from _look_at_scenes(network, blocks, tissue, recipe.scenes, recipe.augmentation)
+    checks = yield from _look_at_scenes(
         network, blocks, Tissue(valid, {}, card.look_px, device), recipe.checks, recipe.augmentation
     )
 
     exits, levels = nn.ModuleList(), {}
     is_listed = _peaks(checks.logits) > logit(card.threshold)
     for block, inner, checked in zip(blocks, lessons.inner, checks.inner, strict=True):
-        exits.append(its_exit := (yield from _fitted(inner, lessons.logits, recipe.steps, block)))
+        exits.append(its_exit := (yield from _fit_exit(inner, lessons.logits, recipe.steps, block)))
         with torch.no_grad():
             peaks = torch.cat([_peaks(its_exit(each.float())) for each in checked.split(_BATCH)])
         safe = np.quantile(peaks[is_listed], recipe.lost_share) - recipe.margin if is_listed.any() else np.inf
@@ -95,7 +95,9 @@ def add_exits(
 
 
 @torch.no_grad()
-def _seen(network: LookNetwork, blocks: list[int], tissue: Tissue, count: int, how: Augmentation) -> Task[_Seen]:
+def _look_at_scenes(
+    network: LookNetwork, blocks: list[int], tissue: Tissue, count: int, how: Augmentation
+) -> Task[_Seen]:
     *early, last = stages(network.encoder, blocks)
     inner, logits = [list[Tensor]() for _ in blocks], []
     for done in range(0, count, _BATCH):
@@ -109,7 +111,7 @@ def _seen(network: LookNetwork, blocks: list[int], tissue: Tissue, count: int, h
     return _Seen([torch.cat(each) for each in inner], torch.cat(logits))
 
 
-def _fitted(inner: Tensor, logits: Tensor, steps: int, block: int) -> Task[Exit]:
+def _fit_exit(inner: Tensor, logits: Tensor, steps: int, block: int) -> Task[Exit]:
     its_exit = Exit(inner.shape[-1])
     optimiser = torch.optim.AdamW(its_exit.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps)
@@ -117,7 +119,7 @@ def _fitted(inner: Tensor, logits: Tensor, steps: int, block: int) -> Task[Exit]
         rows = torch.randint(len(inner), (_BATCH,))
         guessed, wanted = its_exit(inner[rows].float()), logits[rows]
         # What decides is the likeliest token of a look, so that is taught besides them all.
-        loss = 4 * _gap(guessed, wanted) + _gap(_peaks(guessed), _peaks(wanted))
+        loss = 4 * _guessing_loss(guessed, wanted) + _guessing_loss(_peaks(guessed), _peaks(wanted))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -130,5 +132,5 @@ def _peaks(logits: Tensor) -> Tensor:
     return logits[..., TUMOUR].amax(dim=(1, 2))
 
 
-def _gap(guessed: Tensor, wanted: Tensor) -> Tensor:
+def _guessing_loss(guessed: Tensor, wanted: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(guessed, wanted.sigmoid())

@@ -16,7 +16,7 @@ from napari_histo_anomaly.models.second_look.network import Encoder, LookNetwork
 from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.data.augment import Augmentation, reimaged
 from napari_histo_anomaly.training.data.patches import Patches
-from napari_histo_anomaly.training.fitting.calibration import platt_line
+from napari_histo_anomaly.training.fitting.detector.calibration import platt_line
 from napari_histo_anomaly.training.fitting.recipes import Recipe
 from napari_histo_anomaly.training.fitting.run import Run, mixed_precision
 from napari_histo_anomaly.training.inference import infer_several

@@ -11,9 +11,9 @@ from napari_histo_anomaly.models.second_look.network import LookNetwork, restore
 from napari_histo_anomaly.models.second_look.weights import second_look_card, unpacking
 from napari_histo_anomaly.training.data.patches import Patches
 from napari_histo_anomaly.training.fitting.pretrained import as_encoder, has_fixed_size, open_timm, provenance
+from napari_histo_anomaly.training.fitting.second_look.fine_tuning import OutlinerRecipe, fine_tune
 from napari_histo_anomaly.training.fitting.second_look.heads import EncoderRecipe, fit_head
 from napari_histo_anomaly.training.fitting.second_look.saving import save_with_second_look
-from napari_histo_anomaly.training.fitting.second_look.whole import OutlinerRecipe, fine_tune
 from napari_histo_anomaly.training.fitting.teacher import TimmTeacher
 from napari_histo_anomaly.training.progress import TaskProgress
 from napari_histo_anomaly.training.scenes.tissue import Tiles, Tissue
@@ -74,9 +74,8 @@ def teach_outlines(
     """The same for the detector's own second look, all of which is trained further until its tokens outline."""
     card, origin = detector.card, second_look_card(detector).origin
     train.require(card.look_px, card.look_mpp)
-    options = {"drop_path_rate": recipe.drop_path} if recipe.drop_path else {}
     with unpacking(detector) as weights:
-        network = restore_look_network(card, weights.network(), **options)
+        network = restore_look_network(card, weights.network())
     labeller = None if network.encoder.pooled else deepcopy(network)
     if network.encoder.pooled:
         torch.manual_seed(recipe.seed)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.training.data.augment import augment, middle, reimaged
 from napari_histo_anomaly.training.data.patches import Patches
-from napari_histo_anomaly.training.fitting.detector_recipe import DetectorRecipe
-from napari_histo_anomaly.training.fitting.lessons import Lessons
+from napari_histo_anomaly.training.fitting.detector.lessons import Lessons
+from napari_histo_anomaly.training.fitting.detector.recipe import DetectorRecipe
 from napari_histo_anomaly.training.fitting.run import ShuffledBatches, mixed_precision
 from napari_histo_anomaly.training.fitting.teacher import Teacher, pooled
 from napari_histo_anomaly.training.scenes.composing import UNKNOWN, compose
@@ -21,7 +21,7 @@ from napari_histo_anomaly.training.scenes.tissue import Tissue
 _REMEMBERED_BATCHES = 200
 
 
-class Batch(NamedTuple):
+class StudentBatch(NamedTuple):
     pixels: Tensor
     labels: Tensor
     answers: Sequence[Tensor]
@@ -34,7 +34,7 @@ class Course(Protocol):
     """Changes with the data."""
     data_text: str
 
-    def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> Batch: ...
+    def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> StudentBatch: ...
 
 
 class PatchCourse:
@@ -48,19 +48,14 @@ class PatchCourse:
         teachers: Sequence[Teacher],
         device: torch.device | str,
     ) -> None:
-        self._recipe, self._lessons, self._extra, self._teachers, self._device = (
-            recipe,
-            lessons,
-            extra,
-            teachers,
-            device,
-        )
+        self._recipe, self._lessons, self._extra = recipe, lessons, extra
+        self._teachers, self._device = teachers, device
         self._batches = ShuffledBatches(len(lessons), recipe.schedule.batch, recipe.schedule.epochs, recipe.seed)
         self.steps, train = self._batches.steps, lessons.rounds[0]
         self.digest: Hashable = train.digest, extra and extra.digest
         self.data_text = train.counts_text + (f", with {extra.counts_text} added" if extra else "")
 
-    def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> Batch:
+    def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> StudentBatch:
         recipe, patch_px = self._recipe, self._recipe.network.patch_px
         pixels, labels, answers = self._lessons.take(self._batches[step], self._device)
         seen = augment(as_pixels(pixels, self._device), recipe.augmentation)
@@ -72,7 +67,7 @@ class PatchCourse:
             added = self._extra.sample(recipe.extra_share * len(labels), patch_px, rng)
             seen = torch.cat([seen, augment(as_pixels(added.pixels, self._device), recipe.augmentation)])
             labels = np.concatenate([labels, added.labels])
-        return Batch(seen, seen.new_tensor(labels), answers)
+        return StudentBatch(seen, seen.new_tensor(labels), answers)
 
 
 class SceneCourse:
@@ -91,7 +86,7 @@ class SceneCourse:
         """The latest scenes that the teacher has seen: the pixels of each, its features and its logit."""
 
     @torch.no_grad()
-    def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> Batch:
+    def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> StudentBatch:
         recipe, patch_px = self._recipe, self._recipe.network.patch_px
 
         def alarm(pixels: Tensor) -> Tensor:
@@ -108,7 +103,9 @@ class SceneCourse:
         pixels, features, logits = (torch.stack(each).float() for each in zip(*chosen, strict=True))
         turned = (pixels.mT if step % 2 else pixels).rot90(step // 2 % 4, (2, 3))
         seen = reimaged(torch.cat([turned, scenes.pixels[is_known]]), recipe.augmentation)
-        return Batch(middle(seen, patch_px), torch.cat([logits.sigmoid(), scenes.labels[is_known]]), [features, logits])
+        return StudentBatch(
+            middle(seen, patch_px), torch.cat([logits.sigmoid(), scenes.labels[is_known]]), [features, logits]
+        )
 
     def _teach(self, pixels: Tensor) -> None:
         with mixed_precision(pixels.device, True):

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from safetensors.torch import save
-from timm.optim import param_groups_layer_decay
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from napari_histo_anomaly.models.network import as_pixels
@@ -18,10 +17,11 @@ from napari_histo_anomaly.storage import write_file
 from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.data.augment import Augmentation, augment
 from napari_histo_anomaly.training.data.patches import Patches
+from napari_histo_anomaly.training.fitting.optimisers import freeze, layered_optimiser
 from napari_histo_anomaly.training.fitting.pretrained import has_fixed_size
 from napari_histo_anomaly.training.fitting.recipes import Recipe, Schedule
 from napari_histo_anomaly.training.fitting.run import Run, ShuffledBatches, mixed_precision
-from napari_histo_anomaly.training.fitting.teacher import TEMPERATURE, TimmTeacher
+from napari_histo_anomaly.training.fitting.teacher.networks import TEMPERATURE, TimmTeacher
 from napari_histo_anomaly.training.progress import TaskProgress
 
 
@@ -60,9 +60,7 @@ def train_teacher(
     torch.manual_seed(recipe.seed)
     teacher = TimmTeacher(recipe.model, recipe.input_px, num_classes=2, drop_path_rate=recipe.drop_path)
     teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    weights = list(teacher.parameters())
-    for weight in weights[: int(recipe.frozen_share * len(weights))]:
-        weight.requires_grad_(False)
+    freeze(teacher, recipe.frozen_share)
     schedule = recipe.schedule
     batches = ShuffledBatches(len(train), schedule.batch, schedule.epochs, recipe.seed)
 
@@ -87,21 +85,6 @@ def train_teacher(
     card = {"data": train.counts_text, "recipe": recipe.model_dump(), "figures": {"validation_auroc": figure}}
     _save(teacher, out, card)
     yield TaskProgress(1, f"Saved the teacher in {out}. Validation AUROC {figure:.3f}.")
-
-
-def layered_optimiser(
-    net: nn.Module, rate: float, weight_decay: float, layer_decay: float, max_gradient_norm: float | None
-) -> torch.optim.Optimizer:
-    """AdamW for a timm model. Each layer learns at `layer_decay` times the rate of the next."""
-    groups = param_groups_layer_decay(net, weight_decay, layer_decay=layer_decay)
-    optimiser = torch.optim.AdamW([group | {"lr": rate * group["lr_scale"]} for group in groups], fused=True)
-
-    def clip(*_: object) -> None:
-        if max_gradient_norm:
-            nn.utils.clip_grad_norm_(net.parameters(), max_gradient_norm)
-
-    optimiser.register_step_pre_hook(clip)
-    return optimiser
 
 
 def _save(teacher: TimmTeacher, out: Path, card: dict[str, Any]) -> None:

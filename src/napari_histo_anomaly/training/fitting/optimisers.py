@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import torch
+from timm.optim import param_groups_layer_decay
 from torch import Tensor, nn
 
 
@@ -30,6 +31,28 @@ def optimisers_for(module: nn.Module, rate: float, weight_decay: float) -> list[
     mixing = [part.weight for part in module.modules() if isinstance(part, nn.Conv2d) and part.groups == 1]
     others = [weight for weight in module.parameters() if not any(weight is mixer for mixer in mixing)]
     return [Muon(mixing, rate, weight_decay), torch.optim.Adam(others, rate / 3, foreach=True)]
+
+
+def layered_optimiser(
+    net: nn.Module, rate: float, weight_decay: float, layer_decay: float, max_gradient_norm: float | None
+) -> torch.optim.Optimizer:
+    """AdamW for a timm model. Each layer learns at `layer_decay` times the rate of the next."""
+    groups = param_groups_layer_decay(net, weight_decay, layer_decay=layer_decay)
+    optimiser = torch.optim.AdamW([group | {"lr": rate * group["lr_scale"]} for group in groups], fused=True)
+
+    def clip(*_: object) -> None:
+        if max_gradient_norm:
+            nn.utils.clip_grad_norm_(net.parameters(), max_gradient_norm)
+
+    optimiser.register_step_pre_hook(clip)
+    return optimiser
+
+
+def freeze(module: nn.Module, share: float) -> None:
+    """Keep a share of the weights from learning, counted by tensor from the input."""
+    weights = list(module.parameters())
+    for weight in weights[: int(share * len(weights))]:
+        weight.requires_grad_(False)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

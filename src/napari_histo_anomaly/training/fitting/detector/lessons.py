@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from napari_histo_anomaly.training.data.patches import Patches
-from napari_histo_anomaly.training.data.views import moved_views
+from napari_histo_anomaly.training.fitting.detector.moved_views import moved_views
 from napari_histo_anomaly.training.fitting.run import Run
 from napari_histo_anomaly.training.fitting.teacher import Teacher, pooled
 from napari_histo_anomaly.training.progress import Task
@@ -51,10 +51,10 @@ def prepare_lessons(
         answers.append(pooled(own))
     features, logits = (torch.cat(column) for column in zip(*answers, strict=True))
     labels = np.concatenate([train.labels, logits[len(train) :].sigmoid().numpy()])
-    return Lessons(rounds, labels, [_evened(features), logits])
+    return Lessons(rounds, labels, [_half_whitened(features), logits])
 
 
-def _evened(features: Tensor) -> Tensor:
+def _half_whitened(features: Tensor) -> Tensor:
     """Centre the features and whiten them halfway.
 
     A fine-tuned teacher's features vary mostly along its logit, and would otherwise teach little beyond that.

@@ -13,7 +13,7 @@ from napari_histo_anomaly.models.second_look import TUMOUR
 from napari_histo_anomaly.models.second_look.network import LookNetwork, patch_logits
 from napari_histo_anomaly.training.data.augment import Augmentation, reimaged
 from napari_histo_anomaly.training.data.patches import array_digest
-from napari_histo_anomaly.training.fitting.fine_tuning import layered_optimiser
+from napari_histo_anomaly.training.fitting.optimisers import freeze, layered_optimiser
 from napari_histo_anomaly.training.fitting.recipes import Recipe, Schedule
 from napari_histo_anomaly.training.fitting.run import Run, mixed_precision
 from napari_histo_anomaly.training.progress import Task
@@ -33,8 +33,6 @@ class OutlinerRecipe(Recipe):
     """How many of the encoder's weights, counted by tensor from the input, stay as they are. It saves time."""
     shifts: tuple[float, float] = (0, 0)
     """Added to the logits of tumour and of stroma in the end. Scenes hold far more of both than slides do."""
-    layer_decay: float = Field(default=1, gt=0, le=1)
-    drop_path: float = Field(default=0, ge=0, lt=1)
 
 
 def fine_tune(
@@ -52,9 +50,7 @@ def fine_tune(
     schedule, steps = recipe.schedule, tissue.steps_in(recipe.schedule.epochs, recipe.schedule.batch)
     start = array_digest(tensor.cpu().numpy() for tensor in network.state_dict().values())
     run = Run(runs, recipe.seed, recipe.model_dump(exclude={"shifts"}), network.encoder.card, start, tissue.digest)
-    weights = list(network.encoder.parameters())
-    for weight in weights[: int(recipe.frozen_share * len(weights))]:
-        weight.requires_grad_(False)
+    freeze(network.encoder, recipe.frozen_share)
     steady = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / (1 + steps / 25)))
     parts = nn.ModuleList([network, steady.requires_grad_(False), tissue]).to(device)
 
@@ -81,7 +77,9 @@ def fine_tune(
         return outlining_loss(logits, on_tokens(scenes, logits.shape[-1]), is_labelled)
 
     optimisers = [
-        layered_optimiser(network.encoder.net, schedule.learning_rate, schedule.weight_decay, recipe.layer_decay, 1),
+        layered_optimiser(
+            network.encoder.net, schedule.learning_rate, schedule.weight_decay, layer_decay=1, max_gradient_norm=1
+        ),
         torch.optim.Adam(network.head.parameters(), _HEAD_RATE),
     ]
     yield from run.fit(

@@ -16,7 +16,7 @@ from napari_histo_anomaly.slide.formats.dicom.scenes import Plane
 
 PRODUCT = "napari-histo-anomaly"
 USUAL_ORIENTATION = (0, -1, 0, -1, 0, 0)
-_CHECKED = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"
+_PATIENT_AND_STUDY = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"
 
 Made = TypeVar("Made", bound=hd.SOPClass)
 
@@ -42,7 +42,7 @@ class ReferencedImage:
     def derive(self, kind: Callable[..., Made], title: str, **arguments: Any) -> Made:
         """Make an object in a new series of the slide's study."""
         made = kind(
-            source_images=[self._acceptable()],
+            source_images=[self._header_for_highdicom()],
             series_instance_uid=hd.UID(),
             sop_instance_uid=hd.UID(),
             series_number=900,
@@ -58,13 +58,13 @@ class ReferencedImage:
         made.copy_patient_and_study_information(self._stated)
         return made
 
-    def _acceptable(self) -> Any:
+    def _header_for_highdicom(self) -> Any:
         """The header as highdicom needs it. Converters leave out what it asks for, and write values that it refuses."""
         image, (x_mm, y_mm, z) = deepcopy(self._stated), self.origin
         offsets = {f"{axis}OffsetInSlideCoordinateSystem": at for axis, at in zip("XYZ", (x_mm, y_mm, z), strict=True)}
         measures = dataset_of(PixelSpacing=[um / 1000 for um in self.spacing_um[::-1]])
         needed = dataset_of(
-            **dict.fromkeys(_CHECKED.split()),
+            **dict.fromkeys(_PATIENT_AND_STUDY.split()),
             Modality="SM",
             FrameOfReferenceUID=image.get("FrameOfReferenceUID")
             or generate_uid(entropy_srcs=[image.SeriesInstanceUID]),

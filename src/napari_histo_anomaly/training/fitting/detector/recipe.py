@@ -10,7 +10,7 @@ from napari_histo_anomaly.training.data.augment import Augmentation
 from napari_histo_anomaly.training.fitting.recipes import SCANNABLE, CardSettings, Recipe, Schedule
 
 
-class Losses(Strict):
+class LossWeights(Strict):
     """The weight of each term. Zero switches it off."""
 
     hard: float = Field(default=1, ge=0)
@@ -29,11 +29,18 @@ class Losses(Strict):
         return bool(self.soft or self.guide)
 
 
+class NextSteps(Strict):
+    """The recipes, as names or files, by which a new detector's second look is trained after its first pass."""
+
+    fine_tune: str | None = None
+    exits: str | None = None
+
+
 class DetectorRecipe(Recipe):
     augmentation: Augmentation = Augmentation()
     network: Annotated[DetectorShape, SCANNABLE]
     schedule: Schedule
-    losses: Losses
+    losses: LossWeights
     teacher_sees: Literal["original", "augmented"] = "original"
     """Asking once about each original patch is cheap. Asking at every step, as the paper does, wants a GPU."""
     views: int = Field(default=0, ge=0, le=64)
@@ -47,4 +54,5 @@ class DetectorRecipe(Recipe):
     """With tiles: how often a scene that the teacher has labelled is shown, on average."""
     start_share: float = Field(default=0, ge=0, lt=1)
     """The weights end as a mean with those that they started from, in this share. A short run then forgets less."""
+    then: NextSteps = NextSteps()
     card: CardSettings

@@ -16,11 +16,11 @@ from napari_histo_anomaly.models.detector.shape import DetectorShape
 from napari_histo_anomaly.models.second_look import copy_second_look
 from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.data.patches import Patches
-from napari_histo_anomaly.training.fitting.calibration import calibrate, fit_domain_check
-from napari_histo_anomaly.training.fitting.courses import Course, PatchCourse, SceneCourse
-from napari_histo_anomaly.training.fitting.detector_recipe import DetectorRecipe, Losses
-from napari_histo_anomaly.training.fitting.lessons import prepare_lessons
-from napari_histo_anomaly.training.fitting.muon import optimisers_for
+from napari_histo_anomaly.training.fitting.detector.calibration import calibrate, fit_domain_check
+from napari_histo_anomaly.training.fitting.detector.courses import Course, PatchCourse, SceneCourse
+from napari_histo_anomaly.training.fitting.detector.lessons import prepare_lessons
+from napari_histo_anomaly.training.fitting.detector.recipe import DetectorRecipe, LossWeights
+from napari_histo_anomaly.training.fitting.optimisers import optimisers_for
 from napari_histo_anomaly.training.fitting.run import Run, mixed_precision
 from napari_histo_anomaly.training.fitting.teacher import TEMPERATURE, Teacher
 from napari_histo_anomaly.training.progress import Task, TaskProgress
@@ -28,7 +28,7 @@ from napari_histo_anomaly.training.scenes.tissue import Tiles, Tissue
 
 
 def distillation_loss(
-    losses: Losses,
+    losses: LossWeights,
     logits: Tensor,
     labels: Tensor,
     adapted: Tensor,
@@ -141,7 +141,7 @@ def _distil(
         return distillation_loss(recipe.losses, logits, labels, adaptation(features), answers, [*student.parameters()])
 
     optimisers = optimisers_for(parts[:2], schedule.learning_rate, schedule.weight_decay)
-    ingredients = [recipe.model_dump(exclude={"card", "start_share"}), course.digest, start and start.identity]
+    ingredients = [recipe.model_dump(exclude={"card", "start_share", "then"}), course.digest, start and start.identity]
     yield from Run(runs, recipe.seed, *ingredients, [teacher.digest for teacher in teachers]).fit(
         "Training the detector",
         parts,
