@@ -1,4 +1,4 @@
-"""`histo-anomaly cases`."""
+"""`histo-anomaly cases`, which sorts slides into cases, and lists the cases and their readings."""
 
 from __future__ import annotations
 
@@ -122,6 +122,7 @@ def _check_table_name(to: Path | None) -> None:
 
 
 def _receive(path: Path, is_confirmed: bool) -> None:
+    """Show what a .histocase file brings, and store it once the user confirms."""
     from napari_histo_anomaly.readings import Receiving
 
     receiving = Receiving(path)
@@ -131,6 +132,7 @@ def _receive(path: Path, is_confirmed: bool) -> None:
 
 
 def _confirm(what: str) -> bool:
+    """Ask whether to store something. Without a terminal to ask on, the answer is no."""
     can_ask = bool(sys.stdin and sys.stdin.isatty())
     if can_ask and typer.confirm(f"Store {what}?"):
         return True
@@ -139,6 +141,7 @@ def _confirm(what: str) -> bool:
 
 
 def _proposal(sources: list[Address], pattern: NamePattern | None) -> Proposal:
+    """Propose cases for the slides of a cohort's table, or else for whatever the sources hold."""
     from napari_histo_anomaly.batch import COHORT_TABLE, Worklist, is_cohort_table
     from napari_histo_anomaly.case.intake import propose
     from napari_histo_anomaly.cli.progress import progress_bar

@@ -1,4 +1,4 @@
-"""`histo-anomaly evaluate`."""
+"""`histo-anomaly evaluate`, which measures models on labelled patches or annotated slides."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`histo-anomaly export`."""
+"""`histo-anomaly export`, which writes the results of a slide, a case or a cohort to files."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ def export(
 
 
 def _export_dicom(subject: SlideReview | Case, place: Address) -> list[str]:
-    """Returns warnings of the slides that were left out."""
+    """Write or send the DICOM objects, and return a warning for each slide that was left out."""
     from napari_histo_anomaly.exports import DICOM_IDENTIFIES, export_dicom
 
     done = export_dicom(subject, place)
@@ -128,7 +128,7 @@ def _slide_warnings(subject: SlideReview | Case) -> Iterator[str]:
 
 
 def _report_warnings(subject: SlideReview | Case, version: int | None, has_pictures: bool) -> Iterator[str]:
-    """A signed report never changes, so it cannot itself say that it is out of date."""
+    """Warn of a signed report that is out of date, which it cannot itself say, or of a draft that lacks pictures."""
     from napari_histo_anomaly.case import Case
     from napari_histo_anomaly.exports import slides_not_at_hand
 
@@ -146,7 +146,7 @@ def _report_warnings(subject: SlideReview | Case, version: int | None, has_pictu
 
 
 def _export_cohort(source: Path, to: list[Path], only_tables: bool) -> bool:
-    """False if `source` is not a cohort."""
+    """Write a cohort's table of verdicts to each file in `to`. Return False if `source` is not a cohort."""
     from napari_histo_anomaly.batch import cohort_in, is_cohort_table, is_result_folder, write_study
 
     may_be_cohort = source.suffix.lower() == ".csv" or (source.is_dir() and not is_result_folder(source))
@@ -163,6 +163,7 @@ def _export_cohort(source: Path, to: list[Path], only_tables: bool) -> bool:
 
 
 def _slide_to_export(source: Address, moved: list[Address], mpp: str | None, opened: ExitStack) -> SlideReview:
+    """Open the review of a slide, or of a result folder. A folder's slide is opened only if it has `moved`."""
     from napari_histo_anomaly.batch import is_result_folder, read_result
     from napari_histo_anomaly.review import SlideReview
 
@@ -177,6 +178,7 @@ def _slide_to_export(source: Address, moved: list[Address], mpp: str | None, ope
 
 
 def _case_to_export(name: str, moved: list[Address], opened: ExitStack) -> Case:
+    """Load a case with the reviews of its slides. Slides of nodes that have no review yet are opened."""
     from napari_histo_anomaly.case import Case
     from napari_histo_anomaly.review import open_review
 
@@ -193,7 +195,7 @@ def _case_to_export(name: str, moved: list[Address], opened: ExitStack) -> Case:
 
 
 def _open(path: Address, mpp: str | None, opened: ExitStack) -> SlideReview:
-    """Without `mpp`, a slide gets the pixel size that it was reviewed at."""
+    """Open a slide's review. Without `mpp`, a slide gets the pixel size that it was reviewed at."""
     from napari_histo_anomaly.review import open_review, stored_info
     from napari_histo_anomaly.slide import open_slide, parse_mpp
 

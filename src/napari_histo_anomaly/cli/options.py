@@ -10,18 +10,20 @@ from napari_histo_anomaly.map_kinds import MAP_KINDS, Stain
 
 
 def parse_mpp(text: str) -> float:
+    """Read a pixel size. It wraps `slide.parse_mpp`, so that `--help` need not import the slide readers."""
     from napari_histo_anomaly import slide
 
     return slide.parse_mpp(text)
 
 
 def parse_stain(text: str) -> str:
-    """It takes "H&E" and "IHC" too, as users write them."""
+    """Read the name of a stain. It takes "H&E" and "IHC" too, as users write them."""
     name = "".join(filter(str.isalpha, text.lower()))
     return {"he": "he", "ihc": "immunostain", "immunostain": "immunostain", "other": "other"}.get(name, text)
 
 
 def parse_origin(text: str) -> str:
+    """Read where a GeoJSON file's coordinates start, as --geojson-origin gives it."""
     from napari_histo_anomaly.slide.annotations import ORIGIN
 
     if not ORIGIN.fullmatch(text.strip().lower()):
@@ -43,7 +45,7 @@ DeviceName = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:N o
 
 
 def model_options(stain: Stain | None = None) -> Iterable[Parameter]:
-    """An option for each kind of map, such as --detector, that names its model."""
+    """Make an option for each kind of map, such as --detector, that names its model."""
     for source, kind in MAP_KINDS.items():
         if stain not in (None, kind.stain):
             continue

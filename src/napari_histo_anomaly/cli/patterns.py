@@ -1,4 +1,4 @@
-"""Windows' shells leave `slides\\*.svs` for the program to expand."""
+"""Expands patterns such as `slides\\*.svs`, which Windows' shells leave to the program."""
 
 import glob
 import os.path
@@ -8,7 +8,10 @@ from napari_histo_anomaly.address import is_url
 
 
 def expanded(arguments: Iterable[str]) -> list[str]:
-    """A path that exists means itself. Brackets are never a pattern, or `node[1].tif` could scan `node1.tif`."""
+    """Replace each pattern among the arguments with the paths that match it.
+
+    A path that exists means itself. Brackets are never a pattern, or `node[1].tif` could scan `node1.tif`.
+    """
     return [path for argument in arguments for path in _matches(argument)]
 
 

@@ -1,4 +1,4 @@
-"""`histo-anomaly scan` and `histo-anomaly maps`."""
+"""`histo-anomaly scan`, which scans slides without a window, and `histo-anomaly maps`, which manages stored maps."""
 
 import signal
 from contextlib import suppress
@@ -111,7 +111,7 @@ def scan_one(slide: Address, out: Path, **options: Any) -> "Result":
 
 
 def _say_thorough_time(paths: list[Address], options: dict[str, Any]) -> None:
-    """Of several slides, the first that needs it is timed."""
+    """Say how long a thorough scan will take. Of several slides, the first that needs it is timed."""
     from napari_histo_anomaly.batch import estimate_thorough_scan
     from napari_histo_anomaly.review.wording import duration_text
 
@@ -126,6 +126,7 @@ def _say_thorough_time(paths: list[Address], options: dict[str, Any]) -> None:
 
 
 def _scan_many(paths: list[Address], out: Path, **options: Any) -> bool:
+    """Scan a cohort with a progress bar, and return whether every slide was scanned completely."""
     from napari_histo_anomaly.batch import COHORT_TABLE, scan_cohort
 
     with progress_bar() as bar:

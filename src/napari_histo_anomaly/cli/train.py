@@ -1,4 +1,4 @@
-"""`histo-anomaly train`."""
+"""`histo-anomaly train`, with a command for each kind of model."""
 
 import tomllib
 from functools import partial
@@ -279,6 +279,7 @@ app.command("patches")(train_patches)
 
 
 def _card_path(name: str | None, out: Path | None) -> Path:
+    """Find where a new model's card goes, from exactly one of --name and --out."""
     from napari_histo_anomaly.models import user_model_path
 
     if out and not name:
@@ -289,6 +290,7 @@ def _card_path(name: str | None, out: Path | None) -> Path:
 
 
 def _parsed(changes: list[str] | None) -> dict[str, Any]:
+    """Read the --set options. A value is TOML, or else plain text."""
     values = {}
     for change in changes or ():
         key, equals, text = (part.strip() for part in change.partition("="))

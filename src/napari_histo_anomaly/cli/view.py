@@ -1,4 +1,4 @@
-"""`histo-anomaly demo` and `histo-anomaly view`."""
+"""`histo-anomaly demo` and `histo-anomaly view`, which open the window."""
 
 from pathlib import Path
 from typing import Annotated

@@ -98,7 +98,7 @@ class Froc:
         self._last_of_each_score = np.flatnonzero(np.diff(scores, append=-np.inf))
 
     def curve(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """False positives a slide, and sensitivity, as the threshold falls."""
+        """Give the false positives a slide, and the sensitivity, as the threshold falls."""
         return self._curve(np.ones_like(self._lesions))
 
     @property
@@ -108,10 +108,11 @@ class Froc:
 
     @property
     def score(self) -> float:
+        """The mean of the sensitivities, by which CAMELYON16 ranks."""
         return float(np.mean(self.sensitivities))
 
     def intervals(self, seed: int = 0) -> tuple[tuple[float, float], list[tuple[float, float]]]:
-        """The 95% bootstrap intervals of the score and of the sensitivities.
+        """Estimate the 95% intervals of the score and of the sensitivities by bootstrap.
 
         Whole slides are resampled. Those with and without lesions are drawn separately, so every round has a lesion.
         """
@@ -124,6 +125,7 @@ class Froc:
         return central_95(rounds.mean(axis=1)), [central_95(column) for column in rounds.T]
 
     def _curve(self, copies: NDArray[np.intp]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Compute the curve with each slide counted as often as `copies` says."""
         weights = copies[self._slides]
         false, true = (np.cumsum(weights * kind)[self._last_of_each_score] for kind in (~self._is_hit, self._is_hit))
         return np.append(0, false) / copies.sum(), np.append(0, true) / (copies * self._lesions).sum()

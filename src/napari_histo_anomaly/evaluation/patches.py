@@ -19,7 +19,7 @@ from napari_histo_anomaly.training.progress import Task, TaskProgress
 def score_patches(
     model: ModelFile, patches: Patches, device: Device | str | None = "cpu"
 ) -> Task[dict[str, np.ndarray]]:
-    """Each of the model's scores, the default first. A second look judges every patch that is a candidate."""
+    """Compute each of a model's scores for the patches, the default first. A second look judges every candidate."""
     card = model.card
     patches.require(card.patch_px, card.mpp)
     engine, pixels = engine_for(model, choose_device(device)), centre(patches.pixels, card.patch_px)
@@ -39,6 +39,7 @@ def score_patches(
 
 
 def describe_auroc(labels: np.ndarray, scores: np.ndarray) -> str:
+    """Write the AUROC with its interval, or say why there is none."""
     if len(np.unique(labels)) < 2:
         return "no AUROC, since the patches are all of one class"
     low, high = auroc_interval(labels, scores)
@@ -46,5 +47,6 @@ def describe_auroc(labels: np.ndarray, scores: np.ndarray) -> str:
 
 
 def write_scores(path: Path, patches: Patches, columns: dict[str, np.ndarray]) -> None:
+    """Write a CSV file with each patch's path, label and scores."""
     rows = zip(patches.names, patches.labels.tolist(), *(values.tolist() for values in columns.values()), strict=True)
     write_csv(path, ["path", "label", *columns], rows)

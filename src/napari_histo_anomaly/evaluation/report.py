@@ -20,6 +20,7 @@ _COLUMNS = ("slide", "label", "score", "lesions", "lesions_found", "false_positi
 
 
 def save_evaluation(evaluation: SlideEvaluation, folder: Path) -> None:
+    """Write `figures.json`, `slides.csv` and whichever of the two curves the slides can give."""
     with writing(folder):
         for name in ("figures.json", "froc.png", "roc.png"):  # this run may not write them all
             (folder / name).unlink(missing_ok=True)
@@ -37,6 +38,7 @@ def save_evaluation(evaluation: SlideEvaluation, folder: Path) -> None:
 
 
 def describe(evaluation: SlideEvaluation) -> str:
+    """Write an evaluation's figures as lines for the terminal."""
     figures, default = evaluation.figures, evaluation.figures["at_threshold"]
     lines = [
         f"Slides: {figures['slides']}, of which {figures['tumour_slides']} with tumour",

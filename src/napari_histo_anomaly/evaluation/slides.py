@@ -17,23 +17,27 @@ from napari_histo_anomaly.training.progress import Task
 
 @dataclass(frozen=True)
 class SlideResult:
+    """How a model did on one slide."""
+
     name: str
     has_tumour: bool
     score: float
     """The highest point of the slide's map."""
     tally: LesionTally | None
-    """None for a slide that is left out of FROC."""
+    """The slide's hits and false positives, or None if it is left out of FROC."""
 
 
 @dataclass(frozen=True)
 class SlideEvaluation:
+    """How a model did on a set of slides, and the figures that follow from that."""
+
     model: ModelFile
     slides: list[SlideResult]
     seed: int = 0
 
     @cached_property
     def froc(self) -> Froc | None:
-        """None where no slide has a lesion that counts."""
+        """The FROC curve, or None if no slide has a lesion that counts."""
         return Froc(self._tallies) if any(each.lesions for each in self._tallies) else None
 
     @property
@@ -42,7 +46,7 @@ class SlideEvaluation:
 
     @property
     def labelled_scores(self) -> tuple[list[bool], list[float]] | None:
-        """None unless there are both normal and tumour slides."""
+        """Whether each slide has tumour, and its score. None unless there are both normal and tumour slides."""
         labels = [slide.has_tumour for slide in self.slides]
         return (labels, [slide.score for slide in self.slides]) if len(set(labels)) == 2 else None
 

@@ -48,6 +48,8 @@ _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]
 
 @dataclass(frozen=True)
 class _Annotation:
+    """One shape to export, with its name, its class and what is said of it."""
+
     name: str
     group: str
     outline_px: BaseGeometry
@@ -76,7 +78,7 @@ def write_geojson(state: ReviewState, path: Path, case: CaseSummary, origin: Coo
 
 
 def _by_region(annotations: list[_Annotation], regions: Sequence[Box]) -> list[list[_Annotation]]:
-    """Each annotation goes to the nearest region. An area that spans several is cut into their shares."""
+    """Sort the annotations into the nearest regions. An area that spans several is cut into their shares."""
     frames = [shapely.box(box.x, box.y, box.right, box.bottom) for box in regions]
     shares: list[list[_Annotation]] = [[] for _ in regions]
     for each in annotations:
@@ -92,6 +94,7 @@ def _by_region(annotations: list[_Annotation], regions: Sequence[Box]) -> list[l
 def _write_features(
     path: Path, annotations: list[_Annotation], corner_px: tuple[float, float], origin: CoordinateOrigin | None
 ) -> Path:
+    """Write a GeoJSON file whose coordinates count from `corner_px`, and which records any `origin`."""
     left_px, top_px = corner_px
     recorded = {ORIGIN_MEMBER: origin} if origin else {}
     features = [
@@ -113,6 +116,7 @@ def _write_features(
 
 
 def write_asap_xml(state: ReviewState, path: Path, case: CaseSummary) -> None:
+    """Write the outlines as ASAP's XML, counted from the corner of the whole image."""
     root = Element("ASAP_Annotations")
     annotations, groups = SubElement(root, "Annotations"), SubElement(root, "AnnotationGroups")
     for each in _annotations(state, case):
@@ -136,7 +140,7 @@ def write_asap_xml(state: ReviewState, path: Path, case: CaseSummary) -> None:
 
 
 def xml_text(text: str) -> str:
-    """The text without the characters that XML cannot hold."""
+    """Replace the characters that XML cannot hold with spaces."""
     return _NOT_IN_XML.sub(" ", text)
 
 

@@ -1,4 +1,4 @@
-"""The file's suffix picks the format. A new export needs a writer and one more row here."""
+"""Writes a slide or a case in the format that the file's suffix picks. A new export needs a writer and a row here."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +20,7 @@ from napari_histo_anomaly.storage import write_file
 
 
 class _Format(NamedTuple):
-    """It has a writer for one slide, or one that puts several slides into one file."""
+    """A format other than the report's: its title in menus, and its writer."""
 
     title: str
     write: Callable[..., list[Path] | None]
@@ -41,7 +41,7 @@ EXPORT_FORMATS = REPORT_FORMATS | {suffix: each.title for suffix, each in _FORMA
 
 
 def export_format(path: Path) -> str:
-    """The key in EXPORT_FORMATS that a file's name asks for."""
+    """Find the key in `EXPORT_FORMATS` that a file's name asks for."""
     for suffix in (*EXPORT_FORMATS, *_OTHER_SPELLINGS):
         if path.name.lower().endswith(suffix):
             return _OTHER_SPELLINGS.get(suffix, suffix)
@@ -93,6 +93,7 @@ def _has_content(state: ReviewState) -> bool:
 
 
 def _one_for_each(reviews: list[SlideReview], path: Path, suffix: str) -> list[Path]:
+    """Name a file for each slide, as in "case-2-node.geojson" for `path` "case.geojson"."""
     stem = path.name.rsplit(".", suffix.count("."))[0]
     names = (f"{stem}-{number}-{Path(review.info.name).stem}{suffix}" for number, review in enumerate(reviews, 1))
     return [path.with_name(name) for name in names]

@@ -12,6 +12,7 @@ from napari_histo_anomaly.storage import replacing
 
 
 def write_heatmap(state: ReviewState, path: Path) -> None:
+    """Write each map that has any scores as an image of one OME-TIFF file, with a pixel for each cell."""
     maps = {source: each for source, each in state.maps.items() if each.map.scored_mm2}
     if not maps:
         raise DataError(f"{state.info.name} has no heatmap yet. Scan it first.")

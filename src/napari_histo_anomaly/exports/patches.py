@@ -24,7 +24,10 @@ _CLASSES = {"benign": "normal", "tumour": "tumor"}
 
 
 def export_patches(subject: SlideReview | Case, folder: str | PathLike[str]) -> Counter[str]:
-    """Write `normal/` and `tumor/`, in place of these slides' earlier patches. Returns how many each class got."""
+    """Write the patches under verdicts into `normal/` and `tumor/`, and return how many each class got.
+
+    They replace the same slides' earlier patches.
+    """
     # The detector must not learn what an immunostain looks like.
     reviews = [each for each in reviews_of(subject) if each.state.staining.stain == DETECTOR.stain]
     if not any(item.call in _CLASSES for review in reviews for item in review.state.items):
@@ -40,7 +43,7 @@ def export_patches(subject: SlideReview | Case, folder: str | PathLike[str]) -> 
 
 
 def patch_boxes(verdicts: Sequence[Verdict], card: Card, most: int) -> list[tuple[Verdict, list[Box]]]:
-    """Each tumour or benign verdict with up to `most` patches. Benign ones keep clear of anything still suspect."""
+    """Place up to `most` patches on each tumour or benign verdict. Benign ones keep clear of anything still suspect."""
     patch_um = card.patch_px * card.mpp
     suspect = shapely.union_all([each.outline for each in verdicts if each.call != "benign"]).buffer(patch_um / 2)
 
@@ -55,7 +58,7 @@ def patch_boxes(verdicts: Sequence[Verdict], card: Card, most: int) -> list[tupl
 
 
 def _record_resolution(folder: Path, mpp: float) -> None:
-    """Training reads this file, and one folder must not mix resolutions."""
+    """Write the patches' resolution into `patches.json` for training, and refuse a folder that states another."""
     path, statement = folder / "patches.json", json.dumps({"mpp": mpp})
     with replacing(path) as scratch:
         if path.exists() and path.read_bytes() != statement.encode():
@@ -64,6 +67,7 @@ def _record_resolution(folder: Path, mpp: float) -> None:
 
 
 def _write_slide(review: SlideReview, card: Card, folder: Path) -> Iterator[str]:
+    """Write one slide's patches, and yield the class of each."""
     assert review.slide
     prefix = f"verdict-{review.info.fingerprint[:16]}"
     with writing(folder):
@@ -85,7 +89,7 @@ def _write_slide(review: SlideReview, card: Card, folder: Path) -> Iterator[str]
 
 
 def _centres(verdict: Verdict, least_step_um: float, most: int) -> list[list[float]]:
-    """The verdict's own point, and a grid of others inside its outline."""
+    """List the verdict's own point, and a grid of others inside its outline."""
     step_um = max(least_step_um, (verdict.outline.area / most) ** 0.5)
     left, top, right, bottom = verdict.outline.bounds
     grid = np.mgrid[left + step_um / 2 : right : step_um, top + step_um / 2 : bottom : step_um].reshape(2, -1).T

@@ -1,4 +1,4 @@
-"""What an export covers, as it stands now and, where need be, with its pixels."""
+"""The slides and findings that an export covers, brought up to date and opened where their pixels are needed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from napari_histo_anomaly.review.store.records import DRAWN
 
 
 def reviews_of(subject: SlideReview | Case) -> list[SlideReview]:
-    """The reviews to export, with all that any scan has found so far. A closed slide gets its stored maps."""
+    """List the reviews to export, with all that any scan has found so far. A closed slide gets its stored maps."""
     if not (reviews := subject.reviews if isinstance(subject, Case) else [subject]):
         assert isinstance(subject, Case)
         raise DataError(f'No slide of the case "{subject.accession}" has been opened yet. Open it in the window first.')
@@ -24,7 +24,7 @@ def reviews_of(subject: SlideReview | Case) -> list[SlideReview]:
 
 @contextmanager
 def with_pixels(review: SlideReview) -> Iterator[SlideReview]:
-    """The review itself, or the same one with its slide opened."""
+    """Give a review whose slide is open: the review itself, or a copy for which the slide is opened meanwhile."""
     if review.slide:
         yield review
     else:
@@ -33,7 +33,7 @@ def with_pixels(review: SlideReview) -> Iterator[SlideReview]:
 
 
 def exported_items(state: ReviewState) -> list[Item]:
-    """Every item in the order of the labels, with the open findings that the sliders hide."""
+    """List every item in the order of the labels, with the open findings that the sliders hide."""
     return sorted(
         state.items + state.hidden,
         key=lambda item: (not item.kind.finds_tumour, item.source == DRAWN, item.source, label_order(item)),

@@ -21,6 +21,7 @@ _UNOPENED = "This slide has not been opened."
 
 
 def write_table(reviews: Sequence[SlideReview], path: Path) -> None:
+    """Write a CSV file with a row for each finding, verdict, doubtful region and gap in the scans of some slides."""
     case = Case.of(reviews[0], reviews).summary(align=False)
     rows = [(review.info.fingerprint, row) for review in reviews for row in _rows(review.state, case)]
     if len(reviews) == len(case.states):  # a table of the whole case must show the slides that nobody has read

@@ -9,12 +9,15 @@ BOOTSTRAP_ROUNDS = 1000
 
 
 def auroc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The chance that a positive outscores a negative. A tie counts as half."""
+    """Compute the area under the ROC curve: the chance that a positive outscores a negative. A tie counts as half."""
     return _area(*_counts_by_score(labels, scores))
 
 
 def auroc_interval(labels: ArrayLike, scores: ArrayLike, seed: int = 0) -> tuple[float, float]:
-    """The 95% bootstrap interval. Each class is resampled separately, so that every round has both."""
+    """Estimate the AUROC's 95% interval by bootstrap.
+
+    Each class is resampled separately, so that every round has both.
+    """
     counts = _counts_by_score(labels, scores)
     rng = np.random.default_rng(seed)
     ranks = [np.repeat(np.arange(count.size), count) for count in counts]
@@ -27,18 +30,19 @@ def auroc_interval(labels: ArrayLike, scores: ArrayLike, seed: int = 0) -> tuple
 
 
 def roc_curve(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The false and true positive rates as the threshold falls, from (0, 0) to (1, 1)."""
+    """Compute the false and true positive rates as the threshold falls, from (0, 0) to (1, 1)."""
     negatives, positives = (np.cumsum([0, *count[::-1]]) / count.sum() for count in _counts_by_score(labels, scores))
     return negatives, positives
 
 
 def central_95(samples: ArrayLike) -> tuple[float, float]:
+    """Find the range that holds the central 95% of the samples."""
     low, high = np.percentile(np.asarray(samples, float), [2.5, 97.5])
     return float(low), float(high)
 
 
 def _counts_by_score(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """How many negatives and how many positives have each distinct score, lowest score first."""
+    """Count the negatives and the positives that have each distinct score, lowest score first."""
     positive = np.asarray(labels, bool).ravel()
     values = np.asarray(scores, float).ravel()
     if positive.all() or not positive.any():

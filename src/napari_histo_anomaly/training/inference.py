@@ -29,12 +29,12 @@ def infer_several(
 def infer(
     compute: Callable[[Tensor], Tensor], patches: np.ndarray, device: torch.device | str, message: str
 ) -> Task[Tensor]:
-    """The same as `infer_several`, for a function with one output."""
+    """Apply `compute` to all the patches in batches, and gather its one output on the CPU."""
     return (yield from infer_several(lambda pixels: [compute(pixels)], patches, device, message))[0]
 
 
 def patch_channels(network: Network, pixels: np.ndarray, patch_px: int, message: str) -> Task[np.ndarray]:
-    """Channels x patches, for the centre of each patch."""
+    """Run a network on the centre of each patch, and return channels x patches."""
     channels = yield from infer(network, centre(pixels, patch_px), next(network.parameters()).device, message)
     return channels.flatten(1).T.numpy()
 
@@ -42,7 +42,10 @@ def patch_channels(network: Network, pixels: np.ndarray, patch_px: int, message:
 def second_look_tokens(
     second_look: SecondLook, patches: np.ndarray, rows: np.ndarray, share: float = TELLING_SHARE
 ) -> Task[np.ndarray]:
-    """One token for each of these rows of `patches`. It runs on the CPU, with a thread for each core."""
+    """Describe each of these rows of `patches` by one token of the second look.
+
+    It runs on the CPU, with a thread for each core.
+    """
     tokens = np.empty((len(rows), second_look.head.weights.shape[1] - 1), np.float32)
     with ThreadPoolExecutor(torch.get_num_threads(), "second-look") as pool:
         for start in range(0, len(rows), BATCH):

@@ -9,6 +9,8 @@ from napari_histo_anomaly.models import ModelFile
 
 @dataclass(frozen=True)
 class TaskProgress:
+    """One report from a long task: which step it is at, and how far that has got."""
+
     fraction: float
     """How much of the step named by `message` is done."""
     message: str
@@ -18,6 +20,7 @@ class TaskProgress:
 
 Result = TypeVar("Result")
 Task = Generator[TaskProgress, None, Result]
+"""A long task, which yields its progress and returns its result."""
 
 
 def run_silently(task: Task[Result], on_progress: Callable[[TaskProgress], object] = lambda _: None) -> Result:

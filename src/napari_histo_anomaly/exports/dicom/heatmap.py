@@ -17,6 +17,7 @@ TILE_PX = 256
 
 
 def heatmap_of(state: ReviewState, snapshot: MapSnapshot, region: ReferencedImage) -> hd.pm.ParametricMap:
+    """Make the Parametric Map of the part of a tumour map that lies in one region."""
     grid, title = snapshot.map.grid, snapshot.map.card.kind.legend
     factors = _factors(region, grid.cell_um)
     cols, rows = (
@@ -46,7 +47,10 @@ def heatmap_of(state: ReviewState, snapshot: MapSnapshot, region: ReferencedImag
 
 
 def _trusted_scores(state: ReviewState, snapshot: MapSnapshot) -> np.ndarray:
-    """A low score is left out too where it means nothing, as under blur or ink that nobody has cleared."""
+    """Give the map's scores, with NaN where there is none.
+
+    A low score is left out too where it means nothing, as under blur or ink that nobody has cleared.
+    """
     grid = snapshot.map.grid
     scores = np.where(snapshot.coverage.states == CellState.SCORED, snapshot.scores.values, np.nan).astype(np.float32)
     doubtful = shapely.union_all([state.unscored(), *(each.outline for each in state.doubtful if each.is_open)])
@@ -58,7 +62,7 @@ def _trusted_scores(state: ReviewState, snapshot: MapSnapshot) -> np.ndarray:
 
 
 def _factors(region: ReferencedImage, cell_um: float) -> tuple[float, float]:
-    """How many of the image's pixels one of the heatmap's spans. It is at least as fine as the map.
+    """Choose how many of the image's pixels one of the heatmap's spans. It is at least as fine as the map.
 
     Slim may hide an overlay whose spacing is that of no level, so it takes a level's where that is not too large.
     """

@@ -19,7 +19,7 @@ _NOT_SCORED = Code("NOT_SCORED", "99HISTOANOMALY", "Tissue that was not scored")
 
 
 def outlines_of(state: ReviewState, region: ReferencedImage) -> hd.ann.MicroscopyBulkSimpleAnnotations | None:
-    """Its points are pixels of the region's finest image. None if there is nothing to outline there."""
+    """Make the annotations of one region, in pixels of its finest image. None if there is nothing to outline there."""
     groups: list[hd.ann.AnnotationGroup] = []
 
     def add(label: str, category: Code, kind: Code, polygons: list[np.ndarray], colour: Any, **more: Any) -> None:
@@ -53,7 +53,10 @@ def outlines_of(state: ReviewState, region: ReferencedImage) -> hd.ann.Microscop
 
 
 def _polygons(outline_um: BaseGeometry, region: ReferencedImage) -> list[np.ndarray]:
-    """The part of an outline that lies in the region. DICOM wants open rings, clockwise as seen on the glass."""
+    """Cut out the part of an outline that lies in the region.
+
+    DICOM wants open rings, clockwise as seen on the glass.
+    """
     outline = shapely.transform(outline_um, lambda points: (points - region.corner_um) / region.step_um)
     inside = outline & shapely.box(0, 0, region.width_px, region.height_px)
     row_x, row_y, _, col_x, col_y, _ = region.orientation
@@ -62,7 +65,7 @@ def _polygons(outline_um: BaseGeometry, region: ReferencedImage) -> list[np.ndar
 
 
 def _without_holes(shape: BaseGeometry) -> Iterator[shapely.Polygon]:
-    """DICOM's polygons have no holes, so one with holes is cut through them, the middle one first."""
+    """Split a shape into polygons without holes, as DICOM needs, by cutting through each hole, the middle one first."""
     for part in shapely.get_parts(shape):
         if not isinstance(part, shapely.Polygon) or not part.area:
             continue

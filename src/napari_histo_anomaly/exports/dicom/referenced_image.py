@@ -22,7 +22,7 @@ Made = TypeVar("Made", bound=hd.SOPClass)
 
 
 class ReferencedImage:
-    """Its finest image, with the places in it that the slide's micrometres stand for."""
+    """The finest DICOM image of one scanned region: where it lies on the slide and on the glass, and its header."""
 
     def __init__(self, info: SlideInfo, box: Box, levels: Plane) -> None:
         """`box` is where the region lies among the slide's level-0 pixels."""
@@ -59,7 +59,10 @@ class ReferencedImage:
         return made
 
     def _header_for_highdicom(self) -> Any:
-        """The header as highdicom needs it. Converters leave out what it asks for, and write values that it refuses."""
+        """Copy and complete the header.
+
+        Converters leave out what highdicom asks for, and write values that it refuses.
+        """
         image, (x_mm, y_mm, z) = deepcopy(self._stated), self.origin
         offsets = {f"{axis}OffsetInSlideCoordinateSystem": at for axis, at in zip("XYZ", (x_mm, y_mm, z), strict=True)}
         measures = dataset_of(PixelSpacing=[um / 1000 for um in self.spacing_um[::-1]])

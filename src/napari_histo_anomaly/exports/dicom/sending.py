@@ -24,6 +24,8 @@ DICOM_IDENTIFIES = (
 
 
 class DicomExport(NamedTuple):
+    """What a DICOM export has written, and what it has left out."""
+
     written: list[str]
     """The files, or the names of the objects that the archive has confirmed."""
     notes: list[str]
@@ -52,7 +54,7 @@ def export_dicom(subject: SlideReview | Case, place: AddressLike) -> DicomExport
 
 
 def _objects(review: SlideReview) -> Iterator[tuple[str, Dataset | None]]:
-    """Each object that a DICOM slide can have, by name. It is None if there is nothing to put in it."""
+    """Make each object that a DICOM slide can have, with its name. It is None if there is nothing to put in it."""
     from napari_histo_anomaly.exports.dicom.heatmap import heatmap_of
     from napari_histo_anomaly.exports.dicom.outlines import outlines_of
     from napari_histo_anomaly.exports.dicom.referenced_image import ReferencedImage

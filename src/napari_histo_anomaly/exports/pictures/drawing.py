@@ -28,13 +28,13 @@ def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def thumbnail(slide: Slide, item: Item, side_px: int = 160) -> np.ndarray:
-    """An item with its outline and a little of its surroundings, as RGB bytes."""
+    """Draw an item with its outline and a little of its surroundings, as RGB bytes."""
     colour = colour_of(item.call, item.source)
     return np.asarray(close_up(slide, *framed(item.outline), side_px, item.outline, colour))
 
 
 def framed(outline_um: BaseGeometry) -> tuple[tuple[float, float], float]:
-    """The centre and side of a square that shows a whole outline."""
+    """Find the centre and the side of a square that shows a whole outline."""
     left, top, right, bottom = outline_um.bounds
     return ((left + right) / 2, (top + bottom) / 2), 1.1 * max(right - left, bottom - top) + 2 * _SURROUNDINGS_UM
 
@@ -48,7 +48,7 @@ def close_up(
     colour: RGB,
     remarks: Iterable[Remark] = (),
 ) -> Image.Image:
-    """A square of tissue with an outline on it."""
+    """Draw a square of tissue with an outline on it."""
     mpp = span_um / side_px
     box = Box.around(*centre_um, side_px, mpp)
     picture = _tissue(slide, box, mpp)
@@ -62,7 +62,7 @@ def close_up(
 def field_picture(
     slide: Slide, frame_um: shapely.Polygon, caption: str = "", width_px: int = 1200, remarks: Iterable[Remark] = ()
 ) -> Image.Image:
-    """A field of view with a scale bar. The frame's corners go clockwise on screen from the top left."""
+    """Draw a field of view with a scale bar. The frame's corners go clockwise on screen from the top left."""
     top_left, top_right, bottom_right, bottom_left = corners = shapely.get_coordinates(frame_um)[:4]
     mpp = float(np.hypot(*(top_right - top_left))) / width_px
     height_px = max(1, round(np.hypot(*(bottom_left - top_left)) / mpp))
@@ -96,7 +96,10 @@ def _tissue(slide: Slide, box: Box, mpp: float) -> Image.Image:
 def draw_outline(
     draw: ImageDraw.ImageDraw, outline_um: BaseGeometry, corner_px: tuple[int, int], mpp: float, colour: RGB
 ) -> None:
-    """A casing keeps the line visible on any stain, and in grey print."""
+    """Draw an outline on a picture whose corner lies at `corner_px`.
+
+    A black or white edge keeps the line visible on any stain, and in grey print.
+    """
     width_px = 2 if draw.im.size[0] >= _LARGE_PICTURE_PX else 1
     for ring in shapely.get_rings(shapely.get_parts(outline_um)):
         points = (shapely.get_coordinates(ring) / mpp - corner_px).ravel().tolist()
@@ -105,7 +108,7 @@ def draw_outline(
 
 
 def numbered_texts(remarks: Iterable[Remark]) -> dict[str, Remark]:
-    """A slide's remarks that have text, by the label that stands for a text that a picture cannot show."""
+    """Label a slide's remarks that have text as "Text 1" and so on. A label stands in for a text that fits no tag."""
     return {f"Text {number}": each for number, each in enumerate((each for each in remarks if each.text), 1)}
 
 
@@ -137,7 +140,7 @@ def draw_remarks(picture: Image.Image, remarks: Iterable[Remark], to_px: Callabl
 def draw_tag(
     draw: ImageDraw.ImageDraw, centre: tuple[float, float], text: str, colour: RGB, size: tuple[int, int]
 ) -> None:
-    """Text on a coloured plate, moved if need be to stay on a picture of `size`."""
+    """Draw text on a coloured plate, moved if need be to stay on a picture of `size`."""
     half_width, half_height = font().getlength(text) / 2 + 6, 12
     x = max(half_width, min(centre[0], size[0] - half_width))
     y = max(half_height, min(centre[1], size[1] - half_height))
@@ -146,6 +149,7 @@ def draw_tag(
 
 
 def draw_scale_bar(picture: Image.Image, mpp: float) -> None:
+    """Draw a bar of a round length in the bottom left corner, up to a quarter of the picture wide."""
     fitting = (length for length in _BAR_LENGTHS_UM if length / mpp <= picture.width / 4)
     length_um = max(fitting, default=_BAR_LENGTHS_UM[0])
     draw, bottom = ImageDraw.Draw(picture), picture.height - 12

@@ -17,7 +17,7 @@ from napari_histo_anomaly.slide import Slide
 def other_section(
     node: Node, matcher: SectionMatcher, open_slides: Mapping[str, Slide], side_px: int
 ) -> tuple[Image.Image, str] | None:
-    """The place of the node's largest deposit, turned to lie as the deposit does, and a caption.
+    """Draw the place of a node's largest deposit on another section, turned to lie alike, and name that section.
 
     A section of another stain is preferred. None if no aligned section is at hand.
     """

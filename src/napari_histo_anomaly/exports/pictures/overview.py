@@ -35,6 +35,8 @@ _TAG_OFFSETS_PX = np.array([(x * reach, y * reach) for reach in (24, 50) for y i
 
 
 class Marker(NamedTuple):
+    """A finding's point on the overview, with its label and colour."""
+
     text: str
     x_um: float
     y_um: float
@@ -45,7 +47,7 @@ _backdrops: WeakKeyDictionary[Slide, dict[int, Image.Image]] = WeakKeyDictionary
 
 
 def backdrop(slide: Slide, side_px: int | None = None) -> Image.Image:
-    """The tissue under an overview. It is made once for each open slide, so it can be made ahead."""
+    """Give the picture of tissue under an overview. It is made once for each open slide, so it can be made ahead."""
     side_px = side_px or _side_px(slide)
     made = _backdrops.setdefault(slide, {})
     if side_px not in made:
@@ -57,7 +59,7 @@ def backdrop(slide: Slide, side_px: int | None = None) -> Image.Image:
 def overview(
     slide: Slide, maps: Iterable[SlideMap], findings: Iterable[Finding], doubts: Doubts | None = None
 ) -> Image.Image:
-    """The overview of a scan that nobody has reviewed, at the models' own thresholds."""
+    """Draw the overview of a scan that nobody has reviewed, at the models' own thresholds."""
     markers = [
         Marker(f"{MAP_KINDS[each.source].label_prefix}{each.rank}", each.x_um, each.y_um, colour_of(None, each.source))
         for each in sorted(findings, key=lambda each: each.rank)
@@ -67,7 +69,7 @@ def overview(
 
 
 def _side_px(slide: Slide) -> int:
-    """A small slide gets a small picture, which would otherwise take a third of its scan."""
+    """Choose the overview's longer side. A small slide gets a small one, which would else take a third of its scan."""
     return round(np.clip(max(slide.size_um) / _FINEST_UM_PER_PX, _LEAST_SIDE_PX, _SIDE_PX))
 
 
@@ -82,7 +84,10 @@ def draw_overview(
     numbered: int = 60,
     remarks: Iterable[Remark] = (),
 ) -> Image.Image:
-    """The first markers get their numbers and the rest a dot. `key` adds lines to the legend."""
+    """Draw a whole slide with its heatmaps, markers and nodes, over a legend.
+
+    The first `numbered` markers get their labels, and the rest only a dot. `key` adds lines to the legend.
+    """
     picture, um_per_px = backdrop(slide, side_px).copy(), max(slide.size_um) / side_px
 
     heatmaps = sorted(heatmaps, key=lambda heatmap: list(MAP_KINDS).index(heatmap[0].card.source), reverse=True)
@@ -106,6 +111,7 @@ def draw_overview(
 
 
 def _sampled(cells: np.ndarray, picture: Image.Image, cells_per_px: float) -> np.ndarray:
+    """Look up the cell under each pixel of the picture."""
     rows, cols = (
         np.minimum(((np.arange(length_px) + 0.5) * cells_per_px).astype(np.intp), length - 1)
         for length_px, length in zip(picture.size[::-1], cells.shape, strict=True)
@@ -114,6 +120,7 @@ def _sampled(cells: np.ndarray, picture: Image.Image, cells_per_px: float) -> np
 
 
 def _draw_heat(picture: Image.Image, um_per_px: float, slide_map: SlideMap, criteria: Criteria) -> tuple[RGB, str]:
+    """Lay one heatmap over the picture, and return its line of the legend."""
     source = slide_map.card.source
     values = _sampled(slide_map.score(criteria.score), picture, um_per_px / slide_map.grid.cell_um)
     heat = Image.fromarray(heat_rgba(values, source, criteria.threshold))
@@ -123,6 +130,7 @@ def _draw_heat(picture: Image.Image, um_per_px: float, slide_map: SlideMap, crit
 
 
 def _draw_gaps(picture: Image.Image, um_per_px: float, slide_map: SlideMap) -> list[tuple[RGB, str]]:
+    """Hatch the tissue that was not scored or is unreadable, and return its lines of the legend."""
     state = _sampled(slide_map.state, picture, um_per_px / slide_map.grid.cell_um)
     y, x = np.ogrid[: picture.height, : picture.width]
     legend = []
@@ -138,7 +146,10 @@ def _draw_gaps(picture: Image.Image, um_per_px: float, slide_map: SlideMap) -> l
 
 
 def _draw_doubts(picture: Image.Image, um_per_px: float, doubts: Doubts) -> tuple[RGB, str]:
-    """Dots, which leave the fault under them in view. The largest regions are named."""
+    """Mark doubtful tissue with dots, which leave the fault in view, and return its line of the legend.
+
+    The largest regions are named.
+    """
     is_doubtful = _sampled(doubts.causes, picture, um_per_px / doubts.grid.cell_um) > 0
     y, x = np.ogrid[: picture.height, : picture.width]
     dots = np.where((x % 8 < 3) & (y % 8 < 3), np.uint8(255), np.uint8(50))

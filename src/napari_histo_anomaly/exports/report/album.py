@@ -48,7 +48,7 @@ class Album(ExitStack):
         return False
 
     def largest_deposit(self, node: Node) -> tuple[tuple[bytes, bytes], str]:
-        """Draw a node's largest deposit whole, and then in detail or else its place on another section.
+        """Draw a node's largest deposit whole, and then its place on another section or else a detail of it.
 
         The text names that other section, and is empty for a detail.
         """

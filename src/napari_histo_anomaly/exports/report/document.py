@@ -93,6 +93,7 @@ class Gallery:
 
 
 ReportElement = Heading | Paragraph | Points | Notice | Headline | Table | Gallery
+"""Anything that a report's body or appendix is made of. The templates know each by its lower-cased class name."""
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,12 @@ class Report:
     """All the words and pictures of a case's report. It holds no live object, and nothing in it changes."""
 
     title: str
-    """Names the case, on every page."""
+    """The title, which names the case on every page."""
     status: str
-    """Such as "Draft, not signed" or "Amended report, version 2", on every page."""
+    """The status on every page, such as "Draft, not signed" or "Amended report, version 2"."""
     is_draft: bool
     intended_use: str
     at: datetime
     body: tuple[ReportElement, ...]
     appendix: tuple[ReportElement, ...]
-    """Empty unless the audit appendix was asked for."""
+    """The audit appendix, which is empty unless it was asked for."""

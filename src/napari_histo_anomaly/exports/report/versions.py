@@ -76,12 +76,16 @@ def _is_at_hand(info: SlideInfo) -> bool:
 
 
 def _with_album(reviews: Sequence[SlideReview]) -> tuple[CaseSummary, Album]:
-    """The stage is always the whole case's, even when only one of its slides is shown."""
+    """Summarise the slides' case, and make an album of them.
+
+    The stage is always the whole case's, even when only one of its slides is shown.
+    """
     case = Case.of(reviews[0], reviews)
     return case.summary(), Album(reviews, case.levels)
 
 
 def _next_issue(case: CaseSummary, signer: str = "") -> Issue:
+    """Describe the case's next version, with what it amends. Without a signer it is a draft."""
     signing, amendment = case.signing, None
     if signing.amendment and signing.latest:
         facts = json.loads(signed_document(case.key, signing.latest.number, _FACTS))
@@ -94,7 +98,7 @@ def _name(suffix: str, audit: bool) -> str:
 
 
 def _packed(files: Mapping[str, bytes]) -> bytes:
-    """One stream for all, so that a picture that two neighbours share is stored once."""
+    """Compress files as one stream, so that a picture that two neighbours share is stored once."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:xz", preset=2) as archive:
         for name, content in files.items():
@@ -105,6 +109,7 @@ def _packed(files: Mapping[str, bytes]) -> bytes:
 
 
 def _stored(case_key: str, version: int, suffix: str, audit: bool) -> bytes:
+    """Read one form of a signed version."""
     with tarfile.open(fileobj=io.BytesIO(signed_document(case_key, version, _FORMS))) as archive:
         file = archive.extractfile(_name(suffix, audit))
         assert file is not None

@@ -41,9 +41,11 @@ _LABEL_COLUMNS = {
 
 @dataclass(frozen=True)
 class AnnotatedSlide:
+    """A slide, with the tumour that is outlined on it."""
+
     path: Address
     tumour: shapely.Geometry
-    """In micrometres, and empty for a normal slide."""
+    """The outlined tumour in micrometres. It is empty for a normal slide."""
     mpp: float | None = None
     """The pixel size that the user gave in place of the file's."""
 
@@ -65,7 +67,7 @@ def annotated_slides(
     geojson_origin: CoordinateOrigin | None = None,
     exclude: Iterable[str] = (),
 ) -> list[AnnotatedSlide]:
-    """The slides in `paths`, each with the annotation file of its name in `annotations`, or else beside it.
+    """Pair each slide in `paths` with the annotation file of its name in `annotations`, or else beside it.
 
     A slide without outlined tumour must be called normal: by the table of `labels`, by lying in a folder named
     `normal`, or by `unannotated_normal`. Those named in `exclude` are left out. Everything is checked here, before
@@ -109,7 +111,7 @@ def annotated_slides(
 
 
 def scan_whole_slide(slide: Slide, model: ModelFile, device: str | None, message: str) -> Task[SlideMap]:
-    """The slide's whole map, after scanning whatever is not stored yet."""
+    """Scan whatever of a slide's map is not stored yet, and return the whole map."""
     slide_map = open_map(slide, model)
     with closing(scan_blocks(slide, [slide_map], device)) as blocks:
         for progress in blocks:
@@ -130,6 +132,7 @@ def _by_name(paths: Iterable[Address]) -> dict[str, Address]:
 
 
 def _read_labels(table: Path, slides: Mapping[str, Address]) -> dict[Address, Label]:
+    """Read each slide's label from a table, which must give it exactly one."""
     meanings = {word: label for label, words in _LABEL_WORDS.items() for word in words}
     stated: dict[Address, set[Label]] = defaultdict(set)
     for line, cells in read_table(table, _LABEL_COLUMNS, header_optional=True):
@@ -148,6 +151,7 @@ def _read_labels(table: Path, slides: Mapping[str, Address]) -> dict[Address, La
 def _tumour_um(
     slide: Slide, files: list[Path], roles: Mapping[str, AnnotationRole] | None, origin: CoordinateOrigin | None
 ) -> shapely.Geometry:
+    """Join the tumour that a slide's annotation files outline, in micrometres."""
     slide.require_pixel_size()
     found = [annotations_on(slide, file, origin) for file in files] if len(slide.scenes) > 1 or len(files) < 2 else []
     if len({each.offset_px for each in found}) < len(files):  # only a region may have a file of its own
@@ -168,6 +172,7 @@ def _outlined_um(
 
 
 def _check_label(slide: AnnotatedSlide, label: Label | None, file: str) -> None:
+    """Refuse a slide whose label contradicts its outlines, or that has neither a label nor outlined tumour."""
     if slide.has_tumour:
         if label == "normal":
             raise DataError(f"{slide.path} is called normal, but {file} outlines tumour on it. Correct one of them.")

@@ -1,4 +1,4 @@
-"""The ways in which the same tissue differs between laboratories and scanners.
+"""Augmentation: random changes to patches, like those between laboratories and scanners.
 
 Pixels are N x 3 x side x side floats from 0 to 255. All the work is done on their device, with torch's random numbers.
 """
@@ -23,14 +23,17 @@ _JPEG_BLOCK = 8
 
 
 class Augmentation(Strict):
+    """A recipe's settings for how often and how much the training patches are changed."""
+
     stain: float = Field(default=1.0, ge=0, le=2)
     """How far colours stray; 1 spans most laboratories."""
     darkness: float = Field(default=0.15, ge=0, le=1)
     """The spread of the logarithm of the optical density, at a `stain` of 1."""
     zoom: float = Field(default=0.15, ge=0, le=0.5)
+    """About the largest change of scale, as a logarithm."""
     shift_px: int = Field(default=4, ge=0, le=32)
     rotated_share: float = Field(default=0, ge=0, le=1)
-    """How many patches are rotated by any angle. All are flipped and turned by right angles."""
+    """The share of the patches that are rotated by any angle. All are flipped and turned by right angles."""
     blur_share: float = Field(default=0.35, ge=0, le=1)
     blur_px: float = Field(default=1.0, ge=0.4, le=8)
     """The largest sigma of the blur. Slight blur is the commonest."""
@@ -38,31 +41,31 @@ class Augmentation(Strict):
 
 
 def augment(pixels: Tensor, how: Augmentation) -> Tensor:
-    """Another view of each patch."""
+    """Turn, zoom, shift, refocus, restain and compress each patch at random."""
     if len(rows := _some_rows(pixels, how.rotated_share)):
         pixels = pixels.index_copy(0, rows, rotated(pixels[rows]))
     return _recoloured(_resampled(pixels, how), how)
 
 
 def reimaged(pixels: Tensor, how: Augmentation) -> Tensor:
-    """Each patch as another laboratory might show it. Nothing moves, so a mask of the patch still fits."""
+    """Refocus, restain and compress each patch at random. Nothing moves, so a mask of the patch still fits."""
     focus = _focus(torch.arange(float(pixels.shape[-1]), device=pixels.device), len(pixels), how)
     return _recoloured((focus @ pixels @ focus.mT).clamp_(0, 255), how)
 
 
 def middle(pixels: Tensor, side_px: int) -> Tensor:
-    """The central square of each patch."""
+    """Cut the central square from each patch."""
     start = (pixels.shape[-1] - side_px) // 2
     return pixels[..., start : start + side_px, start : start + side_px]
 
 
 def turned(patches: np.ndarray, turn: int) -> np.ndarray:
-    """One of the eight flips and quarter turns of N x side x side x 3 bytes; 0 leaves them as they are."""
+    """Apply one of the eight flips and quarter turns to N x side x side x 3 bytes. Turn 0 leaves them as they are."""
     return np.rot90(patches[:, :, ::-1] if turn % 2 else patches, turn // 2 + turn % 2, (1, 2))
 
 
 def rotated(pixels: Tensor, shift_px: float = 0) -> Tensor:
-    """Each patch at any angle, and moved by up to `shift_px`. Mirror images fill what that uncovers."""
+    """Rotate each patch by a random angle, and move it by up to `shift_px`. Mirror images fill what that uncovers."""
     angle = _uniform(pixels, 0, 2 * math.pi, len(pixels))
     right, down = _uniform(pixels, -1, 1, 2, len(pixels)) * 2 * shift_px / pixels.shape[-1]
     matrices = torch.stack([angle.cos(), -angle.sin(), right, angle.sin(), angle.cos(), down], dim=1)
@@ -71,7 +74,7 @@ def rotated(pixels: Tensor, shift_px: float = 0) -> Tensor:
 
 
 def grafted(hosts: Tensor, grafts: Tensor) -> Tensor:
-    """Each host with a blob of another patch set into it, as at the edge of a deposit."""
+    """Set a blob of each graft into its host patch, as at the edge of a deposit."""
     hills = functional.interpolate(_normal(hosts, len(hosts), 1, 3, 3), hosts.shape[2:], mode="bicubic")
     return torch.lerp(hosts, grafts, torch.sigmoid(20 * (hills - _uniform(hosts, -0.2, 0.6, len(hosts), 1, 1, 1))))
 
@@ -110,7 +113,7 @@ def _resampled(pixels: Tensor, how: Augmentation) -> Tensor:
 
 
 def _focus(axis: Tensor, groups: int, how: Augmentation) -> Tensor:
-    """For each group, a matrix that blurs along an axis, or sharpens as some scanners do, or does nothing."""
+    """Make a matrix for each group that blurs along an axis, or sharpens as some scanners do, or does nothing."""
     size = (groups, 1, 1, 1)
     sigma = 0.4 + (how.blur_px - 0.4) * _uniform(axis, 0, 1, *size) ** 2
     amount = torch.where(_uniform(axis, 0, 1, *size) < 0.75, 1, _uniform(axis, -0.5, -0.1, *size))
@@ -134,7 +137,7 @@ def _restained(pixels: Tensor, how: Augmentation) -> Tensor:
 
 
 def _compressed(pixels: Tensor) -> Tensor:
-    """What JPEG does at qualities of about 45 to 95: it rounds each block's cosines, the finest most coarsely."""
+    """Imitate JPEG at qualities of about 45 to 95, by rounding each block's cosines, the finest most coarsely."""
     count, _, side, _ = pixels.shape
     blocks = math.ceil(side / _JPEG_BLOCK)
     cosines = pixels.new_tensor(np.kron(np.eye(blocks), dct(np.eye(_JPEG_BLOCK), norm="ortho", axis=0)))
@@ -150,7 +153,7 @@ def _compressed(pixels: Tensor) -> Tensor:
 
 
 def _some_rows(pixels: Tensor, share: float) -> Tensor:
-    """A share of the rows, at random. Their number is drawn on the CPU, so that nothing waits for the device."""
+    """Pick a share of the rows at random. Their number is drawn on the CPU, so that nothing waits for the device."""
     return torch.randperm(len(pixels), device=pixels.device)[: int((torch.rand(len(pixels)) < share).sum())]
 
 

@@ -26,11 +26,14 @@ _SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("valid", "validation
 
 @dataclass(frozen=True)
 class Patches:
+    """Square pictures of tissue, all of one size, each labelled as tumour or normal."""
+
     pixels: np.ndarray
     """N x side x side x 3 bytes."""
     labels: np.ndarray
     """1 for tumour and 0 for normal."""
     names: tuple[str, ...] = ()
+    """Where each patch was read from. Empty for patches that were made in memory."""
     mpp: float | None = None
     """The resolution, where the data states it."""
 
@@ -43,21 +46,25 @@ class Patches:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any pixel or label, so that a run is never resumed on other data."""
+        """A hash of all pixels and labels, which keeps a run from being resumed on other data."""
         return array_digest([self.labels, *self.pixels])
 
     @property
     def counts_text(self) -> str:
+        """The number of patches in each class, such as "1,500 normal and 1,407 tumour patches"."""
         tumour = int(self.labels.sum())
         return f"{len(self) - tumour:,} normal" + (f" and {tumour:,} tumour patches" if tumour else " patches")
 
     def sample(self, count: float, side_px: int, rng: np.random.Generator) -> Patches:
-        """The middles of about `count` patches, and of at least one, drawn at random."""
+        """Draw about `count` patches at random, and at least one, and cut out their middles."""
         rows = rng.integers(len(self), size=max(1, round(count)))
         return Patches(centre(self.pixels[rows], side_px), self.labels[rows], mpp=self.mpp)
 
     def resampled(self, own_mpp: float, side_px: int, mpp: float, most: int | None = None) -> Patches:
-        """The patches' middles at another resolution, or a sample of at `most` so many. What they lack is mirrored."""
+        """Resample the patches' middles from `own_mpp` to `mpp`. With `most`, take a sample of at most so many.
+
+        Where a patch is too small for the new view, its mirror images fill the rest.
+        """
         rows = np.random.default_rng(0).permutation(len(self))[:most] if most else np.arange(len(self))
         view_px = round(side_px * mpp / own_mpp)
         margin = (max(0, view_px - self.side_px + 1) // 2,) * 2
@@ -76,6 +83,7 @@ class Patches:
 
 
 def array_digest(arrays: Iterable[np.ndarray]) -> str:
+    """Hash the contents of some arrays."""
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(array.tobytes())
@@ -83,12 +91,13 @@ def array_digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 def centre(pixels: np.ndarray, side_px: int) -> np.ndarray:
+    """Cut the central square from each of N x side x side x 3 patches."""
     start = (pixels.shape[1] - side_px) // 2
     return pixels[:, start : start + side_px, start : start + side_px]
 
 
 def read_patches(data: Path, split: str, healthy_only: bool = False) -> Patches:
-    """One split of a data set. `data` may also be the split itself: class folders, or an `_x.h5` file."""
+    """Read one split of a data set. `data` may also be the split itself: class folders, or an `_x.h5` file."""
     if split not in _SPLIT_FOLDERS:
         raise DataError(f'There is no split "{split}". Choose from: {", ".join(_SPLIT_FOLDERS)}.')
     source = find_split(data, split) or data
@@ -123,6 +132,7 @@ def holds_patches(data: Path) -> bool:
 
 
 def find_split(data: Path, split: str) -> Path | None:
+    """Find a split's folder or HDF5 file in a data set, under any of its usual names."""
     for path in sorted(data.iterdir()) if data.is_dir() else ():
         name = path.name.lower()
         if (path.is_dir() and name in _SPLIT_FOLDERS[split]) or name.endswith(f"_{split}_x.h5"):
@@ -131,6 +141,7 @@ def find_split(data: Path, split: str) -> Path | None:
 
 
 def read_training_splits(data: Path, healthy_only: bool = False) -> tuple[Patches, Patches]:
+    """Read a data set's training and validation patches. Unless `healthy_only`, each must have both classes."""
     if not (find_split(data, "train") and find_split(data, "valid")):
         raise DataError(
             f"{data} needs a train and a valid split: folders of those names, each with normal/ and tumor/, "
@@ -168,6 +179,7 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def read_image(path: Path) -> np.ndarray:
+    """Read a square patch or tile as RGB bytes. What is transparent becomes white."""
     try:
         with Image.open(path) as image:
             if image.width != image.height or image.width > MAX_PATCH_PX or image.mode not in ("RGB", "RGBA", "P"):
@@ -215,6 +227,6 @@ def _read_hdf5(path: Path, healthy_only: bool) -> Patches:
 
 
 def disk_backed(shape: tuple[int, ...]) -> np.ndarray:
-    """An array of bytes in a temporary file, so that a data set need not fit in memory."""
+    """Make an array of bytes in a temporary file, so that a data set need not fit in memory."""
     with tempfile.TemporaryFile() as file:
         return np.asarray(np.memmap(file, np.uint8, "w+", shape=shape))

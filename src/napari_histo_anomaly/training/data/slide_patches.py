@@ -33,14 +33,17 @@ _PATCHES_A_REPORT = 50
 
 @dataclass(frozen=True)
 class PatchSettings:
+    """How patches are cut from slides: their size, their number, and the share that goes to validation."""
+
     mpp: float = PCAM_MPP
     patch_px: int = 96
     per_slide: int = 500
     """The most patches of each class that one slide gives, so that large deposits do not outweigh small ones."""
     hard_per_slide: int = 200
+    """The most false alarms of a detector that one slide adds to the normal patches."""
     valid_share: float = 0.2
     partly_annotated: bool = False
-    """Tumour slides may hold tumour that nobody outlined, so they give no normal patches."""
+    """Whether tumour slides may hold tumour that nobody outlined. They then give no normal patches."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -62,6 +65,7 @@ class PatchSettings:
 
     @property
     def centre_px(self) -> int:
+        """The side of a patch's central third, which decides its label."""
         return self.patch_px - 2 * self.margin_px
 
 
@@ -72,7 +76,9 @@ def cut_patches(
     miner: ModelFile | None = None,
     device: str | None = None,
 ) -> Task[dict[str, Any]]:
-    """Write `{train,valid}/{normal,tumor}/` and return `patches.json`. An identical earlier cut in `out` is reused.
+    """Cut slides into `out/{train,valid}/{normal,tumor}/`, and return what `patches.json` says of them.
+
+    An identical earlier cut in `out` is reused.
 
     `miner` scans the training slides, and the normal tissue that it finds most suspicious joins the normal patches.
     Validation gets no such patches, so that it stays a fair sample.
@@ -136,6 +142,7 @@ def _digest(slides: Sequence[AnnotatedSlide], mpp: float) -> str:
 
 
 def _earlier_cut(out: Path, manifest: dict[str, Any]) -> dict[str, Any] | None:
+    """Read the manifest of the same cut in `out`. Return None if the folder is empty, and refuse any other content."""
     try:
         if not out.exists() or not any(out.iterdir()):
             return None
@@ -156,7 +163,7 @@ class _Cutter:
         self.gives_normal = tumour.is_empty or not settings.partly_annotated
 
     def choose(self, slide_map: SlideMap | None) -> list[tuple[str, Box]]:
-        """The kind and the pixels of each patch, from the top of the slide down, which is the quickest to read."""
+        """Choose each patch's kind and box. They go from the top of the slide down, which is the quickest to read."""
         settings = self._settings
         # Seeding by the slide keeps its patches the same when other slides are added.
         rng = np.random.default_rng([settings.seed, *self._slide.fingerprint.encode()])
@@ -187,7 +194,7 @@ class _Cutter:
         return True
 
     def _touched(self) -> NDArray[np.bool_]:
-        """The cells that hold any tumour."""
+        """Mark the cells that hold any tumour."""
         touched, side_um = np.zeros(self._grid.shape, bool), self._grid.cell_um
         for deposit in shapely.get_parts(self._tumour):
             if deposit.is_empty:
@@ -201,7 +208,7 @@ class _Cutter:
         return touched
 
     def _false_alarms(self, slide_map: SlideMap) -> Iterator[tuple[int, int]]:
-        """The cells under the map's peaks, highest first. Outlines are rough, so those near tumour are skipped."""
+        """List the cells under the map's peaks, highest first. Outlines are rough, so those near tumour are skipped."""
         patch_um = self._settings.patch_px * self._settings.mpp
         shapely.prepare(self._tumour)
         for peak in peaks(slide_map.first_pass(), slide_map.grid, _HARD_ABOVE, patch_um / 2):

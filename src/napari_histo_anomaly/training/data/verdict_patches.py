@@ -33,8 +33,10 @@ _SAME_VERDICT_PATCHES = 3
 
 @dataclass(frozen=True)
 class VerdictPatches:
+    """A sample of patches from tumour and benign verdicts. Each array has one row for each patch."""
+
     pixels: np.ndarray
-    """As the second look sees them."""
+    """The patches, at the size and the resolution of the second look."""
     is_tumour: np.ndarray
     verdicts: np.ndarray
     slides: np.ndarray
@@ -48,6 +50,8 @@ class VerdictPatches:
 
 
 class _Verdict(NamedTuple):
+    """One verdict's call and its patches."""
+
     slide: str
     """The start of its slide's fingerprint."""
     is_tumour: bool
@@ -55,7 +59,10 @@ class _Verdict(NamedTuple):
 
 
 def gather_verdict_patches(sources: Sequence[Path], card: Card) -> Task[VerdictPatches]:
-    """`sources` are slides, folders of slides, or class folders. Without any, the slides reviewed last serve."""
+    """Collect up to `MAX_PATCHES` patches from under verdicts, for the detector of `card` to learn from.
+
+    `sources` are slides, folders of slides, or class folders. Without any, the slides reviewed last serve.
+    """
     folders = [source for source in sources if source.is_dir() and holds_patches(source)]
     verdicts = [verdict for folder in folders for verdict in _exported(folder, card)]
     named = _named_slides([source for source in sources if source not in folders])
@@ -73,7 +80,7 @@ def gather_verdict_patches(sources: Sequence[Path], card: Card) -> Task[VerdictP
 
 
 def _named_slides(sources: Sequence[Path]) -> dict[str, SlideInfo]:
-    """The reviewed slides among `sources` by their fingerprints, each at the place where it is now."""
+    """Find the reviewed slides among `sources`, by their fingerprints, each at the place where it is now."""
     infos = {}
     for path in chain.from_iterable(find_slides(source) if source.is_dir() else [source] for source in sources):
         with open_slide(path) as slide:
@@ -85,6 +92,7 @@ def _named_slides(sources: Sequence[Path]) -> dict[str, SlideInfo]:
 
 
 def _reviewed(info: SlideInfo, card: Card, most_patches: int) -> list[_Verdict]:
+    """Read the patches under one reviewed slide's verdicts."""
     view = card.model_copy(update={"patch_px": card.look_px, "mpp": card.look_mpp})
     boxes = patch_boxes(stored_verdicts(info), view, _MOST_PER_VERDICT)
     chosen = _shared_out([(verdict.call == "tumour", len(own)) for verdict, own in boxes], most_patches)
@@ -101,7 +109,10 @@ def _reviewed(info: SlideInfo, card: Card, most_patches: int) -> list[_Verdict]:
 
 
 def _exported(folder: Path, card: Card) -> Iterator[_Verdict]:
-    """A file's name gives its slide and place. A patch with another name is a verdict by itself."""
+    """Group a folder's exported patches into verdicts.
+
+    A file's name gives its slide and place. A patch with another name is a verdict by itself.
+    """
     patches = read_patches(folder, "train")
     patches.require(card.patch_px, card.mpp)
     pixels = patches.resampled(card.mpp, card.look_px, card.look_mpp).pixels
@@ -134,7 +145,7 @@ def _sampled(verdicts: Sequence[_Verdict], patch_px: int, missing_slides: int) -
 
 
 def _shared_out(verdicts: Sequence[tuple[bool, int]], most: int) -> list[np.ndarray]:
-    """Which patches of each (is tumour, number of patches) to keep, so that there are at most `most` in all.
+    """Choose which patches of each verdict to keep, `most` in all. A verdict is (is tumour, number of patches).
 
     Every verdict gets one before any gets two, and the two calls take turns, so that the rarer is never crowded out.
     """
@@ -147,5 +158,5 @@ def _shared_out(verdicts: Sequence[tuple[bool, int]], most: int) -> list[np.ndar
 
 
 def _spread(length: int, most: int) -> np.ndarray:
-    """Up to `most` evenly spaced indices, starting with the first."""
+    """Pick up to `most` evenly spaced indices, starting with the first."""
     return np.linspace(0, length, min(length, most), endpoint=False).astype(int)

@@ -1,1 +1,1 @@
-"""Trains the detector, its teacher and the anomaly scorers from recipes, in runs that can be resumed."""
+"""Trains models from recipes, in runs that can be resumed. Each kind of network has its own folder."""

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024): momentum, with each update made orthogonal. Small networks train faster with it."""
+"""The optimisers: Muon for small networks that start from nothing, and AdamW by layers for pretrained ones."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,10 @@ from torch import Tensor, nn
 
 
 class Muon(torch.optim.Optimizer):
-    """Torch's own Muon does not accept convolutions, and computes in bfloat16, which is slow on most CPUs."""
+    """Momentum with each update made orthogonal (Jordan et al. 2024), with which small networks train faster.
+
+    Torch's own Muon does not accept convolutions, and computes in bfloat16, which is slow on most CPUs.
+    """
 
     def __init__(self, filters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
@@ -27,7 +30,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def optimisers_for(module: nn.Module, rate: float, weight_decay: float) -> list[torch.optim.Optimizer]:
-    """Muon for the convolutions that mix channels, and Adam for everything else."""
+    """Make a Muon for the convolutions that mix channels, and an Adam for all other weights."""
     mixing = [part.weight for part in module.modules() if isinstance(part, nn.Conv2d) and part.groups == 1]
     others = [weight for weight in module.parameters() if not any(weight is mixer for mixer in mixing)]
     return [Muon(mixing, rate, weight_decay), torch.optim.Adam(others, rate / 3, foreach=True)]
@@ -36,7 +39,7 @@ def optimisers_for(module: nn.Module, rate: float, weight_decay: float) -> list[
 def layered_optimiser(
     net: nn.Module, rate: float, weight_decay: float, layer_decay: float, max_gradient_norm: float | None
 ) -> torch.optim.Optimizer:
-    """AdamW for a timm model. Each layer learns at `layer_decay` times the rate of the next."""
+    """Make an AdamW for a timm model. Each layer learns at `layer_decay` times the rate of the next."""
     groups = param_groups_layer_decay(net, weight_decay, layer_decay=layer_decay)
     optimiser = torch.optim.AdamW([group | {"lr": rate * group["lr_scale"]} for group in groups], fused=True)
 

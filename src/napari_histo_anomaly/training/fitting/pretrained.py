@@ -41,7 +41,7 @@ def open_timm(source: str | Path, input_px: int | None, **options: Any) -> Any:
 
 
 def as_encoder(net: Any, mpp: float, patch_px: int, input_px: int) -> Encoder:
-    """An encoder with the weights of a model from `open_timm`, which pools its tokens as that model does."""
+    """Make an encoder with the weights of a model from `open_timm`. It pools its tokens as that model does."""
     config = net.pretrained_cfg
     card = EncoderCard(
         architecture=config["architecture"],
@@ -59,18 +59,19 @@ def as_encoder(net: Any, mpp: float, patch_px: int, input_px: int) -> Encoder:
 
 
 def has_fixed_size(net: Any) -> bool:
-    """Whether the size of its input is fixed when it is built, as for most transformers."""
+    """Whether the size of a model's input is fixed when it is built, as for most transformers."""
     config = timm.get_pretrained_cfg(net.pretrained_cfg["architecture"])
     return bool(config and config.fixed_input_size)
 
 
 def digest_of(net: Any) -> str:
-    """A key that changes with the layers, weights and input scaling, so that a run never resumes with another model."""
+    """Make a key from a model's layers, weights and input scaling, so that a run never resumes with another model."""
     weights = array_digest(tensor.cpu().numpy() for tensor in net.state_dict().values())
     return repr([net, net.pretrained_cfg["mean"], net.pretrained_cfg["std"], weights])
 
 
 def timm_input(net: Any, pixels: Tensor, input_px: int) -> Tensor:
+    """Resize and standardise pixels from 0 to 255, as a timm model expects them."""
     if pixels.shape[-1] != input_px:
         pixels = functional.interpolate(pixels, input_px, mode="bilinear", antialias=True)
     mean, spread = (pixels.new_tensor(net.pretrained_cfg[key])[:, None, None] * 255 for key in ("mean", "std"))
@@ -78,6 +79,7 @@ def timm_input(net: Any, pixels: Tensor, input_px: int) -> Tensor:
 
 
 def provenance(net: Any) -> str:
+    """Name a model and its licence, for a card."""
     config = net.pretrained_cfg
     name = config.get("description") or ".".join(filter(None, (config.get("architecture"), config.get("tag"))))
     return f"{name} (licence: {config.get('license') or 'not stated'})"
@@ -91,7 +93,7 @@ def _file(source: str | Path, name: str) -> Path:
 
 
 def _from_wsinfer(config: dict[str, Any], weights: Path) -> Any:
-    """A classifier by version 1.0 of the zoo's configuration, described as timm describes its own."""
+    """Load a classifier by version 1.0 of the WSInfer zoo's configuration, and describe it as timm does its own."""
     steps = {step["name"]: step.get("arguments", {}) for step in config["transform"]}
     if config["spec_version"] != "1.0" or not steps.keys() <= {"Resize", "ToTensor", "Normalize"}:
         raise ValueError("its configuration is newer than version 1.0 of WSInfer's")

@@ -17,6 +17,8 @@ _MAX_BYTES = 1 << 16
 
 
 class Schedule(Strict):
+    """How long a network trains, in what batches and how fast."""
+
     epochs: float = Field(ge=0)
     batch: int = Field(gt=1)
     learning_rate: float = Field(gt=0)
@@ -38,11 +40,13 @@ class CardSettings(Strict):
 
 
 class Recipe(Strict):
+    """The settings that every training has. Each kind of model adds its own."""
+
     seed: int = Field(default=0, ge=0)
     mpp: float = Field(ge=PLAUSIBLE_MPP[0], le=PLAUSIBLE_MPP[1])
 
     def new_card(self, shape: Any, **fields: Any) -> Card:
-        """The card of a network of this shape that was trained by this recipe."""
+        """Make the card of a network of this shape that was trained by this recipe."""
         sizes = {"patch_px": shape.patch_px, "stride_px": shape.stride_px, "channels": shape.channels}
         settings = self.model_dump(exclude={"network", "card"})
         return Card(network=shape.model_dump(), mpp=self.mpp, recipe=settings, **sizes, **fields)
@@ -55,7 +59,10 @@ AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 
 
 def read_recipe(kind: type[AnyRecipe], name_or_path: str | Path, changes: dict[str, Any] | None = None) -> AnyRecipe:
-    """A bundled recipe by its name, or a file. `changes` replaces values, named like "schedule.epochs"."""
+    """Read and check a bundled recipe by its name, or a file.
+
+    `changes` replaces values, named like "schedule.epochs".
+    """
     settings = recipe_settings(name_or_path)
     for name, value in (changes or {}).items():
         *sections, key = name.split(".")
@@ -73,6 +80,7 @@ def read_recipe(kind: type[AnyRecipe], name_or_path: str | Path, changes: dict[s
 
 
 def recipe_settings(name_or_path: str | Path) -> dict[str, Any]:
+    """Read a bundled recipe or a file as plain tables, without checking them."""
     bundled = {path.stem: path for folder in _FOLDERS for path in folder.glob("*.toml")}
     path = bundled.get(str(name_or_path).lower(), Path(name_or_path))
     if not path.is_file():

@@ -74,7 +74,7 @@ class Run:
         return tensors
 
     def _load(self) -> Any:
-        """The saved state, or None if there is none."""
+        """Read the saved state, or return None if there is none."""
         if not (self._path and self._path.exists()):
             return None
         try:
@@ -90,7 +90,10 @@ class Run:
 
 
 def mixed_precision(device: torch.device | str, wanted: bool) -> torch.autocast:
-    """Computes in bfloat16 if that is wanted and the device has instructions for it. Emulating them is slow."""
+    """Make a context that computes in bfloat16, if that is wanted and the device has instructions for it.
+
+    Emulating them is slow.
+    """
     kind = torch.device(device).type
     on_gpu = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     on_cpu = kind == "cpu" and torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()

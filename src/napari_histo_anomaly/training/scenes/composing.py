@@ -34,7 +34,10 @@ _GLASS_ABOVE = 215
 
 
 class Scenes(NamedTuple):
-    """A batch. But for the last two, each part is N x channels x side x side, and a mask runs from 0 to 1."""
+    """A batch of scenes, with what is known of each.
+
+    All fields but the last two are N x channels x side x side, and a mask runs from 0 to 1.
+    """
 
     pixels: Tensor
     suspect: Tensor
@@ -49,7 +52,10 @@ class Scenes(NamedTuple):
 
 
 def compose(tissue: Tissue, count: int, zoom: float, labeller: Labeller | None = None, *, any_shape: bool) -> Scenes:
-    """Scenes in the tissue's own colours. Unless `any_shape`, every graft is large enough to hold some tumour."""
+    """Put `count` scenes together, in the tissue's own colours. Some are whole patches, and some have a graft.
+
+    Unless `any_shape`, every graft is large enough to hold some tumour.
+    """
     grafted = math.ceil(count * _GRAFTED_SHARE)
     whole, labels = _draw(tissue, _WHOLE, count - grafted, zoom, labeller)
     hosts, grafts = (_draw(tissue, shares, grafted, zoom, labeller)[0] for shares in (_HOSTS, _GRAFTS))
@@ -68,14 +74,14 @@ def compose(tissue: Tissue, count: int, zoom: float, labeller: Labeller | None =
 
 
 def on_glass(scenes: Scenes) -> Tensor:
-    """Marks the pixels that show no tissue."""
+    """Mark the pixels that show no tissue."""
     return (scenes.pixels.amin(dim=1, keepdim=True) > _GLASS_ABOVE).float()
 
 
 def _draw(
     tissue: Tissue, shares: Mapping[str, int], count: int, zoom: float, labeller: Labeller | None
 ) -> tuple[Tensor, Tensor]:
-    """Patches of mixed kinds, with their three masks as further channels, and their labels."""
+    """Draw patches of mixed kinds, with their three masks as further channels, and give their labels."""
     kinds = [kind for kind in shares if kind in tissue]
     drawn = torch.multinomial(torch.tensor([float(shares[kind]) for kind in kinds]), count, replacement=True)
     layers, labels = [], []
@@ -88,6 +94,7 @@ def _draw(
 
 
 def _with_masks(pixels: Tensor, kind: str, labeller: Labeller | None) -> Tensor:
+    """Append to patches of one kind their masks: suspect, tumour and stroma."""
     suspect, stroma = (torch.full_like(pixels[:, :1], fact) for fact in _FACTS[kind])
     tumour = UNKNOWN * suspect.sign()
     if labeller and _FACTS[kind][0]:
@@ -101,6 +108,6 @@ def _with_masks(pixels: Tensor, kind: str, labeller: Labeller | None) -> Tensor:
 
 
 def _tinted(layers: Tensor, towards: Tensor, share: float) -> Tensor:
-    """The pixels of `layers`. A share of them have moved most of the way to the mean colour of `towards`."""
+    """Move a share of the patches in `layers` most of the way to the mean colour of `towards`. Return only pixels."""
     gap = (towards[:, :3] - layers[:, :3]).mean(dim=(2, 3), keepdim=True).clamp(-50, 50)
     return (layers[:, :3] + 0.7 * gap * (torch.rand_like(gap[:, :1]) < share)).clamp(0, 255)

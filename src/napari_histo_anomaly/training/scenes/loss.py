@@ -1,4 +1,4 @@
-"""What a second look's tokens should say of a scene."""
+"""The loss that teaches a second look's tokens to outline the tumour in a scene."""
 
 import torch
 from torch import Tensor
@@ -13,14 +13,17 @@ _TILES_WITHOUT_EPITHELIUM = 0.25
 
 
 def on_tokens(scenes: Scenes, side: int) -> Scenes:
-    """The scenes with their masks averaged over each token. In place of the pixels comes the share of glass."""
+    """Average the scenes' masks over each token. The share of glass takes the place of the pixels."""
     layers = on_glass(scenes), scenes.suspect, scenes.tumour, scenes.stroma
     glass, suspect, tumour, stroma = (functional.adaptive_avg_pool2d(each, side).flatten(1) for each in layers)
     return scenes._replace(pixels=glass, suspect=suspect, tumour=tumour, stroma=stroma)
 
 
 def outlining_loss(logits: Tensor, truth: Scenes, is_labelled: bool) -> Tensor:
-    """`truth` comes from `on_tokens`. `is_labelled` says whether a labeller has marked the tumour in it."""
+    """Measure how far the tokens' logits are from what is known of the scenes.
+
+    `truth` comes from `on_tokens`. `is_labelled` says whether a labeller has marked the tumour in it.
+    """
     tumour, stroma, is_glass = logits[:, TUMOUR].flatten(1), logits[:, STROMA].flatten(1), truth.pixels > 0.9
     missed, false = functional.softplus(-tumour), functional.softplus(tumour)
     is_clear, is_suspect = (truth.suspect < 0.12) | is_glass, (truth.suspect > 0.7) & ~is_glass
@@ -48,18 +51,18 @@ def outlining_loss(logits: Tensor, truth: Scenes, is_labelled: bool) -> Tensor:
 
 
 def _mean(losses: Tensor, where: Tensor) -> Tensor:
-    """The mean over the marked tokens. Those of a scene that has few count more, so that small clusters matter."""
+    """Average over the marked tokens. Those of a scene that has few count more, so that small clusters matter."""
     weights = where / (where.sum(dim=1, keepdim=True) + 4)
     return (losses * weights).sum() / weights.sum().clamp(min=1)
 
 
 def _likeliest(losses: Tensor, where: Tensor, share: float) -> Tensor:
-    """Each scene's mean loss on a share of its marked tokens, the best. The others may not be tumour."""
+    """Average each scene's loss over the best share of its marked tokens. The others may not be tumour."""
     ordered, counts = losses.masked_fill(~where, torch.inf).sort().values, (share * where.sum(dim=1)).ceil()
     is_counted = torch.arange(losses.shape[1], device=losses.device) < counts[:, None]
     return ordered.where(is_counted, 0).sum(dim=1) / counts.clamp(min=1)
 
 
 def _trimmed_mean(losses: Tensor, where: Tensor) -> Tensor:
-    """The mean over the marked scenes, without the worst: part of a tile may hold no epithelium at all."""
+    """Average over the marked scenes, without the worst: part of a tile may hold no epithelium at all."""
     return _likeliest(losses[None], where[None], 1 - _TILES_WITHOUT_EPITHELIUM)[0]

@@ -6,12 +6,12 @@ from torch.nn import functional
 
 
 def blobs(like: Tensor) -> Tensor:
-    """The edges of large deposits."""
+    """Make a mask for each patch in `like` that resembles the edge of a large deposit."""
     return _soft(_noise(like, 3) + 0.3 * _noise(like, 7) - _uniform(like, -0.3, 1.0), 16)
 
 
 def any_shapes(like: Tensor) -> Tensor:
-    """Blobs, small clusters, thin strands, and narrow gaps between two deposits."""
+    """Make a mask for each patch in `like`: a blob, small clusters, a thin strand, or a gap between two deposits."""
     clusters = _soft(_noise(like, 6) + 0.3 * _noise(like, 12) - _uniform(like, 0.8, 1.6), 14)
     off_line = _distance_from_a_line(like)
     strands = _soft(_uniform(like, 0.06, 0.16) - off_line, 100)
@@ -21,7 +21,7 @@ def any_shapes(like: Tensor) -> Tensor:
 
 
 def _distance_from_a_line(like: Tensor) -> Tensor:
-    """In patch sides, from a wavy line."""
+    """Measure each pixel's distance from a random wavy line, in sides of a patch."""
     axis, angle = torch.linspace(-0.5, 0.5, like.shape[-1], device=like.device), _uniform(like, 0, 2 * torch.pi)
     across = axis * angle.cos() + axis[:, None] * angle.sin()
     return (across + _uniform(like, -0.3, 0.3) + 0.05 * _noise(like, 4)).abs()

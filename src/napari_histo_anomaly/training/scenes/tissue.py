@@ -19,7 +19,7 @@ TILE_KINDS = {
     "malignant": "carcinoma",
 }
 Tiles = Mapping[str, np.ndarray]
-"""For some of those kinds, N x side x side x 3 bytes."""
+"""The tiles of some of the `TILE_KINDS`, each kind as N x side x side x 3 bytes."""
 Alarm = Callable[[Tensor], Tensor]
 """Gives the probability of tumour that a network sees in each patch."""
 
@@ -27,12 +27,12 @@ _MINED_SHARE = 0.5
 _MOST_MINED_WEIGHT = 40
 """No place is drawn more than this many times as often as the average, since some false alarms are wrong labels."""
 _MOST_MIRRORED = 1.5
-"""A view may be this many times as wide as its picture, whose mirror images fill the rest."""
+"""How many times as wide as its picture a view may be. The picture's mirror images fill the rest."""
 _BATCH = 1024
 
 
 def read_tiles(folders: Sequence[Path]) -> Tiles:
-    """The tiles in folders that hold a folder for each kind. Smaller tiles are mirrored out to the largest."""
+    """Read the tiles in folders that hold a folder for each kind. Smaller tiles are mirrored out to the largest."""
     found: dict[str, list[np.ndarray]] = {}
     for folder in folders:
         kinds = sorted(each for each in folder.glob("[!._]*") if each.is_dir())
@@ -70,7 +70,7 @@ class Pool(nn.Module):
         self.register_buffer("weights", torch.ones(len(pictures) * len(self._places_px), device=device))
 
     def draw(self, count: int, zoom: float) -> Tensor:
-        """Patches at any angle and at a nearby scale. A third stay on the pixel grid, and so stay sharp."""
+        """Cut patches at any angle and at a nearby scale. A third stay on the pixel grid, and so stay sharp."""
         places = torch.multinomial(self.weights, count, replacement=True)
         turn, scale, free, flip, *shift = torch.rand(6, count, device=places.device)
         is_free = free < 2 / 3
@@ -98,7 +98,7 @@ class Pool(nn.Module):
 
 
 class Tissue(nn.ModuleDict):
-    """A pool for the normal patches, one for the tumour patches, and one for each kind of tile."""
+    """All tissue that scenes are drawn from: a `Pool` each of normal patches, tumour patches and each kind of tile."""
 
     def __init__(self, patches: Patches, tiles: Tiles, patch_px: int, device: torch.device | str) -> None:
         pictures = {
@@ -114,7 +114,7 @@ class Tissue(nn.ModuleDict):
         self._patch_count = len(patches)
 
     def steps_in(self, epochs: float, batch: int) -> int:
-        """The steps of a training on scenes. An epoch has as many scenes as there are patches."""
+        """Count the steps of a training on scenes. An epoch has as many scenes as there are patches."""
         return round(epochs * self._patch_count / batch)
 
     def mine(self, in_middle: Alarm, anywhere: Alarm) -> None:

@@ -46,7 +46,7 @@ class _Typesetter:
         )
 
     def add_picture(self, jpeg: bytes) -> str:
-        """Return the name by which a template finds the picture."""
+        """Save a picture, and return the name by which a template finds it."""
         path = self._folder / f"{next(self._numbers)}.jpg"
         path.write_bytes(jpeg)
         return path.name

@@ -35,7 +35,7 @@ def size_cautions(case: CaseSummary) -> Iterator[str]:
 
 
 def model_limits(case: CaseSummary) -> list[str]:
-    """Repeat what the cards of the models that searched it for tumour say of their limits."""
+    """Repeat the limits on the cards of the models that searched the case for tumour."""
     cards = [each.map.card for slide in case.slides for each in slide.maps.values() if each.map.scored_mm2]
     cards += [each.record.card for slide in case.slides for each in slide.other_scans]
     return sorted({limits_text(card) for card in cards if card.limits and card.kind.finds_tumour})

@@ -72,6 +72,7 @@ def _largest(case: CaseSummary) -> str:
 
 
 def _answer(case: CaseSummary, question: ReportItem) -> str:
+    """Word the answer to one of the scheme's questions, or say why there is none."""
     procedure = case.stated
     if any(step.task == "conflict" and step.topic == question.title for step in case.steps):
         return _UNDECIDED

@@ -24,7 +24,7 @@ def nodes_by_block(case: CaseSummary) -> Iterator[Heading | Table]:
 
 
 def part_title(part: Part) -> str:
-    """Such as "Part A: left axilla, sentinel". Empty if nothing is stated."""
+    """Write a part's title, such as "Part A: left axilla, sentinel". Empty if nothing is stated."""
     side = "" if part.side in part.site.casefold().split() else part.side
     no_side = "side not specified" if part.is_side_unspecified and not part.side else ""
     place = f"{side} {part.site}".strip() if part.site else side and f"{side} side"
@@ -34,19 +34,19 @@ def part_title(part: Part) -> str:
 
 
 def node_result(case: CaseSummary, node: Node) -> str:
-    """Its metastasis or the lack of one, and then any other findings."""
+    """Word a node's metastasis or the lack of one, and then any other findings."""
     return "; ".join([_tumour(case, node) if node.deposits else _no_tumour(case, node), *node.other_findings])
 
 
 def node_title(node: Node) -> str:
-    """Its name, and whether it is a sentinel node if its part's heading says otherwise."""
+    """Name a node, and say whether it is a sentinel node if its part's heading says otherwise."""
     if node.is_nodule or node.is_sentinel == bool(node.part.sentinel):
         return node.title
     return f"{node.title} ({_SENTINEL[node.is_sentinel]})"
 
 
 def block_title(case: CaseSummary, part: Part, block: Block) -> str:
-    """Such as "Block A1: one node, bisected". Empty if nothing is stated."""
+    """Write a block's title, such as "Block A1: one node, bisected". Empty if nothing is stated."""
     gross = " ".join(block.gross.split())
     name = f"Block {case.record.title_of(part, block)}" if block.name else "Gross description" if gross else ""
     return ": ".join(filter(None, (name, gross)))
@@ -59,7 +59,7 @@ def _block(case: CaseSummary, part: Part, block: Block) -> RowGroup:
 
 
 def _slide(case: CaseSummary, slide: CaseSlide) -> str:
-    """Such as "a.svs (level 2, H&E)"."""
+    """Name a slide with its level and stain, as in "a.svs (level 2, H&E)"."""
     state = case.states.get(slide.fingerprint)
     level, stain = slide.level and f"level {slide.level}", state.staining.title if state else slide.stain
     details = ", ".join(filter(None, (level, stain, "" if slide.role == "node" else slide.role)))
@@ -83,7 +83,7 @@ def _rows(case: CaseSummary, nodes: Sequence[Node]) -> Iterator[TableRow]:
 
 
 def _run_of(index: int, row: TableRow) -> object:
-    """What neighbouring rows have in common if they may share a row."""
+    """Give a key that neighbouring rows have in common if they may share a row."""
     numbered = None if row.stands_out else _NUMBERED.fullmatch(row.label)
     return (numbered[1], int(numbered[2]) - index, row.value) if numbered else index
 

@@ -8,6 +8,8 @@ from napari_histo_anomaly.models import Card
 
 
 class _Entry(Protocol):
+    """Anything stored that has an author and a time."""
+
     @property
     def reviewer(self) -> str: ...
     @property
@@ -26,10 +28,11 @@ def author_text(entry: _Entry) -> str:
 
 
 def limits_text(card: Card) -> str:
+    """Join the limits on a model's card, after the model's title."""
     return f"Limits of the {card.kind.model_title.lower()}: {' '.join(card.limits)}"
 
 
 def slides_text(names: Iterable[str]) -> str:
-    """Such as "Slide a.svs" or "Slides a.svs, b.svs"."""
+    """Name some slides, as in "Slide a.svs" or "Slides a.svs, b.svs"."""
     names = list(names)
     return f"{'Slide' if len(names) == 1 else 'Slides'} {', '.join(names)}"

@@ -1,4 +1,4 @@
-"""The trace that a changed verdict leaves."""
+"""The audit appendix's list of verdicts that were changed."""
 
 import shapely
 
@@ -8,7 +8,7 @@ from napari_histo_anomaly.review.store.record_store import RecordStore
 
 
 def changed_verdicts(slide: ReviewState) -> list[str]:
-    """A sentence for each call that was once given at a place, and differs from the call there now."""
+    """Write a sentence for each call that was once given at a place, and differs from the call there now."""
     present = {item.key: item for item in slide.items if item.verdict}
     items = list(present.values())
     outlines = shapely.STRtree([item.outline for item in items])

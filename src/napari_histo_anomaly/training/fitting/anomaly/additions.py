@@ -14,7 +14,7 @@ from napari_histo_anomaly.training.progress import Task
 _SHARE = 0.2
 """The new Gaussians' share of the density."""
 LOST_LOG_P = -math.log(1 - _SHARE)
-"""No tissue's log-likelihood falls by more than this, and it falls alike in all flows."""
+"""The most by which any tissue's log-likelihood falls. It falls alike in all flows."""
 
 _COMPONENTS, _STEPS, _BATCH, _RATE = 8, 200, 512, 0.05
 _AGREEMENT = 0.4
@@ -24,7 +24,7 @@ _WIDEST = 1.0
 
 
 def with_familiar(scorer: FeatureScorer, embeddings: Tensor, noise: float) -> Task[FeatureScorer]:
-    """A scorer to which the spots of `embeddings` are familiar as well."""
+    """Make a copy of a scorer to which the spots of `embeddings` are familiar as well."""
     torch.manual_seed(0)
     spots = rescaled(embeddings.flatten(0, -2), scorer.shape)
     added = [Mixture(scorer.shape.dimensions, _COMPONENTS) for _ in scorer.flows]
@@ -56,6 +56,7 @@ def with_familiar(scorer: FeatureScorer, embeddings: Tensor, noise: float) -> Ta
 
 
 def _joined(scorer: FeatureScorer, added: list[Mixture]) -> FeatureScorer:
+    """Make a scorer whose flows have their own Gaussians and the added ones."""
     weights = scorer.state_dict()
     for index, (flow, new) in enumerate(zip(scorer.flows, added, strict=True)):
         old, name = flow.base, f"checkpoints.{index}.base"

@@ -31,6 +31,8 @@ _WRONG_LABELS = 0.02
 
 
 class FeatureTeacher(Strict):
+    """The pretrained network whose features the describer learns to predict, and the layers that they come from."""
+
     model: str
     """A timm name or folder. It must not have seen tumour labels."""
     input_px: int = Field(gt=0, le=2048)
@@ -38,11 +40,13 @@ class FeatureTeacher(Strict):
 
 
 class DescriberRecipe(Strict):
+    """The settings with which an anomaly scorer's describer is trained."""
+
     teacher: FeatureTeacher
     view_px: int | None = Field(default=None, gt=0)
     """The side of the central square that both networks are shown. It is at most the scorer's patch, the default."""
     schedule: Schedule
-    """Its epochs and its batch count the healthy patches. The other views come on top."""
+    """The schedule, whose epochs and batch count the healthy patches. The other views come on top."""
     views: ViewRecipe = ViewRecipe()
     foreign_weight: float = Field(default=0.4, ge=0)
     """The weight of telling foreign tissue, against that of describing."""
@@ -137,7 +141,7 @@ def _joined(answers: dict[str, list[Tensor]]) -> dict[str, Tensor]:
 
 
 def _surest_epithelium(features: dict[str, Tensor]) -> Tensor:
-    """The rows of the epithelial views that a ridge regression tells best from the other tiles, or from the patches."""
+    """Pick the epithelial views that a ridge regression tells best from the other tiles, or from the patches."""
     foreign = features[FOREIGN].double()
     others = [each for kind, each in features.items() if kind not in (NORMAL, FOREIGN)] or [features[NORMAL]]
     rest = torch.cat(others).double()
@@ -148,6 +152,6 @@ def _surest_epithelium(features: dict[str, Tensor]) -> Tensor:
 
 
 def _main_directions(features: dict[str, Tensor], count: int) -> dict[str, Tensor]:
-    """The first `count` principal components of all kinds together."""
+    """Project the features on the first `count` principal components of all kinds together."""
     axes = torch.linalg.eigh(torch.cat(list(features.values())).T.double().cov()).eigenvectors.flip(1)[:, :count]
     return {kind: functional.pad(each @ axes.float(), (0, count - axes.shape[1])) for kind, each in features.items()}

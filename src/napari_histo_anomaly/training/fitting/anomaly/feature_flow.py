@@ -17,10 +17,12 @@ from napari_histo_anomaly.training.progress import Task
 
 
 class FeatureFlowSchedule(Schedule):
+    """The schedule by which the default scorer's flows are fitted."""
+
     final_rate: float = Field(default=1, ge=0, le=1)
     """The learning rate at the end, as a share of the first."""
     steps_per_epoch: int = Field(gt=0)
-    """Fixed, so that a fit takes the same time whatever the amount of tissue."""
+    """The length of an epoch. It is fixed, so that a fit takes the same time whatever the amount of tissue."""
     noise: float = Field(default=0, ge=0)
     """The standard deviation of the noise that is added to the rescaled embeddings, to smooth the density."""
 
@@ -74,6 +76,7 @@ def fit_feature_flow(
 
 
 def _fit_whitening(whiten: nn.Linear, spots: Tensor, noise: float) -> None:
+    """Set a layer to give the spots' main directions, each with a variance of 1 once the noise is added."""
     variances, axes = torch.linalg.eigh(spots.T.double().cov())
     count = whiten.out_features
     weight = (axes[:, -count:] / (variances[-count:] + noise**2 + 1e-8).sqrt()).T.float()

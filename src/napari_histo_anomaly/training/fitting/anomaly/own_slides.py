@@ -31,7 +31,10 @@ def fit_scorer_to_files(
     mpp: float | None = None,
     geojson_origin: CoordinateOrigin | None = None,
 ) -> Iterator[TaskProgress]:
-    """All tissue counts as healthy, unless `outlines` marks the healthy parts of a single slide."""
+    """Add the tissue of some slides to what the bundled scorer knows, and save the result as the card `out`.
+
+    All tissue counts as healthy, unless `outlines` marks the healthy parts of a single slide.
+    """
     paths = list_slides(slides_or_folders)
     if outlines and len(paths) > 1:
         raise DataError(f"{outlines} can outline only one slide, and there are {len(paths)}. Name that slide.")
@@ -44,7 +47,7 @@ def fit_scorer_to_files(
 
 
 def _outlined_um(slide: Slide, path: Path, origin: CoordinateOrigin | None) -> BaseGeometry:
-    """The outlines that are called normal or have no class, minus those that are called tumour or excluded."""
+    """Join the outlines that are called normal or have no class, minus those that are called tumour or excluded."""
     annotations = annotations_on(slide, path, origin)
     normal = [group for group in annotations.groups if group.strip().casefold() in _NORMAL_GROUPS]
     answers: dict[str, AnnotationRole] = dict.fromkeys(normal, "other")

@@ -25,7 +25,7 @@ from napari_histo_anomaly.training.fitting.anomaly.feature_flow import describe
 from napari_histo_anomaly.training.progress import Task, TaskProgress
 
 MIN_TISSUE_MM2 = 2
-"""Less tissue shows too few of the ways in which a laboratory's healthy tissue looks."""
+"""The least tissue for a fit. Less shows too few of the ways in which a laboratory's healthy tissue looks."""
 MIN_PATCHES = 500
 _MAX_PATCHES = 24_000
 _TILE_CELLS = 8
@@ -41,13 +41,18 @@ HealthyArea = tuple[Slide, BaseGeometry | None]
 
 @dataclass(frozen=True)
 class _Tile:
+    """A square of a slide's cells that is read at once, and which of them are healthy."""
+
     slide: Slide
     cells: Box
     healthy: np.ndarray
 
 
 def fit_scorer(name: str, regions: Sequence[HealthyArea], out: Path | None = None) -> Task[None]:
-    """Fit to healthy parts of slides, and save among the user's models or as the card `out`."""
+    """Add healthy parts of slides to what the bundled scorer knows.
+
+    The result is saved among the user's models, or as the card `out`.
+    """
     out = out or user_model_path(name)
     card, scorer = _bundled()
     tiles = []
@@ -72,6 +77,7 @@ def fit_scorer(name: str, regions: Sequence[HealthyArea], out: Path | None = Non
 
 
 def fit_scorer_to_patches(healthy: Patches, out: Path) -> Task[None]:
+    """Add healthy patches to what the bundled scorer knows, and save the result as the card `out`."""
     card, scorer = _bundled()
     healthy.require(card.patch_px, card.mpp)
     if len(healthy) < MIN_PATCHES:
@@ -112,7 +118,7 @@ def _require_enough(tissue_mm2: float) -> None:
 
 
 def _describe_tile(tile: _Tile, card: Card, scorer: FeatureScorer, turns: int) -> Tensor | None:
-    """Healthy cells x spots x embedding, or None if the tile is damaged."""
+    """Describe a tile as healthy cells x spots x embedding. Return None if it is damaged."""
     region = tile.slide.read(tile.cells.scaled(card.stride_px).grown(card.halo_px), card.mpp)
     if region.unreadable is not None and region.unreadable.any():
         return None
@@ -127,7 +133,10 @@ def _describe_tile(tile: _Tile, card: Card, scorer: FeatureScorer, turns: int) -
 
 
 def _fit(name: str, out: Path, card: Card, bundled: FeatureScorer, embeddings: Tensor, tissue: str) -> Task[None]:
-    """The scale stays the bundled one. A scale from a few square millimetres would colour all that they lack."""
+    """Make the least familiar of the described cells familiar, and save the scorer.
+
+    The scale stays the bundled one. A scale from a few square millimetres would colour all that they lack.
+    """
     with torch.no_grad():
         channels = torch.cat([bundled.cell_channels(each) for each in embeddings.split(1024)])
     scores = derive_score(card, channels.T.numpy())

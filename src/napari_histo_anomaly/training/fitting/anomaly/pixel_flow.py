@@ -22,6 +22,8 @@ _SETTLING_ITERATIONS = 100
 
 
 class PixelFlowSchedule(Schedule):
+    """The schedule by which the pixel flow is fitted, and when its checkpoints are taken."""
+
     final_rate: float = Field(default=1, ge=0, le=1)
     """The learning rate at the end, as a share of the first."""
     checkpoint_epochs: float = Field(default=1, gt=0)
@@ -39,6 +41,7 @@ def fit_pixel_flow(
     runs: Path | None,
     device: torch.device | str,
 ) -> Task[PixelScorer]:
+    """Train one flow, and return a scorer of its checkpoints, which the paper uses in place of an ensemble."""
     chosen = np.sort(np.random.default_rng(seed).permutation(len(healthy))[: schedule.max_patches])
     centres = centre(healthy.pixels, shape.patch_px)[chosen]
     batches = ShuffledBatches(len(centres), schedule.batch, schedule.epochs, seed)

@@ -13,12 +13,15 @@ _SOLID_BELOW = 190
 
 
 def is_solid(pixels: Tensor) -> Tensor:
-    """Which views show mostly stained tissue, rather than fat or glass."""
+    """Mark the views that show mostly stained tissue, rather than fat or glass."""
     return pixels[:, 1].mean(dim=(1, 2)) < _SOLID_BELOW
 
 
 def restyled(pixels: Tensor, like: Tensor) -> Tensor:
-    """Each view with the strength of each band of detail taken from `like`. Fat and glass keep their colour."""
+    """Give each view the colour of its partner in `like`, and its strength in each band of detail.
+
+    Fat and glass keep their colour.
+    """
     side, solid = pixels.shape[-1], is_solid(pixels)[:, None, None]
     cosines = pixels.new_tensor(dct(np.eye(side), norm="ortho", axis=0))
     fineness = np.hypot(*np.indices((side, side))).ravel() / side

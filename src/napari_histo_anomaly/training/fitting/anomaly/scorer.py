@@ -28,6 +28,8 @@ _TYPICALITY_SAMPLE = 512
 
 
 class ScorerCardSettings(CardSettings):
+    """The settings that only go into an anomaly scorer's card."""
+
     default_score: str
     min_contrast: float | None = Field(default=None, ge=1)
 
@@ -39,6 +41,8 @@ def _offers_its_default(recipe: Any) -> Any:
 
 
 class FeatureScorerRecipe(Recipe):
+    """The settings of the default scorer: a describer, and flows on its descriptions."""
+
     network: Annotated[FeatureScorerShape, SCANNABLE]
     describer: DescriberRecipe
     schedule: FeatureFlowSchedule
@@ -54,6 +58,8 @@ class FeatureScorerRecipe(Recipe):
 
 
 class PixelScorerRecipe(Recipe):
+    """The settings of the paper's scorer: a flow on pixels."""
+
     network: PixelScorerShape
     schedule: PixelFlowSchedule
     card: ScorerCardSettings
@@ -65,6 +71,7 @@ ScorerRecipe = FeatureScorerRecipe | PixelScorerRecipe
 
 
 def read_scorer_recipe(name_or_path: str | Path, changes: dict[str, Any] | None = None) -> ScorerRecipe:
+    """Read the recipe of either kind of scorer. One with a `describer` is for the default kind."""
     if "describer" in recipe_settings(name_or_path):
         return read_recipe(FeatureScorerRecipe, name_or_path, changes)
     return read_recipe(PixelScorerRecipe, name_or_path, changes)
@@ -81,7 +88,7 @@ def train_scorer(
     device: torch.device | str = "cpu",
     about: str = "",
 ) -> Iterator[TaskProgress]:
-    """Fit to `healthy`, set the scale on other healthy patches, and write the card to `out`.
+    """Train a scorer on `healthy`, set its scale on the healthy patches `held_out`, and write the card to `out`.
 
     Of the `tiles`, only the kinds that the recipe names are used, and those can hold no tumour.
     """

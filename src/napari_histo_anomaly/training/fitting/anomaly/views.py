@@ -27,6 +27,8 @@ _RESTYLED_PATCHES, _RESTYLED_TILES = 0.4, 0.8
 
 
 class TileViews(Strict):
+    """How many views of one kind of tile are cut and shown, and how far they are enlarged."""
+
     count: int = Field(gt=0)
     """How many views are cut from the tiles of a kind."""
     per_batch: int = Field(gt=0)
@@ -34,15 +36,19 @@ class TileViews(Strict):
 
 
 class ViewRecipe(Strict):
+    """The settings for the views that the describer is shown beside the healthy patches."""
+
     tiles: dict[TileKind, TileViews] = Field(default_factory=dict)
     enlarged_per_batch: int = Field(default=0, ge=0)
-    """Lymphoid tissue is enlarged until its cells are too large for a healthy node, and then counts as foreign."""
+    """How many views show lymphoid tissue enlarged until its cells are too large for a node. They count as foreign."""
     enlargement: tuple[Annotated[float, Field(gt=1)], Annotated[float, Field(gt=1, le=4)]] = (1.7, 2.5)
     blurred_per_batch: int = Field(default=0, ge=0)
-    """Only healthy views are put out of focus, so that blur alone never looks foreign."""
+    """How many views are put out of focus. Only healthy ones are, so that blur alone never looks foreign."""
 
 
 class ViewBatch(NamedTuple):
+    """The views that the describer learns from in one step."""
+
     pixels: Tensor
     rows: dict[str, Tensor]
     """The views that the first pixels show, kind by kind. The rest are enlarged."""
@@ -50,7 +56,7 @@ class ViewBatch(NamedTuple):
 
 
 def cut_views(tiles: Tiles, recipe: ViewRecipe, side_px: int, seed: int) -> dict[str, np.ndarray]:
-    """For each kind that the recipe and the tiles both have, N x side x side x 3 bytes."""
+    """Cut views from each kind of tile that the recipe names and `tiles` has, as N x side x side x 3 bytes."""
     torch.manual_seed(seed)
     return {kind: _cut(tiles[kind], how, side_px) for kind, how in recipe.tiles.items() if kind in tiles}
 
@@ -66,7 +72,7 @@ class Views:
         self._rich = (_nuclear_share(middle(coarse, max(1, coarse.shape[-1] // 2))) > _RICH_IN_NUCLEI) + 1e-6
 
     def draw(self, normal_rows: np.ndarray) -> ViewBatch:
-        """These healthy patches, and as many views of each other kind as the recipe asks for."""
+        """Make a batch of these healthy patches, and of as many views of each other kind as the recipe asks for."""
         rows = {NORMAL: torch.from_numpy(normal_rows)}
         rows |= {kind: torch.randint(len(self._views[kind]), (count,)) for kind, count in self._counts.items()}
         enlarged = self._enlarged()
@@ -91,7 +97,7 @@ class Views:
         return [functional.interpolate(part, side, mode="bicubic").clamp_(0, 255)]
 
     def _restyle(self, pixels: Tensor, patches: int) -> None:
-        """Most tiles take the look of a patch, and some patches that of a tile or of another patch."""
+        """Give most tiles the look of a patch, and some patches that of a tile or of another patch, in place."""
         is_patch = torch.arange(len(pixels)) < patches
         in_batch = pixels[torch.multinomial(is_solid(pixels).cpu() + 1e-6, len(pixels), True)]
         like = self._pixels(NORMAL, torch.multinomial(self._styles, len(pixels), True))
@@ -103,7 +109,7 @@ class Views:
 
 
 def _cut(tiles: np.ndarray, how: TileViews, side_px: int) -> np.ndarray:
-    """Views at all zooms. Those with nuclei are preferred, because fat and glass are quickly learnt."""
+    """Cut views at all zooms. Those with nuclei are preferred, because fat and glass are quickly learnt."""
     counts = [len(part) for part in torch.arange(how.count).split(_CUT_AT_ONCE)]
     views = []
     for count, zoom in zip(counts, np.geomspace(0.9, how.largest_zoom, len(counts)), strict=True):

@@ -26,7 +26,7 @@ def calibrate(student: Student, valid: Patches, patch_px: int) -> Task[np.ndarra
 
 
 def platt_line(logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The slope and the intercept that turn logits into calibrated ones."""
+    """Fit the slope and the intercept that turn logits into calibrated ones."""
     # Platt's softened targets keep the slope finite where the classes separate perfectly.
     normal, tumour = np.bincount(labels, minlength=2)
     targets = np.where(labels == 1, (tumour + 1) / (tumour + 2), 1 / (normal + 2))

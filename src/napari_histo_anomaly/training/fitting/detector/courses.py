@@ -22,6 +22,8 @@ _REMEMBERED_BATCHES = 200
 
 
 class StudentBatch(NamedTuple):
+    """What the student learns from in one step."""
+
     pixels: Tensor
     labels: Tensor
     answers: Sequence[Tensor]
@@ -29,16 +31,19 @@ class StudentBatch(NamedTuple):
 
 
 class Course(Protocol):
+    """A source of the student's batches, one for each step of its training."""
+
     steps: int
     digest: Hashable
-    """Changes with the data."""
+    """A key that changes with the data."""
     data_text: str
+    """What the data is, for the card."""
 
     def lesson(self, step: int, rng: np.random.Generator, student: nn.Module) -> StudentBatch: ...
 
 
 class PatchCourse:
-    """Shuffled patches, with a few extra ones added to each batch."""
+    """A course of shuffled and augmented patches, with a few extra ones added to each batch."""
 
     def __init__(
         self,
@@ -71,7 +76,7 @@ class PatchCourse:
 
 
 class SceneCourse:
-    """Ever new scenes. Round after round, the student's own false alarms become more common in them.
+    """A course of ever new scenes. Round after round, the student's own false alarms become more common in them.
 
     The teacher is slow. So it labels only the scenes whose label is unknown, and those are shown several times.
     """
@@ -108,6 +113,7 @@ class SceneCourse:
         )
 
     def _teach(self, pixels: Tensor) -> None:
+        """Have the teachers label some scenes, and remember those for later batches."""
         with mixed_precision(pixels.device, True):
             features, logits = pooled([teacher(pixels) for teacher in self._teachers])
         self._taught.extend(zip(pixels.round().byte(), features, logits, strict=True))

@@ -17,18 +17,20 @@ from napari_histo_anomaly.training.progress import Task
 
 @dataclass(frozen=True)
 class Lessons:
+    """The patches and views that a student is shown, with their labels and the teachers' answers."""
+
     rounds: list[Patches]
     """The training patches, and then each round of views. All are equally long."""
     labels: np.ndarray
     """For every row of all rounds: a patch's label, or the teachers' probability for a view."""
     answers: list[Tensor]
-    """The teachers' evened features and their logits for every row. Empty if they were not asked."""
+    """The teachers' half-whitened features and their logits for every row. Empty if they were not asked."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: np.ndarray, device: torch.device | str) -> tuple[np.ndarray, np.ndarray, list[Tensor]]:
-        """The pixels, labels and answers of one batch."""
+        """Gather the pixels, labels and answers of one batch."""
         places = zip(*np.divmod(rows, len(self.rounds[0])), strict=True)
         pixels = np.stack([self.rounds[index].pixels[row] for index, row in places])
         return pixels, self.labels[rows], [values[rows].to(device).float() for values in self.answers]

@@ -15,7 +15,7 @@ _SHIFT_SHARE = 0.28
 
 
 def moved_views(patches: Patches, seed: int, device: torch.device | str) -> Task[Patches]:
-    """One view of each patch: rotated, moved far, and sometimes with part of another patch grafted in.
+    """Make one view of each patch: rotated, moved far, and sometimes with part of another patch grafted in.
 
     The labels are those of the patches and no longer hold. A teacher has to give new ones.
     """

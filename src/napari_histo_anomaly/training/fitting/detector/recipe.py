@@ -11,7 +11,7 @@ from napari_histo_anomaly.training.fitting.recipes import SCANNABLE, CardSetting
 
 
 class LossWeights(Strict):
-    """The weight of each term. Zero switches it off."""
+    """The weight of each term in the first pass's loss. Zero switches a term off."""
 
     hard: float = Field(default=1, ge=0)
     soft: float = Field(default=0, ge=0)
@@ -37,15 +37,21 @@ class NextSteps(Strict):
 
 
 class DetectorRecipe(Recipe):
+    """The settings with which a first pass is trained, and the steps that follow."""
+
     augmentation: Augmentation = Augmentation()
     network: Annotated[DetectorShape, SCANNABLE]
     schedule: Schedule
     losses: LossWeights
     teacher_sees: Literal["original", "augmented"] = "original"
-    """Asking once about each original patch is cheap. Asking at every step, as the paper does, wants a GPU."""
+    """Whether the teacher is asked once about each original patch, which is cheap, or at every step.
+
+    The paper does the latter, which wants a GPU.
+    """
     views: int = Field(default=0, ge=0, le=64)
     """How many moved and grafted views of each patch join the originals. Only a teacher can label them."""
     teacher_turns: int = Field(default=1, ge=1, le=8)
+    """Over how many of the eight flips and turns the teacher's answer is averaged."""
     extra_share: float = Field(default=0.1, gt=0, lt=1)
     """The part of each batch that is added from extra patches, such as hard negatives and verdicts."""
     rounds: int = Field(default=3, ge=1, le=100)
@@ -53,6 +59,6 @@ class DetectorRecipe(Recipe):
     showings: int = Field(default=8, ge=1, le=100)
     """With tiles: how often a scene that the teacher has labelled is shown, on average."""
     start_share: float = Field(default=0, ge=0, lt=1)
-    """The weights end as a mean with those that they started from, in this share. A short run then forgets less."""
+    """The share of the starting weights in the final ones. With some, a short run forgets less."""
     then: NextSteps = NextSteps()
     card: CardSettings

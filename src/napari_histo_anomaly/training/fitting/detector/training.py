@@ -1,4 +1,4 @@
-"""Training the detector: hard + beta * soft + lambda * guide + gamma * penalty (Kong et al. 2018)."""
+"""Trains a first pass on the loss hard + beta * soft + lambda * guide + gamma * penalty (Kong et al. 2018)."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,7 +35,11 @@ def distillation_loss(
     answers: Sequence[Tensor],
     weights: Sequence[Tensor],
 ) -> Tensor:
-    """`answers` are the teacher's features and logits for the first rows; the other rows have only their label."""
+    """Add up the four terms of the student's loss.
+
+    `answers` are the teacher's features and logits for the first rows; the other rows have only their label. `adapted`
+    are the student's features, mapped to the teacher's.
+    """
     loss = losses.hard * functional.binary_cross_entropy_with_logits(logits, labels)
     if losses.soft:
         ours, theirs = (torch.sigmoid(values / TEMPERATURE) for values in (logits[: len(answers[1])], answers[1]))
@@ -64,7 +68,7 @@ def train_detector(
     device: torch.device | str = "cpu",
     about: str = "",
 ) -> Iterator[TaskProgress]:
-    """Train, calibrate on `valid`, and write the card to `out` with the weights beside it.
+    """Train a first pass, calibrate it on `valid`, and write the card to `out` with the weights beside it.
 
     The new first pass gets the second look of the detector `second_look_from`. With `tiles`, it learns from scenes.
     """
@@ -119,6 +123,7 @@ def _distil(
     runs: Path | None,
     device: torch.device | str,
 ) -> Task[Student]:
+    """Train the student on a course, and return the moving average of its weights."""
     shape, schedule = recipe.network, recipe.schedule
     torch.manual_seed(recipe.seed)
     student = Student(shape)

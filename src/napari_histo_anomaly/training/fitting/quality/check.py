@@ -21,7 +21,10 @@ def train_quality_check(
     device: str = "cpu",
     about: str = "",
 ) -> Iterator[TaskProgress]:
-    """With the same `runs`, another detector needs only new limits, and the network is not trained again."""
+    """Train the quality network, measure each fault's limit for a detector, and write the card to `path`.
+
+    With the same `runs`, another detector needs only new limits, and the network is not trained again.
+    """
     shape = recipe.network
     for split in (train, valid):
         split.require(shape.patch_px, recipe.mpp)

@@ -30,7 +30,7 @@ _DRY = 0.45
 
 
 def make_example(patch: np.ndarray, side_px: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The example's pixels, and the right value of each of the network's channels."""
+    """Spoil a patch at random. Return its pixels, and the right value of each of the quality network's channels."""
     has = {name: rng.random() < share for name, share in _SHARES.items()}
     truth, canvas_px = dict.fromkeys(CHANNELS, 0.0), side_px + _MARGIN_PX
     if has["glass"]:
@@ -77,7 +77,10 @@ def make_example(patch: np.ndarray, side_px: int, rng: Generator) -> tuple[np.nd
 
 
 def _zoomed(patch: np.ndarray, zoom: float, side_px: int, rng: Generator) -> np.ndarray:
-    """Sharpness must not give the zoom away, so what is enlarged gets fine grain and what is reduced is softened."""
+    """Cut a view of a patch at another scale.
+
+    Sharpness must not give the zoom away, so what is enlarged gets fine grain and what is reduced is softened.
+    """
     wanted_px = side_px / zoom
     short_px = max(0, int(np.ceil(wanted_px)) - len(patch))
     source = np.pad(patch, ((0, short_px), (0, short_px), (0, 0)), "symmetric") if short_px else patch
@@ -96,7 +99,10 @@ def _zoomed(patch: np.ndarray, zoom: float, side_px: int, rng: Generator) -> np.
 
 
 def _solidity(rgb: np.ndarray) -> float:
-    """1 for tissue that could be a deposit, and 0 for fat, glass, loose strands and lymph. Tumour always has nuclei."""
+    """Rate a view as 1 if it could be a deposit, and as 0 for fat, glass, loose strands and lymph.
+
+    Tumour always has nuclei.
+    """
     brightest, green = _brightest(rgb), rgb[..., 1]
     stained = ((brightest - green > 16) | (brightest < 170)).mean()
     measures = (stained, (0.35, 0.6)), ((green < 175).mean(), (0.05, 0.2)), (rgb[..., 0].std(), (10, 20))
@@ -108,7 +114,7 @@ def _brightest(rgb: np.ndarray) -> np.ndarray:
 
 
 def _restained(rgb: np.ndarray, rng: Generator) -> np.ndarray:
-    """The hues and amounts of dye that ordinary laboratories differ by."""
+    """Change the hues and amounts of dye by as much as ordinary laboratories differ."""
     spread = rng.uniform(0.2, 1.1)
     amounts = np.exp(spread * rng.normal(0, (0.16, 0.25, 0.25)))[:, None]
     mixing = UNMIXING @ (amounts * (STAINS + spread * rng.normal(0, 0.055, (3, 3))))
@@ -117,7 +123,7 @@ def _restained(rgb: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def _with_pigment(rgb: np.ndarray, rng: Generator) -> np.ndarray:
-    """Clumps of black or brown granules, which are no fault."""
+    """Add clumps of black or brown granules, which are no fault."""
     side = len(rgb)
     granules = clouds(side, rng.uniform(1.5, 4), rng) + clouds(side, rng.uniform(8, 25), rng) - rng.uniform(0.2, 1.8)
     colour = np.array([1, 1, 1] if rng.random() < 0.6 else [0.35, 0.65, 1], np.float32)
@@ -125,7 +131,7 @@ def _with_pigment(rgb: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def _with_blood(rgb: np.ndarray, rng: Generator) -> np.ndarray:
-    """A pool of red cells, which is no fault."""
+    """Add a pool of red cells, which is no fault."""
     side = len(rgb)
     cells = (1 + rng.uniform(0.25, 0.6) * clouds(side, rng.uniform(2.5, 4.5), rng)).clip(0, 1.6)
     colour = rng.uniform((0.08, 0.8, 0.45), (0.45, 1.7, 1.1)).astype(np.float32)
@@ -134,7 +140,7 @@ def _with_blood(rgb: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def _bare_glass(side_px: int, rng: Generator) -> np.ndarray:
-    """Glass or a paper label, with dust, fibres, print or bar codes on it."""
+    """Draw glass or a paper label, with dust, fibres, print or bar codes on it."""
     is_paper = rng.random() < 0.4
     ground = rng.uniform(130 if is_paper else 215, 255) - rng.uniform(0, 50 if is_paper else 8, 3) * rng.random()
     image = Image.new("RGB", (side_px, side_px), tuple(ground.astype(int)))
@@ -155,18 +161,18 @@ def _bare_glass(side_px: int, rng: Generator) -> np.ndarray:
 
 
 def _paint(side_px: int, rng: Generator) -> np.ndarray:
-    """Ink so thick that nothing shows through it."""
+    """Draw ink so thick that nothing shows through it."""
     colour = rng.uniform(0, 60) + rng.uniform(0, 170, 3) * (rng.random(3) < 0.3)
     return colour.astype(np.float32) * (1 + rng.uniform(0, 0.1) * clouds(side_px, rng.uniform(10, 60), rng))
 
 
 def _cover(side_px: int, rng: Generator) -> np.ndarray:
-    """Which part of the patch a fault reaches, from 0 to 1."""
+    """Make a mask, from 0 to 1, of the part of a patch that a fault reaches."""
     return (0.5 + rng.uniform(1, 8) * (clouds(side_px, 50, rng) + 0.3)).clip(0, 1)
 
 
 def _scanned(rgb: np.ndarray, rng: Generator) -> np.ndarray:
-    """A camera's noise and ordinary compression, which come after any fault."""
+    """Add a camera's noise and ordinary compression, which come after any fault."""
     if rng.random() < 0.4:
         rgb = rgb + 4 * rng.random() ** 2 * rng.standard_normal((*rgb.shape[:2], rng.choice((1, 3))), np.float32)
     return faults.as_jpeg(rgb, rng.uniform(60, 96)) if rng.random() < 0.6 else rgb

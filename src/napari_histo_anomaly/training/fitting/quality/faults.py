@@ -16,7 +16,7 @@ _PENS = ((1, 1, 1), (0, 1, 1), (1, 0.1, 0.4), (1, 0.6, 0))
 
 
 def blurred(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """By a lens, by a moving stage or by too few pixels. Sigma is 1 px at a severity of a third, and 7 px at 1."""
+    """Blur as a lens, a moving stage or too few pixels do. Sigma is 1 px at a severity of a third, and 7 px at 1."""
     sigma, side = 8**severity - 1, len(rgb)
     down, across = fft.fftfreq(side)[:, None], fft.rfftfreq(side)
     kind = rng.choice(("soft", "disc", "motion", "coarse"), p=(0.5, 0.25, 0.1, 0.15))
@@ -33,7 +33,7 @@ def blurred(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
 
 
 def inked(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """Under a pen of any colour. Dyes only absorb, while pigments also scatter and so hide what lies under them."""
+    """Cover with ink of any colour. Dyes only absorb, while pigments also scatter and so hide what lies under them."""
     absorbs = rng.uniform(0, 1, 3) ** 1.5 if rng.random() < 0.5 else rng.choice(_PENS) + rng.uniform(0, 0.25, 3)
     absorbs = (absorbs / absorbs.max()).astype(np.float32)
     thickness = 1 + rng.uniform(0, 0.3) * clouds(len(rgb), rng.uniform(10, 60), rng, rng.uniform(1, 4))
@@ -43,7 +43,7 @@ def inked(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
 
 
 def folded(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """Up to three more layers of the section, which lie a little out of focus."""
+    """Add up to three more layers of the section, which lie a little out of focus."""
     density, layers = density_of(rgb), 3 * severity
     total = density.copy()
     for turn in rng.permutation(3)[: int(np.ceil(layers))]:
@@ -56,7 +56,10 @@ def folded(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
 
 
 def under_air(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """Without mountant, tissue refracts: it turns grey or brown, mottled and soft, and a bubble has a dark rim."""
+    """Imitate air under the coverslip.
+
+    Without mountant, tissue refracts: it turns grey or brown, mottled and soft, and a bubble has a dark rim.
+    """
     side, density = len(rgb), density_of(rgb)
     grey = density.mean(axis=2, keepdims=True)
     density += severity * rng.uniform(0.2, 1) * (grey - density)
@@ -73,7 +76,7 @@ def under_air(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
 
 
 def paled(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """Down to a twelfth of both dyes, of the haematoxylin alone, or of the scanner's contrast."""
+    """Fade both dyes, the haematoxylin alone or the scanner's contrast, down to a twelfth."""
     left, kind = 12**-severity, rng.random()
     if kind < 0.35:
         white = rng.uniform(235, 255)
@@ -83,7 +86,7 @@ def paled(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
 
 
 def darkened(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """Up to five times both dyes or mostly one, or too little light."""
+    """Strengthen both dyes or mostly one, up to five times, or dim the light."""
     if rng.random() < 0.2:
         return rgb * 8**-severity
     powers = rng.permutation([1, rng.uniform(0.3, 1) if rng.random() < 0.4 else 1])
@@ -92,7 +95,10 @@ def darkened(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
 
 
 def compressed(rgb: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
-    """JPEG, of quality 50 at a severity of 0, 12 at a half and 3 at 1. Some scanners compress finer pixels."""
+    """Compress as JPEG, of quality 50 at a severity of 0, 12 at a half and 3 at 1.
+
+    Some scanners compress finer pixels, so some patches are enlarged first.
+    """
     quality = 50 * 17**-severity
     if rng.random() < 0.2:
         return resized(as_jpeg(resized(rgb, 2 * len(rgb)), quality / 2.5), len(rgb))
@@ -108,14 +114,16 @@ SIMULATED: dict[str, Callable[[np.ndarray, float, Generator], np.ndarray]] = {
     "ink": inked,
     "compression": compressed,
 }
-"""In the order in which they befall a slide."""
+"""Each fault's simulation, in the order in which the faults befall a slide."""
 
 
 def density_of(rgb: np.ndarray) -> np.ndarray:
+    """Turn RGB into optical densities, of which bare glass has none."""
     return -np.log(np.maximum(rgb, 1) / _GLASS)
 
 
 def light_through(density: np.ndarray) -> np.ndarray:
+    """Turn optical densities into RGB."""
     return np.minimum(_GLASS * np.exp(-density), 255)
 
 
@@ -124,6 +132,7 @@ def as_bytes(rgb: np.ndarray) -> np.ndarray:
 
 
 def as_jpeg(rgb: np.ndarray, quality: float) -> np.ndarray:
+    """Compress pixels as JPEG, and decode them again."""
     encoded = imagecodecs.jpeg8_encode(as_bytes(rgb), level=max(1, round(quality)))
     return imagecodecs.jpeg8_decode(encoded).astype(np.float32)
 
@@ -133,7 +142,7 @@ def resized(rgb: np.ndarray, side_px: int) -> np.ndarray:
 
 
 def clouds(side_px: int, grain_px: float, rng: Generator, stretch: float = 1) -> np.ndarray:
-    """Smooth noise with a spread of about 1, as side x side x 1. `stretch` draws it out into streaks."""
+    """Make smooth noise with a spread of about 1, as side x side x 1. `stretch` draws it out into streaks."""
     size = rng.permutation([round(side_px / grain_px * stretch) + 1, round(side_px / grain_px) + 1])
     noise = Image.fromarray(rng.standard_normal(size, np.float32))
     return np.asarray(noise.resize((side_px, side_px), Image.Resampling.BICUBIC))[..., None]

@@ -23,17 +23,20 @@ _SOLID, _OPAQUE, _SWAPPED, _CELL_SIZE = map(CHANNELS.index, ("solid", "opaque", 
 
 
 class QualityRecipe(Recipe):
+    """The settings with which the quality check is trained, and its limits are measured."""
+
     network: QualityShape
     examples: int = Field(gt=1, le=2_000_000)
     schedule: Schedule
     trials: int = Field(gt=1)
     """How many tumour patches of the validation split are spoilt with each fault, to measure its limit."""
     recall_kept: float = Field(gt=0, lt=1)
-    """A fault's limit lies where the detector finds only this share of what it finds without the fault."""
+    """The share of what the detector finds without a fault that it must still find at the fault's limit."""
     card: CardSettings
 
 
 def fit_network(recipe: QualityRecipe, train: Patches, runs: Path | None, device: str) -> Task[QualityNetwork]:
+    """Simulate faults on the training patches, and train the quality network to rate them."""
     side_px, schedule = recipe.network.patch_px, recipe.schedule
     making = Run(runs, recipe.seed, "faults", train.digest, recipe.examples, side_px)
     pixels, truths = yield from making.cached(_examples(train, recipe.examples, side_px, recipe.seed))
@@ -64,7 +67,10 @@ def _examples(train: Patches, count: int, side_px: int, seed: int) -> Task[list[
 
 
 def _loss(logits: Tensor, truths: Tensor) -> Tensor:
-    """Fat and glass say little about faults, colours or the size of cells, so there those count for little."""
+    """Weigh the errors of all channels.
+
+    Fat and glass say little about faults, colours or the size of cells, so there those count for little.
+    """
     errors = functional.binary_cross_entropy_with_logits(logits[:, :-1], truths[:, :-1], reduction="none")
     size_error = functional.smooth_l1_loss(logits[:, _CELL_SIZE], truths[:, _CELL_SIZE], reduction="none", beta=0.3)
     solid = truths[:, _SOLID]

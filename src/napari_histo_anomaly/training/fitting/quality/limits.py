@@ -25,13 +25,14 @@ class TriedDetector(NamedTuple):
     threshold: float
 
     def scores(self, tumour: np.ndarray) -> Task[np.ndarray]:
+        """Compute the detector's probability of tumour for each of some tumour patches."""
         return (yield from self.score_patches(Patches(tumour, np.ones(len(tumour), np.int64))))["tumor"]
 
 
 def spoilt_trials(
     judge: TriedDetector, valid: Patches, count: int, seed: int
 ) -> Task[dict[str, tuple[np.ndarray, np.ndarray]]]:
-    """Spoil tumour patches. Returns, for each fault, the spoilt patches and which of them the detector still finds."""
+    """Spoil tumour patches. Return, for each fault, the spoilt patches and which of them the detector still finds."""
     rng = np.random.default_rng(seed)
     tumour = valid.pixels[np.sort(rng.permutation(np.flatnonzero(valid.labels))[:count])]
     # A patch that is barely found is lost to any change at all, which says nothing about a fault.
@@ -51,6 +52,7 @@ def spoilt_trials(
 def measure_limits(
     network: Network, patch_px: int, trials: dict[str, tuple[np.ndarray, np.ndarray]], recall_kept: float
 ) -> Task[dict[str, float]]:
+    """Find each fault's limit, from how the quality network rates the trials and which ones the detector found."""
     limits = {}
     for index, fault in enumerate(FAULTS):
         spoilt, found = trials[fault]
@@ -60,7 +62,7 @@ def measure_limits(
 
 
 def severity_at_recall(severities_read: np.ndarray, found: np.ndarray, recall: float) -> float:
-    """Where a falling logistic curve through the trials is down to `recall` times its start."""
+    """Fit a falling logistic curve to the trials, and find where it is down to `recall` times its start."""
 
     def misfit(curve: np.ndarray) -> float:
         return -log_expit(np.where(found, 1, -1) * (curve[0] - curve[1] * severities_read)).sum()

@@ -1,1 +1,1 @@
-"""Making a second look: fine-tuning it whole, fitting only its head, and adapting it to verdicts."""
+"""Makes a second look: fine-tunes it whole or fits only its head, gives it exits, and adapts it to verdicts."""

@@ -45,14 +45,19 @@ class VerdictTally:
 
 @dataclass(frozen=True)
 class Adaptation:
+    """An adapted last layer, and how the second look does before and after the change."""
+
     head: Head
     before: VerdictTally
     after: VerdictTally
-    """Each verdict is counted as a fit that left it out has judged it."""
+    """The tally in which each verdict is judged by a fit that left it out."""
 
 
 def adapt(card: Card, second_look: SecondLook, patches: Described) -> Adaptation:
-    """The boldest change that is safe and helps on verdicts that were left out. Raises DataError if there is none."""
+    """Find the boldest change that is safe and helps on verdicts that were left out.
+
+    Raise DataError if there is none.
+    """
     # Starting from the unadapted head keeps one adaptation after another from drifting ever further.
     base, examples = replace(second_look.head, adaptation=None), second_look.examples
     axes = _priced_axes(base, Examples(examples.tokens[::2], examples.labels[::2]))
@@ -84,7 +89,7 @@ def _probabilities(head: Head, tokens: np.ndarray) -> np.ndarray:
 
 
 def _priced_axes(base: Head, examples: Examples) -> np.ndarray:
-    """Changes to the head, as columns, that each move the logits of the examples equally far.
+    """Find changes to the head, as columns, that each move the logits of the examples equally far.
 
     Tumour counts most, and tumour that is only just recognised most of all.
     """
@@ -99,7 +104,7 @@ def _with_ones(features: np.ndarray) -> np.ndarray:
 
 
 def _fitted(base: Head, patches: Described, rows: np.ndarray, axes: np.ndarray, caution: float) -> Head:
-    """Logistic regression on `rows`, which pays `caution` for each squared step along the `axes`."""
+    """Adapt the head to `rows` by logistic regression, which pays `caution` for each squared step along the `axes`."""
     inputs = base.adaptability(patches.tokens[rows])[:, None] * _with_ones(patches.tokens[rows]) @ axes
     logits, targets = base.logits(patches.tokens[rows])[TUMOUR], patches.is_tumour[rows]
     weights = _verdict_weights(patches.verdicts[rows])
@@ -114,13 +119,13 @@ def _fitted(base: Head, patches: Described, rows: np.ndarray, axes: np.ndarray, 
 
 
 def _verdict_weights(verdicts: np.ndarray) -> np.ndarray:
-    """Weights for patches that add up to 1, and make every verdict count alike."""
+    """Weigh the patches so that every verdict counts alike. The weights add up to 1."""
     weights = 1 / np.bincount(verdicts)[verdicts]
     return weights / weights.sum()
 
 
 def _tally(card: Card, patches: Described, said: np.ndarray, ordinary: np.ndarray, labels: np.ndarray) -> VerdictTally:
-    """From the probabilities of the verdicts' patches, and those of examples with their labels."""
+    """Count what would be listed, from the probabilities `said` of the verdicts' patches and `ordinary` of examples."""
     assert card.second_look
     chain = chain_probability(card.second_look, np.full_like(said, card.threshold), said)
     is_over = chain > card.threshold
@@ -135,6 +140,7 @@ def _tally(card: Card, patches: Described, said: np.ndarray, ordinary: np.ndarra
 
 
 def _harm(before: VerdictTally, after: VerdictTally) -> str:
+    """Say what harm a change would do. Empty if it does none."""
     is_lost = (before.tumour_listed & ~after.tumour_listed).any()
     if is_lost or after.tumour_patch_share < before.tumour_patch_share - _MOST_TUMOUR_PATCHES_LOST:
         return "it would lose tumour that you have confirmed"
@@ -146,5 +152,6 @@ def _harm(before: VerdictTally, after: VerdictTally) -> str:
 
 
 def _lack_of_gain(before: VerdictTally, after: VerdictTally) -> str:
+    """Say that a change would gain nothing. Empty if it does gain."""
     gained = before.benign_listed - after.benign_listed + after.tumour_listed.sum() - before.tumour_listed.sum()
     return "" if gained > 0 else "it would do no better on verdicts that it had not seen"

@@ -28,19 +28,22 @@ from napari_histo_anomaly.training.scenes.tissue import Tiles, Tissue
 
 _BATCH = 32
 _STEPS_IN_A_UNIT = 12
-"""Tokens are kept as bytes, to fit into memory."""
+"""The scale at which standardised tokens are rounded to bytes, so that they fit into memory."""
 
 
 class ExitsRecipe(Recipe):
+    """The settings with which a second look's early exits are trained."""
+
     blocks: tuple[int, ...] = Field(min_length=1)
+    """The blocks of the transformer after which it may stop."""
     scenes: int = Field(ge=_BATCH)
     checks: int = Field(ge=_BATCH)
-    """The scenes of validation patches on which each exit's level is set."""
+    """The number of scenes, made of validation patches, on which each exit's level is set."""
     steps: int = Field(gt=0)
     lost_share: float = Field(ge=0, lt=1)
     """Of the checks in which the whole network would list tumour, the share that each exit may let go."""
     margin: float = Field(ge=0)
-    """Each level is this many logits lower still, for tissue that is unlike the checks."""
+    """By how many logits each level is lowered further, for tissue that is unlike the checks."""
     augmentation: Augmentation = Augmentation()
 
 
@@ -98,6 +101,7 @@ def add_exits(
 def _look_at_scenes(
     network: LookNetwork, blocks: list[int], tissue: Tissue, count: int, how: Augmentation
 ) -> Task[_Seen]:
+    """Run the second look on new scenes, and keep its tokens at each exit and its final logits."""
     *early, last = stages(network.encoder, blocks)
     inner, logits = [list[Tensor]() for _ in blocks], []
     for done in range(0, count, _BATCH):
@@ -112,6 +116,7 @@ def _look_at_scenes(
 
 
 def _fit_exit(inner: Tensor, logits: Tensor, steps: int, block: int) -> Task[Exit]:
+    """Train one exit to guess the final logits from the tokens after its block."""
     its_exit = Exit(inner.shape[-1])
     optimiser = torch.optim.AdamW(its_exit.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps)

@@ -25,14 +25,16 @@ _HEAD_RATE = 1e-3
 
 
 class OutlinerRecipe(Recipe):
+    """The settings with which a whole second look is fine-tuned."""
+
     augmentation: Augmentation = Augmentation()
     schedule: Schedule
     rounds: int = Field(default=1, ge=1, le=100)
-    """Between rounds, false alarms are mined. Without a GPU that takes too long."""
+    """The number of rounds, between which false alarms are mined. Without a GPU that takes too long."""
     frozen_share: float = Field(default=0, ge=0, lt=1)
-    """How many of the encoder's weights, counted by tensor from the input, stay as they are. It saves time."""
+    """The share of the encoder's weights, counted by tensor from the input, that stay as they are. It saves time."""
     shifts: tuple[float, float] = (0, 0)
-    """Added to the logits of tumour and of stroma in the end. Scenes hold far more of both than slides do."""
+    """What is added to the logits of tumour and of stroma in the end. Scenes hold far more of both than slides do."""
 
 
 def fine_tune(

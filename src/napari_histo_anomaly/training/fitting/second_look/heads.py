@@ -42,6 +42,8 @@ class EncoderSettings(Strict):
 
 
 class EncoderRecipe(Recipe):
+    """The settings with which a head is fitted to a frozen encoder."""
+
     encoder: EncoderSettings = EncoderSettings()
     augmentation: Augmentation = Augmentation()
     scenes: int = Field(default=1500, ge=_ENCODED_TOGETHER, le=100_000)
@@ -53,7 +55,7 @@ class EncoderRecipe(Recipe):
 
 
 def fit_head(encoder: Encoder, recipe: EncoderRecipe, tissue: Tissue, valid: Patches) -> Task[tuple[LookNetwork, str]]:
-    """The encoder with a calibrated head that outlines or only judges, and a note on how well it does."""
+    """Give an encoder a calibrated head that outlines or only judges. Return it, and a note on how well it does."""
     device = encoder.mean.device
 
     def describe(pixels: Tensor) -> list[Tensor]:
@@ -84,7 +86,7 @@ def fit_head(encoder: Encoder, recipe: EncoderRecipe, tissue: Tissue, valid: Pat
 def _encode_scenes(
     describe: Callable[[Tensor], list[Tensor]], recipe: EncoderRecipe, tissue: Tissue, patch_px: int
 ) -> Task[tuple[Tensor, Tensor, Scenes]]:
-    """Each scene's grid of tokens and its pooled token, and what they should say."""
+    """Encode new scenes. Return each one's grid of tokens and its pooled token, and what they should say."""
     torch.manual_seed(recipe.seed)
     batches = []
     for done in range(0, recipe.scenes, _ENCODED_TOGETHER):
@@ -101,7 +103,7 @@ def _encode_scenes(
 def _fit(
     tokens: Tensor, truth: Scenes, outputs: int, loss: Callable[[Tensor, Scenes], Tensor], recipe: EncoderRecipe
 ) -> Task[nn.Linear]:
-    """A linear head. It learns on standardised features, and is then rewritten to take them as they are."""
+    """Fit a linear head. It learns on standardised features, and is then rewritten to take them as they are."""
     sample = tokens[:256].flatten(0, 2).float()
     mean, spread = sample.mean(dim=0), sample.std(dim=0) + 0.05 * sample.std(dim=0).mean() + 1e-6
     head = nn.Linear(len(mean), outputs)

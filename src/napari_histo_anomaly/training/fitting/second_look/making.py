@@ -43,7 +43,10 @@ def add_frozen_encoder(
     out: Path,
     device: torch.device | str = "cpu",
 ) -> Iterator[TaskProgress]:
-    """The same for a pretrained timm model, which stays as it is while a head is fitted to its tokens."""
+    """Write to `out` a detector with the first pass of `detector`, and a pretrained timm model as its second look.
+
+    The model stays as it is, while a head is fitted to its tokens.
+    """
     (train, valid), wanted = splits, recipe.encoder
     data_mpp, net = train.mpp or recipe.mpp, open_timm(source, wanted.input_px, **wanted.options)
     mpp = wanted.mpp or data_mpp
@@ -71,7 +74,7 @@ def teach_outlines(
     runs: Path | None = None,
     device: torch.device | str = "cpu",
 ) -> Iterator[TaskProgress]:
-    """The same for the detector's own second look, all of which is trained further until its tokens outline."""
+    """Write to `out` a copy of `detector` whose whole second look is trained further, until its tokens outline."""
     card, origin = detector.card, second_look_card(detector).origin
     train.require(card.look_px, card.look_mpp)
     with unpacking(detector) as weights:

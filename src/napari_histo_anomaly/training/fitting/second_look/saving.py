@@ -27,7 +27,7 @@ from napari_histo_anomaly.training.progress import Task, TaskProgress
 _EXAMPLES = 3000
 _COMPARED_PATCHES = 16
 _MOST_MEAN_GAP = 0.03
-"""Between the probabilities of a network in torch and those that a scan will get."""
+"""The largest mean gap between the probabilities of a network in torch and those that a scan will get."""
 
 
 def save_with_second_look(
@@ -63,7 +63,7 @@ def save_with_second_look(
 
 
 def describe_examples(network: LookNetwork, patches: Patches) -> Task[Examples]:
-    """Patches as other laboratories might have stained them, each described by one token."""
+    """Restain patches at random and describe each by one token. Learning from verdicts is checked against these."""
 
     def describe(pixels: Tensor) -> Tensor:
         tokens = network.encoder(augment(pixels, Augmentation()))
@@ -89,6 +89,7 @@ def write_second_look(
 
 
 def _answers_alike(model: ModelFile, network: LookNetwork, patches: np.ndarray) -> bool:
+    """Whether a saved second look, run as in a scan, gives the probabilities that its network does in torch."""
     with torch.no_grad():
         exact = expit(network(as_pixels(patches, network.head.weight.device))[:, TUMOUR].cpu().numpy())
     scanned = np.stack([load_second_look(model).probabilities(patch)[TUMOUR] for patch in patches])

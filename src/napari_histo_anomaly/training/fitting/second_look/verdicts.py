@@ -16,18 +16,18 @@ from napari_histo_anomaly.training.progress import TaskProgress
 
 _ADAPTED = " Its second look is adapted to"
 _LISTING_SHARE = 1 / 8
-"""Of the tokens in the middle of a patch, about as few as make a finding."""
+"""The share of the tokens in the middle of a patch that describe it: about as few as make a finding."""
 LEAST_VERDICTS = 4
-"""With fewer, too few can be left out to tell whether anything was learnt."""
+"""The fewest verdicts to learn from. With fewer, too few can be left out to tell whether anything was learnt."""
 
 
 def learn_from_verdicts(
     detector: ModelFile, out: Path, sources: Sequence[Path] = ()
 ) -> Generator[TaskProgress, None, None]:
-    """Write the adapted detector to `out`. The last report says what improved on verdicts that were left out.
+    """Adapt a detector to verdicts, and write it to `out`. The last report says what improved on those left out.
 
-    `sources` are reviewed slides, or folders of exported patches. Without any, every reviewed slide serves.
-    Raises DataError, and saves nothing, if the result would be unsafe or no better.
+    `sources` are reviewed slides, or folders of exported patches. Without any, the slides reviewed last serve. Raises
+    DataError, and saves nothing, if the result would be unsafe or no better.
     """
     card, second_look = detector.card, load_second_look(detector)
     assert card.second_look

@@ -26,13 +26,15 @@ from napari_histo_anomaly.training.progress import TaskProgress
 
 
 class TeacherRecipe(Recipe):
+    """The settings with which a pretrained model is fine-tuned into a teacher."""
+
     augmentation: Augmentation = Augmentation()
     model: str
     """A timm name, or a folder with config.json and model.safetensors."""
     input_px: int = Field(gt=0, le=2048)
-    """The whole patch is resized to this."""
+    """The side to which the whole patch is resized."""
     frozen_share: float = Field(default=0, ge=0, lt=1)
-    """How many of the weights, counted by tensor from the input, stay as they are. It saves time."""
+    """The share of the weights, counted by tensor from the input, that stay as they are. It saves time."""
     schedule: Schedule
     layer_decay: float = Field(default=1, gt=0, le=1)
     """Each layer's learning rate as a share of the next layer's."""
@@ -54,7 +56,7 @@ def train_teacher(
     device: torch.device | str,
     extra: Patches | None = None,
 ) -> Iterator[TaskProgress]:
-    """Fine-tune, and write the folder `out`."""
+    """Fine-tune the recipe's model to tell tumour from normal, and save it in the folder `out`, in timm's format."""
     for patches in filter(None, (train, extra)):
         patches.require(train.side_px, recipe.mpp)
     torch.manual_seed(recipe.seed)

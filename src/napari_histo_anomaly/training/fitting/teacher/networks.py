@@ -25,7 +25,7 @@ _TUMOUR_NAMES = ("tumor", "tumour", "cancer", "metastasis", "mets")
 
 
 class Teacher(nn.Module):
-    """Takes a batch of patches, and gives the features and the tumour logit of each."""
+    """A large network that takes a batch of patches, and gives the features and the tumour logit of each."""
 
     width: int
     """The number of features."""
@@ -34,16 +34,16 @@ class Teacher(nn.Module):
 
     @property
     def digest(self) -> Hashable:
-        """Everything that decides its answers."""
+        """A key that changes with anything that decides the teacher's answers."""
         raise NotImplementedError
 
     def require(self, patches: Patches, mpp: float) -> None:
-        """Refuse patches, at this resolution, that it would misread."""
+        """Refuse patches, at this resolution, that the teacher would misread."""
 
     def answers(
         self, patches: Patches, turns: int, message: str, device: torch.device | str = "cpu"
     ) -> Task[list[Tensor]]:
-        """Every patch's features and logit, averaged over up to eight flips and turns."""
+        """Compute every patch's features and logit, averaged over up to eight flips and turns."""
 
         def averaged(pixels: Tensor) -> list[Tensor]:
             sides = pixels, pixels.flip(3)
@@ -59,7 +59,7 @@ class TimmTeacher(Teacher):
     """A timm classifier with one or two classes. It sees the whole patch, resized to its own input."""
 
     def __init__(self, name_or_folder: str | Path, input_px: int | None = None, **options: Any) -> None:
-        """The `options` are timm's. With `num_classes` among them, the classifier is a new one."""
+        """Load the classifier with timm's `options`. With `num_classes` among them, its last layer is a new one."""
         super().__init__()
         self.net = open_timm(name_or_folder, input_px, **options)
         self.input_px = input_px or self.net.pretrained_cfg["input_size"][-1]
@@ -78,7 +78,7 @@ class TimmTeacher(Teacher):
         return features, self.tumour_logit(self.net.get_classifier()(features))
 
     def tumour_logit(self, logits: Tensor) -> Tensor:
-        """One logit for each row of the classifier's one or two."""
+        """Turn the classifier's one or two logits for each patch into one logit of tumour."""
         if logits.shape[1] == 1:
             return logits[:, 0]
         return (logits[:, 1] - logits[:, 0]) * (-1 if self.tumour_first else 1)
@@ -113,7 +113,7 @@ class SecondLookTeacher(Teacher):
 
 
 def open_teacher(name_or_path: str) -> Teacher:
-    """A timm folder or name, or the second look of a detector that is given by its name or file."""
+    """Load a teacher: a timm folder or name, or the second look of a detector that is given by its name or file."""
     path = Path(name_or_path)
     detectors = {model.path.stem.casefold() for model in list_models(DETECTOR.source)}
     if not path.is_dir() and (path.is_file() or name_or_path.casefold() in detectors):
@@ -122,7 +122,7 @@ def open_teacher(name_or_path: str) -> Teacher:
 
 
 def pooled(answers: Sequence[Sequence[Tensor]]) -> list[Tensor]:
-    """Several teachers' features side by side, and their mean logit. Empty if there is no teacher."""
+    """Join several teachers' answers: their features side by side, and their mean logit. Empty without teachers."""
     if not answers:
         return []
     features, logits = zip(*answers, strict=True)
