@@ -5,8 +5,7 @@ import pytest
 from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.review import SlideInfo, SlideReview, open_review
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.staining import RecognisedStain, Staining
+from napari_histo_anomaly.review.store.records import RecognisedStain, Settings, Staining
 from napari_histo_anomaly.scan import clear_stored_maps
 from napari_histo_anomaly.slide import open_slide
 from tests.models.immunostain.test_reader import DAB, IN_NODE, X, disc, stain

@@ -13,7 +13,7 @@ from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.geometry import Box, PixelSize
 from napari_histo_anomaly.models import MAP_KINDS, QUALITY, SOURCES, MapName, Stain
 from napari_histo_anomaly.review import SlideInfo
-from napari_histo_anomaly.review.store.slide_info import StoredAddress
+from napari_histo_anomaly.review.store.records import StoredAddress
 from napari_histo_anomaly.scan import DamagedMapError, SlideMap, read_map
 from napari_histo_anomaly.storage import read_limited
 

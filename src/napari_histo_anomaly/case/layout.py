@@ -12,8 +12,7 @@ from pydantic import AfterValidator, Field
 from napari_histo_anomaly.address import Address, name_of
 from napari_histo_anomaly.case.gross import MAX_GROSS_CHARACTERS, Gross, read_gross
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.review.store.records import Record
-from napari_histo_anomaly.review.store.slide_info import StoredAddress
+from napari_histo_anomaly.review.store.records import Record, StoredAddress
 from napari_histo_anomaly.schemes import Procedure
 from napari_histo_anomaly.storage import folded
 

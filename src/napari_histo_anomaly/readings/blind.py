@@ -18,8 +18,7 @@ from napari_histo_anomaly.review.store.blind_copy import BlindCopy, using_copy
 from napari_histo_anomaly.review.store.database import ConflictError, now
 from napari_histo_anomaly.review.store.entries import changing_entries, open_entries
 from napari_histo_anomaly.review.store.readers import current_reader, is_same_reader, require_reader
-from napari_histo_anomaly.review.store.records import Record, Sections
-from napari_histo_anomaly.review.store.settings import Settings
+from napari_histo_anomaly.review.store.records import Record, Sections, Settings
 from napari_histo_anomaly.schemes import Procedure
 
 

@@ -4,23 +4,27 @@ from collections.abc import Iterable
 
 from napari_histo_anomaly.case.levels import Decision, StoredAlignment
 from napari_histo_anomaly.review.store.entries import Entries, Entry
-from napari_histo_anomaly.review.store.node_statement import NodeStatement
-from napari_histo_anomaly.review.store.quality_record import ClearingAnswer, QualityRecord
 from napari_histo_anomaly.review.store.records import (
+    LEVELS_SUBJECT,
+    ClearingAnswer,
+    Dismissal,
     ExaminedElsewhere,
+    FamiliarityRecord,
+    NodeAnswer,
+    NodeStatement,
     ProposedNodes,
+    QualityRecord,
+    RecognisedStain,
     Record,
+    Remark,
     ReportPicture,
+    ScanRecord,
     Sections,
+    Settings,
+    Staining,
     Verdict,
 )
-from napari_histo_anomaly.review.store.remark import Remark
 from napari_histo_anomaly.review.store.remeasurement import Remeasurement
-from napari_histo_anomaly.review.store.scan_record import Dismissal, ScanRecord
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.signing import LEVELS_SUBJECT
-from napari_histo_anomaly.review.store.staining import RecognisedStain, Staining
-from napari_histo_anomaly.review.store.whole_node_records import FamiliarityRecord, NodeAnswer
 
 Kinds = tuple[type[Record], ...]
 

@@ -30,7 +30,6 @@ from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.steps import Step
 from napari_histo_anomaly.review.store.database import verdicts_path
 from napari_histo_anomaly.review.store.last_reader import last_reader, remember_reader
-from napari_histo_anomaly.review.store.quality_record import ClearingCall
 from napari_histo_anomaly.review.store.readers import (
     NoReaderError,
     checked_reader,
@@ -38,12 +37,22 @@ from napari_histo_anomaly.review.store.readers import (
     reading_as,
     require_reader,
 )
-from napari_histo_anomaly.review.store.records import Call, DepositSite, Section, Verdict
-from napari_histo_anomaly.review.store.remark import Remark
-from napari_histo_anomaly.review.store.signing import SignedError, SignedVersion, Signing
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
-from napari_histo_anomaly.review.store.staining import Staining
-from napari_histo_anomaly.review.store.whole_node_records import OTHER_TITLES, NodeAnswer, OtherKind
+from napari_histo_anomaly.review.store.records import (
+    OTHER_TITLES,
+    Call,
+    ClearingCall,
+    DepositSite,
+    NodeAnswer,
+    OtherKind,
+    Remark,
+    Section,
+    SignedError,
+    SignedVersion,
+    Signing,
+    SlideInfo,
+    Staining,
+    Verdict,
+)
 from napari_histo_anomaly.review.viewed import seen_text
 from napari_histo_anomaly.review.wording import (
     BENIGN_REASONS,

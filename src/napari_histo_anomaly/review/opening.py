@@ -14,12 +14,8 @@ from napari_histo_anomaly.review.slide_review import SlideReview
 from napari_histo_anomaly.review.store.blind_copy import models_are_hidden
 from napari_histo_anomaly.review.store.database import Database
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.records import Verdict
+from napari_histo_anomaly.review.store.records import ScanRecord, Settings, SignedError, SlideInfo, Verdict
 from napari_histo_anomaly.review.store.remeasurement import current_verdicts
-from napari_histo_anomaly.review.store.scan_record import ScanRecord
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.signing import SignedError
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
 from napari_histo_anomaly.scan import SlideMap, open_map, stored_map
 from napari_histo_anomaly.slide import Slide
 

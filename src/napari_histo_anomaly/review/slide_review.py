@@ -31,12 +31,8 @@ from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.blind_copy import models_are_hidden
 from napari_histo_anomaly.review.store.database import Bodies
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore, Undo
-from napari_histo_anomaly.review.store.records import ReportPicture, Sections
-from napari_histo_anomaly.review.store.remark import Remark
+from napari_histo_anomaly.review.store.records import Dismissal, Remark, ReportPicture, Sections, Settings, SlideInfo
 from napari_histo_anomaly.review.store.remeasurement import current_verdicts
-from napari_histo_anomaly.review.store.scan_record import Dismissal
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
 from napari_histo_anomaly.review.viewed import Viewed
 from napari_histo_anomaly.scan import SlideMap
 from napari_histo_anomaly.schemes import DEFAULT_SCHEME, Scheme

@@ -20,13 +20,17 @@ from napari_histo_anomaly.review.maps.whole_nodes import WholeNode, findings_of
 from napari_histo_anomaly.review.queue.contradictions import contradictions
 from napari_histo_anomaly.review.queue.items import Item, ListGroup
 from napari_histo_anomaly.review.steps import Step
-from napari_histo_anomaly.review.store.node_statement import NodeStatement
-from napari_histo_anomaly.review.store.records import ReportPicture, Section, kind_of
-from napari_histo_anomaly.review.store.remark import Remark
-from napari_histo_anomaly.review.store.scan_record import Dismissal
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
-from napari_histo_anomaly.review.store.staining import Staining
-from napari_histo_anomaly.review.store.whole_node_records import NodeAnswer
+from napari_histo_anomaly.review.store.records import (
+    Dismissal,
+    NodeAnswer,
+    NodeStatement,
+    Remark,
+    ReportPicture,
+    Section,
+    SlideInfo,
+    Staining,
+    kind_of,
+)
 from napari_histo_anomaly.review.wording import count, hiding_text
 from napari_histo_anomaly.scan import SlideMap
 from napari_histo_anomaly.schemes import Scheme, SizeClass, largest_class

@@ -11,8 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.review.store.entries import open_entries
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.records import Record, Section
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
+from napari_histo_anomaly.review.store.records import Record, Section, SlideInfo
 
 REPORTED_POWERS = (2, 5, 10)
 _MOST_CELLS_ACROSS = 512

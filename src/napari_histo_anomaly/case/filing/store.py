@@ -12,10 +12,15 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.migrations.cases_without_blocks import OldCases, old_cases, old_entry_spans
 from napari_histo_anomaly.review.store.database import parse
 from napari_histo_anomaly.review.store.entries import Entries, Entry, EntryBodies, open_entries
-from napari_histo_anomaly.review.store.filing import Filing
 from napari_histo_anomaly.review.store.record_store import Undo
-from napari_histo_anomaly.review.store.records import Record
-from napari_histo_anomaly.review.store.signing import CASE_SUBJECT, LEVELS_SUBJECT, SignedVersion, Signing
+from napari_histo_anomaly.review.store.records import (
+    CASE_SUBJECT,
+    LEVELS_SUBJECT,
+    Filing,
+    Record,
+    SignedVersion,
+    Signing,
+)
 from napari_histo_anomaly.schemes.stain_names import stain_of, what_it_marks
 
 _ACCESSION = "accession "

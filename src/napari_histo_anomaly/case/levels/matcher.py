@@ -25,8 +25,7 @@ from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.review import ReviewState, Section, SlideInfo, SlideReview
 from napari_histo_anomaly.review.store.record_store import RecordStore, Undo
-from napari_histo_anomaly.review.store.records import Record
-from napari_histo_anomaly.review.store.signing import LEVELS_SUBJECT
+from napari_histo_anomaly.review.store.records import LEVELS_SUBJECT, Record
 from napari_histo_anomaly.slide import Slide
 
 _SAME_SECTION = 0.5

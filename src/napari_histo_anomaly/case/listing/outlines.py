@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from napari_histo_anomaly.case.filing import read_cases
 from napari_histo_anomaly.case.layout import CaseRecord
 from napari_histo_anomaly.review.store.database import StoreFile
-from napari_histo_anomaly.review.store.settings import Settings
+from napari_histo_anomaly.review.store.records import Settings
 
 
 class Outline(NamedTuple):

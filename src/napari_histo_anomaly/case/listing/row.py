@@ -9,7 +9,7 @@ from napari_histo_anomaly.case.case import Case
 from napari_histo_anomaly.case.layout import natural_order
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.store.readers import is_same_reader
-from napari_histo_anomaly.review.store.signing import SignedStatus
+from napari_histo_anomaly.review.store.records import SignedStatus
 from napari_histo_anomaly.storage import folded
 
 Status = Literal[

@@ -9,7 +9,7 @@ from napari_histo_anomaly.case.opinions.records import Opinion, Readings, Settle
 from napari_histo_anomaly.review import ReviewState, Step
 from napari_histo_anomaly.review.store.database import now
 from napari_histo_anomaly.review.store.record_store import RecordStore, Undo
-from napari_histo_anomaly.review.store.signing import CASE_SUBJECT
+from napari_histo_anomaly.review.store.records import CASE_SUBJECT
 from napari_histo_anomaly.schemes import Scheme
 
 

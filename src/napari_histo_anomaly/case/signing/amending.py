@@ -9,8 +9,7 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.store.database import now, parse
 from napari_histo_anomaly.review.store.entries import Entries, Entry, changing_entries
 from napari_histo_anomaly.review.store.readers import current_reader, require_reader
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.signing import CASE_SUBJECT, Amendment, SignedVersion, Signing
+from napari_histo_anomaly.review.store.records import CASE_SUBJECT, Amendment, Settings, SignedVersion, Signing
 
 MAX_REASON_CHARACTERS = 1000
 _NO_DECISIONS = (

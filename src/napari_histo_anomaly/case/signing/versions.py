@@ -16,7 +16,7 @@ from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.review.store.database import ConflictError
 from napari_histo_anomaly.review.store.entries import Entries, Entry, changing_entries, open_entries
 from napari_histo_anomaly.review.store.readers import checked_reader, reading_as
-from napari_histo_anomaly.review.store.signing import CASE_SUBJECT, LEVELS_SUBJECT, SignedSlide, SignedVersion, Signing
+from napari_histo_anomaly.review.store.records import CASE_SUBJECT, LEVELS_SUBJECT, SignedSlide, SignedVersion, Signing
 from napari_histo_anomaly.review.viewed import ViewedRecord
 
 # A table of their own keeps the documents out of every query on the entries.

@@ -12,7 +12,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import RGB
 from napari_histo_anomaly.review import REMARK_COLOUR, Item, Remark, colour_of
-from napari_histo_anomaly.review.store.remark import arrow
+from napari_histo_anomaly.review.store.records import arrow
 from napari_histo_anomaly.slide import Slide
 
 _BAR_LENGTHS_UM = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)

@@ -24,7 +24,7 @@ from napari_histo_anomaly.geometry import Grid, PixelSize
 from napari_histo_anomaly.readings.case_file.contents import CONTENTS, Contents, safe_name
 from napari_histo_anomaly.review.store.blind_copy import BlindCopy, using_copy
 from napari_histo_anomaly.review.store.entries import changing_entries
-from napari_histo_anomaly.review.store.settings import Settings
+from napari_histo_anomaly.review.store.records import Settings
 
 MAX_CONTENTS_MB = 200
 MAX_FILES = 500_000

@@ -26,8 +26,7 @@ from napari_histo_anomaly.review.store.blind_copy import using_copy
 from napari_histo_anomaly.review.store.entries import Entries, changing_entries
 from napari_histo_anomaly.review.store.readers import MAX_READER_CHARACTERS
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.records import Sections
-from napari_histo_anomaly.review.store.settings import Settings
+from napari_histo_anomaly.review.store.records import Sections, Settings
 from napari_histo_anomaly.storage import data_folder, replacing_folder
 
 

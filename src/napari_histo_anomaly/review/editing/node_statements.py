@@ -11,10 +11,8 @@ from napari_histo_anomaly.review.deposits import Deposit, Largest
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.node_statement import NodeStatement
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import Section
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
+from napari_histo_anomaly.review.store.records import NodeStatement, Section, SlideInfo
 from napari_histo_anomaly.schemes import size_text
 
 # An outline moves by less than this when it is cut, or converted to another pixel size.

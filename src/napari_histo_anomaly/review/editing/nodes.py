@@ -21,8 +21,8 @@ from napari_histo_anomaly.review.store.records import (
     ProposedNodes,
     Section,
     Sections,
+    SlideInfo,
 )
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
 from napari_histo_anomaly.review.viewed import Viewed
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.slide.nodes import propose_nodes

@@ -11,16 +11,16 @@ from napari_histo_anomaly.map_kinds import Stain
 from napari_histo_anomaly.review.maps.doubtful import RegionToClear, list_doubts
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.quality_record import (
+from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
+from napari_histo_anomaly.review.store.records import (
     ClearingAnswer,
     ClearingCall,
     QualityRecord,
+    Section,
+    SlideInfo,
     checked_stain,
     quality_key,
 )
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import Section
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
 from napari_histo_anomaly.scan import SlideMap
 
 

@@ -12,7 +12,7 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.remark import Remark
+from napari_histo_anomaly.review.store.records import Remark
 
 MAX_REMARKS = 500
 MAX_LETTERS = 500

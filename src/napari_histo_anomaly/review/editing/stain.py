@@ -9,12 +9,15 @@ from napari_histo_anomaly.errors import DataError, SlideError, StorageError
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.filing import Filing
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import Examination
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
-from napari_histo_anomaly.review.store.staining import RecognisedStain, Staining
+from napari_histo_anomaly.review.store.records import (
+    Examination,
+    Filing,
+    RecognisedStain,
+    Settings,
+    SlideInfo,
+    Staining,
+)
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.slide.stain import RULES, recognise_stain
 

@@ -22,6 +22,7 @@ from napari_histo_anomaly.review.store.records import (
     DRAWN,
     Call,
     DepositSite,
+    Dismissal,
     Section,
     SectionCells,
     Stamp,
@@ -29,7 +30,6 @@ from napari_histo_anomaly.review.store.records import (
     kind_of,
 )
 from napari_histo_anomaly.review.store.remeasurement import as_measured
-from napari_histo_anomaly.review.store.scan_record import Dismissal
 from napari_histo_anomaly.schemes import SizeClass, size_text
 
 

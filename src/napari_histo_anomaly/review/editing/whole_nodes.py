@@ -14,9 +14,7 @@ from napari_histo_anomaly.review.maps.whole_nodes import WholeNode, list_whole_n
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import Section
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
-from napari_histo_anomaly.review.store.whole_node_records import OTHER_TITLES, NodeAnswer, OtherKind
+from napari_histo_anomaly.review.store.records import OTHER_TITLES, NodeAnswer, OtherKind, Section, SlideInfo
 
 
 class WholeNodes:

@@ -11,8 +11,7 @@ from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.models import QUALITY
 from napari_histo_anomaly.models.faults import FAULTS
 from napari_histo_anomaly.review.maps.unseen import SAME_EDGE_UM, SMALLEST_NODE_MM2
-from napari_histo_anomaly.review.store.quality_record import ClearingAnswer
-from napari_histo_anomaly.review.store.records import Section
+from napari_histo_anomaly.review.store.records import ClearingAnswer, Section
 from napari_histo_anomaly.review.wording import area_text
 
 _STATUS = {None: "not cleared", "cleared": "cleared by eye", "rescan": "rescan requested"}

@@ -4,9 +4,7 @@ from napari_histo_anomaly.findings.familiarity import Familiarity
 from napari_histo_anomaly.models import ANOMALY, Card
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
-from napari_histo_anomaly.review.store.whole_node_records import FamiliarityRecord, familiarity_key
+from napari_histo_anomaly.review.store.records import FamiliarityRecord, Settings, SlideInfo, familiarity_key
 from napari_histo_anomaly.scan import SlideMap, stored_map
 
 

@@ -10,10 +10,15 @@ from napari_histo_anomaly.review.maps.coverage import Coverage
 from napari_histo_anomaly.review.maps.remeasuring import remeasure_verdicts
 from napari_histo_anomaly.review.maps.scores import Scores
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
-from napari_histo_anomaly.review.store.quality_record import QualityRecord, quality_key
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.scan_record import Dismissal, ScanRecord, scan_key
-from napari_histo_anomaly.review.store.settings import Settings
+from napari_histo_anomaly.review.store.records import (
+    Dismissal,
+    QualityRecord,
+    ScanRecord,
+    Settings,
+    quality_key,
+    scan_key,
+)
 from napari_histo_anomaly.scan import SlideMap, stored_map
 
 

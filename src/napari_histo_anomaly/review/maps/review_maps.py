@@ -13,10 +13,14 @@ from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.maps.unseen import Unseen
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.records import ExaminedElsewhere, Section
-from napari_histo_anomaly.review.store.scan_record import Dismissal, ScanRecord
-from napari_histo_anomaly.review.store.settings import Settings
-from napari_histo_anomaly.review.store.slide_info import SlideInfo
+from napari_histo_anomaly.review.store.records import (
+    Dismissal,
+    ExaminedElsewhere,
+    ScanRecord,
+    Section,
+    Settings,
+    SlideInfo,
+)
 from napari_histo_anomaly.scan import CellState, SlideMap
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.review.maps.coverage import Coverage
 from napari_histo_anomaly.review.maps.scores import Scores
-from napari_histo_anomaly.review.store.scan_record import ScanRecord, scan_key
+from napari_histo_anomaly.review.store.records import ScanRecord, scan_key
 from napari_histo_anomaly.scan import CellState, SlideMap
 
 

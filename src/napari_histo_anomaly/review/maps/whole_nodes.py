@@ -11,8 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.findings.familiarity import LEAST_MM2, Areas, Familiarity, cells_in
 from napari_histo_anomaly.review.deposits import Deposit
 from napari_histo_anomaly.review.maps.unseen import SAME_EDGE_UM
-from napari_histo_anomaly.review.store.records import Section
-from napari_histo_anomaly.review.store.whole_node_records import NodeAnswer
+from napari_histo_anomaly.review.store.records import NodeAnswer, Section
 
 # A cell is scored from a wider patch, so tumour colours the stroma between and around its outlines too.
 _TUMOUR_RIM_UM = 100

@@ -11,8 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.findings import Finding, cells_of, greatest_dimension_mm
 from napari_histo_anomaly.review.deposits import Deposit, Largest, foci
 from napari_histo_anomaly.review.queue.items import Item
-from napari_histo_anomaly.review.store.node_statement import NodeStatement
-from napari_histo_anomaly.review.store.records import Section
+from napari_histo_anomaly.review.store.records import NodeStatement, Section
 from napari_histo_anomaly.schemes import SIZE_CLASSES, Scheme
 
 # A node's outline runs outside its capsule, and a finding this near to it may be extranodal extension.

@@ -16,10 +16,8 @@ from pydantic import ValidationError
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.migrations.login_authors import with_names
 from napari_histo_anomaly.review.store.blind_copy import current_copy
-from napari_histo_anomaly.review.store.filing import Filing
 from napari_histo_anomaly.review.store.readers import current_reader, require_reader
-from napari_histo_anomaly.review.store.records import Record
-from napari_histo_anomaly.review.store.signing import CASE_SUBJECT, LEVELS_SUBJECT, Signing
+from napari_histo_anomaly.review.store.records import CASE_SUBJECT, LEVELS_SUBJECT, Filing, Record, Signing
 from napari_histo_anomaly.storage import data_folder
 
 FORMAT_VERSION = 2

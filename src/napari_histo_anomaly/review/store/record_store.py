@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from napari_histo_anomaly.review.store.database import Bodies, ConflictError, Database, R, RecordKey, parse
-from napari_histo_anomaly.review.store.filing import Filing
-from napari_histo_anomaly.review.store.records import Record
+from napari_histo_anomaly.review.store.records import Filing, Record
 
 Changes = Mapping[tuple[type[Record], str], Record | None]
 """Records by their type and key. None deletes."""

@@ -20,7 +20,7 @@ from napari_histo_anomaly.review import (
     colour_of,
     size_text,
 )
-from napari_histo_anomaly.review.store.remark import arrow
+from napari_histo_anomaly.review.store.records import arrow
 from napari_histo_anomaly.ui.canvas.marks import Mark
 from napari_histo_anomaly.ui.canvas.skipped import skipped_in
 from napari_histo_anomaly.ui.state import SlideState

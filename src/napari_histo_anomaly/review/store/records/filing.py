@@ -1,7 +1,7 @@
 """What a slide's own entries say of its case, so that a review or a scan need not read the case."""
 
 from napari_histo_anomaly.map_kinds import Stain
-from napari_histo_anomaly.review.store.records import Record
+from napari_histo_anomaly.review.store.records.base import Record
 
 
 class Filing(Record):

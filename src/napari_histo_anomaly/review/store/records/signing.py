@@ -5,7 +5,7 @@ from typing import Literal
 
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.geometry import PixelSize
-from napari_histo_anomaly.review.store.records import Record
+from napari_histo_anomaly.review.store.records.base import Record
 
 CASE_SUBJECT = "case "
 """With a case's key, the subject of that case's entries."""

@@ -1,74 +1,30 @@
-"""What is stored about a slide. Shapes are in micrometres, with the pixel size that they were stored under.
-
-A new field needs a default, so that records from earlier releases still open.
-"""
+"""A reader's verdict on one place of a slide."""
 
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Final, Literal, Self
+from typing import Final, Literal
 
-import shapely
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import model_validator
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import piece_at
-from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.migrations.verdict_fields import with_todays_fields
 from napari_histo_anomaly.models import DETECTOR, MAP_KINDS, MapKind, MapName
+from napari_histo_anomaly.review.store.records.base import Record, Shape, ShapeRecord, Stamp
 from napari_histo_anomaly.schemes import sizes
 from napari_histo_anomaly.schemes.sizes import SizeClass
 
 Call = Literal["tumour", "benign", "immunostain"]
 GRAVEST_FIRST: tuple[Call | None, ...] = ("tumour", "immunostain", None, "benign")
 DepositSite = Literal["extension", "beside", "nodule", "vessel"]
-COUNTING_RULES = 2
 DRAWN: Final = "drawn"
 """The source of a lesion that the user drew."""
-_MOST_COLLECTIONS = 8
 
 
 def kind_of(source: MapName) -> MapKind:
     """A drawn lesion looks and counts like a finding of the detector."""
     return MAP_KINDS.get(source, DETECTOR)
-
-
-def _parse_shape(value: BaseGeometry | str) -> BaseGeometry:
-    if isinstance(value, str) and value.upper().count("COLLECTION") > _MOST_COLLECTIONS:  # GEOS would run out of stack
-        raise ValueError("a shape is nested too deeply")
-    shape = shapely.from_wkt(value, on_invalid="ignore") if isinstance(value, str) else value
-    if not isinstance(shape, BaseGeometry):
-        raise ValueError("not a shape")
-    return shape
-
-
-Shape = Annotated[
-    BaseGeometry,
-    PlainValidator(_parse_shape),
-    PlainSerializer(lambda shape: shapely.to_wkt(shape, rounding_precision=-1), when_used="json"),
-]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
-    kind: ClassVar[str]
-    """Its name in the store."""
-
-    def with_changes(self, **changes: Any) -> Self:
-        return self.model_validate({**dict(self), **changes})
-
-
-class ShapeRecord(Record):
-    pixel_size: PixelSize
-
-    def at_pixel_size(self, pixel_size: PixelSize) -> Self:
-        """The record with its shapes on the same pixels, after the slide's pixel size was corrected."""
-        if pixel_size == self.pixel_size:
-            return self
-        factors = pixel_size.to_um(*self.pixel_size.to_px(1, 1))
-        shapes = {name: value for name, value in self if isinstance(value, BaseGeometry)}
-        moved = {name: shapely.transform(shape, lambda xy: xy * factors) for name, shape in shapes.items()}
-        return self.with_changes(pixel_size=pixel_size, **moved)
 
 
 class SectionCells(Record):
@@ -77,13 +33,6 @@ class SectionCells(Record):
     cells: int
     summed: int
     """What its findings' counts added up to at the time."""
-
-
-class Stamp(Record):
-    """Who did something, and when."""
-
-    reviewer: str
-    at: datetime
 
 
 class Verdict(ShapeRecord):
@@ -174,72 +123,3 @@ class Verdict(ShapeRecord):
     def needs_measuring(self) -> bool:
         """Whether it is tumour that was measured at another pixel size."""
         return self.call == "tumour" and abs(self.rescale - 1) > 0.005
-
-
-class Examination(Record):
-    reviewer: str
-    at: datetime
-    caveats: tuple[str, ...]
-    """What the user was told about unscanned or unfamiliar tissue."""
-    seen: dict[int, float] = Field(default_factory=dict)
-    """For some magnifications, the share of the node that had been on screen at that one or higher."""
-
-
-class ExaminedElsewhere(ShapeRecord):
-    """The user's statement that this unreadable tissue was examined on the glass or on another scan."""
-
-    kind = "elsewhere"
-
-    outline: Shape
-    reviewer: str
-    at: datetime
-
-
-class ReportPicture(ShapeRecord):
-    """A field of view for the report. Its pixels are read from the slide each time, so it can hold nothing else."""
-
-    kind = "picture"
-
-    frame: Shape
-    caption: str
-
-
-class Section(ShapeRecord):
-    """The part of a lymph node that lies on one slide. A case's sections with the same name are one node."""
-
-    number: int
-    outline: Shape
-    name: str = ""
-    examined: Examination | None = None
-    is_drawn: bool = False
-    level: str = ""
-    sentinel: bool | None = None
-    """None follows what is stated about the case's procedure."""
-
-    @property
-    def is_confirmed(self) -> bool:
-        """Whether the user has vouched for its outline, by drawing it or by marking the node as examined."""
-        return self.is_drawn or self.examined is not None
-
-    @property
-    def title(self) -> str:
-        return self.name or f"Node {self.number}"
-
-
-class Sections(Record):
-    kind = "nodes"
-
-    sections: tuple[Section, ...]
-    rules: int = 1
-    """The value of `COUNTING_RULES` when the user last changed them."""
-    edition: str = ""
-    """The `Slide.edition` on which they were outlined and examined."""
-
-
-class ProposedNodes(Sections):
-    """The nodes as they were proposed, which stand until the user marks or corrects one."""
-
-    kind = "proposal"
-
-    is_checked: bool = False
-    """Whether the quality check has kept labels and marks on the glass out of it."""

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain
-from napari_histo_anomaly.review.store.records import Examination, Record
+from napari_histo_anomaly.review.store.records.base import Record
+from napari_histo_anomaly.review.store.records.nodes import Examination
 from napari_histo_anomaly.slide.stain import StainUncertainty
 
 _DOUBTS = {

@@ -1,19 +1,23 @@
-"""A compact copy of a tumour map: what it marked on a slide, and what it could not see.
+"""Compact copies of a slide's maps, which are kept with the verdicts.
 
-Maps can be cleared, and models and pixel sizes changed. This copy is kept with the verdicts, so that none of
-these makes an open finding or an unreadable area disappear.
+A closed slide is staged from the store alone. Maps can be cleared, and models and pixel sizes changed, and none of
+that may make an open finding, an unreadable area or doubtful tissue disappear.
 """
 
 from __future__ import annotations
 
 import zlib
+from functools import cached_property
 
 import numpy as np
 
+from napari_histo_anomaly.findings import Doubts
+from napari_histo_anomaly.findings.familiarity import Familiarity
 from napari_histo_anomaly.geometry import Grid, PixelSize
+from napari_histo_anomaly.map_kinds import QUALITY_CHECKS, Stain
 from napari_histo_anomaly.models import Card, ModelFile
-from napari_histo_anomaly.review.store.records import Record
-from napari_histo_anomaly.scan import CellState
+from napari_histo_anomaly.review.store.records.base import Record
+from napari_histo_anomaly.scan import CellState, SlideMap
 
 _STEPS = 250
 
@@ -78,3 +82,52 @@ class Dismissal(Record):
 
     model: str
     findings: int
+
+
+def quality_key(pixel_size: PixelSize, edition: str, stain: Stain = "he") -> str:
+    return f"{pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {edition}" + ("" if stain == "he" else f" {stain}")
+
+
+def checked_stain(quality: SlideMap) -> Stain:
+    """The stain that a quality map was made for."""
+    return next((stain for stain, name in QUALITY_CHECKS.items() if name == quality.card.name), "he")
+
+
+class QualityRecord(Record):
+    kind = "quality"
+
+    cells: bytes
+    """`Doubts.cells`, zlib-compressed."""
+    grid: Grid
+    is_complete: bool
+    colours_are_swapped: bool
+    likely_mpp: float | None
+
+    @classmethod
+    def of(cls, doubts: Doubts) -> QualityRecord:
+        return cls.model_validate(vars(doubts) | {"cells": zlib.compress(doubts.cells.tobytes(), 1)})
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        cells = np.frombuffer(zlib.decompress(self.cells), np.uint8).reshape(self.grid.shape)
+        return Doubts(cells, self.grid, self.is_complete, self.colours_are_swapped, self.likely_mpp)
+
+
+def familiarity_key(pixel_size: PixelSize, edition: str) -> str:
+    return f"{pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {edition}".rstrip()
+
+
+class FamiliarityRecord(Record):
+    kind = "familiarity"
+
+    cells: bytes
+    """`Familiarity.cells`, zlib-compressed."""
+    grid: Grid
+
+    @classmethod
+    def of(cls, familiarity: Familiarity) -> FamiliarityRecord:
+        return cls(cells=zlib.compress(familiarity.cells.tobytes(), 1), grid=familiarity.grid)
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(np.frombuffer(zlib.decompress(self.cells), np.uint8).reshape(self.grid.shape), self.grid)

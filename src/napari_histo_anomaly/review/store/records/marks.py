@@ -1,11 +1,16 @@
-"""The arrows and text that a reader puts on a slide."""
+"""What else a reader marks on a slide: remarks, pictures for the report, and answers on tissue that was hard to see."""
+
+from __future__ import annotations
 
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import shapely
 
-from napari_histo_anomaly.review.store.records import Shape, ShapeRecord
+from napari_histo_anomaly.review.store.records.base import Shape, ShapeRecord
+
+ClearingCall = Literal["cleared", "rescan"]
 
 
 class Remark(ShapeRecord):
@@ -36,3 +41,34 @@ def arrow(line: shapely.LineString, barb_length: float) -> shapely.MultiLineStri
     back = (tail - tip) / max(line.length, 1e-9) * barb_length
     across = np.array([-back[1], back[0]]) * 0.45
     return shapely.MultiLineString([[tail, tip], [tip + back + across, tip, tip + back - across]])
+
+
+class ReportPicture(ShapeRecord):
+    """A field of view for the report. Its pixels are read from the slide each time, so it can hold nothing else."""
+
+    kind = "picture"
+
+    frame: Shape
+    caption: str
+
+
+class ExaminedElsewhere(ShapeRecord):
+    """The user's statement that this unreadable tissue was examined on the glass or on another scan."""
+
+    kind = "elsewhere"
+
+    outline: Shape
+    reviewer: str
+    at: datetime
+
+
+class ClearingAnswer(ShapeRecord):
+    """The user has looked at doubtful tissue and cleared it, or has asked for it to be scanned again."""
+
+    kind = "doubt"
+
+    answer: ClearingCall
+    cause: str
+    outline: Shape
+    reviewer: str
+    at: datetime

@@ -1,0 +1,59 @@
+"""What all records are made of: the base classes, shapes, and the stamp of a reader and a time."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Self
+
+import shapely
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from shapely.geometry.base import BaseGeometry
+
+from napari_histo_anomaly.geometry import PixelSize
+
+_MOST_COLLECTIONS = 8
+
+
+def _parse_shape(value: BaseGeometry | str) -> BaseGeometry:
+    if isinstance(value, str) and value.upper().count("COLLECTION") > _MOST_COLLECTIONS:  # GEOS would run out of stack
+        raise ValueError("a shape is nested too deeply")
+    shape = shapely.from_wkt(value, on_invalid="ignore") if isinstance(value, str) else value
+    if not isinstance(shape, BaseGeometry):
+        raise ValueError("not a shape")
+    return shape
+
+
+Shape = Annotated[
+    BaseGeometry,
+    PlainValidator(_parse_shape),
+    PlainSerializer(lambda shape: shapely.to_wkt(shape, rounding_precision=-1), when_used="json"),
+]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+    kind: ClassVar[str]
+    """Its name in the store."""
+
+    def with_changes(self, **changes: Any) -> Self:
+        return self.model_validate({**dict(self), **changes})
+
+
+class ShapeRecord(Record):
+    pixel_size: PixelSize
+
+    def at_pixel_size(self, pixel_size: PixelSize) -> Self:
+        """The record with its shapes on the same pixels, after the slide's pixel size was corrected."""
+        if pixel_size == self.pixel_size:
+            return self
+        factors = pixel_size.to_um(*self.pixel_size.to_px(1, 1))
+        shapes = {name: value for name, value in self if isinstance(value, BaseGeometry)}
+        moved = {name: shapely.transform(shape, lambda xy: xy * factors) for name, shape in shapes.items()}
+        return self.with_changes(pixel_size=pixel_size, **moved)
+
+
+class Stamp(Record):
+    """Who did something, and when."""
+
+    reviewer: str
+    at: datetime
