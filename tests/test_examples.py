@@ -27,6 +27,11 @@ from tests.scanning import green_detector, node_file
 NAMES = [
     # alignment
     # batch
+    "batch.Result",
+    "batch.read_cohort",
+    "batch.read_result",
+    "batch.scan_cohort",
+    "batch.scan_to_folder",
     # case
     # demo
     "demo_slide",
@@ -36,11 +41,18 @@ NAMES = [
     "NoMatchError",
     # exports
     # findings
+    "findings.Doubts",
+    "findings.Finding",
+    "findings.find",
     # models
+    "models.find_model",
     # readings
     # review
     "review.reading_as",
     # scan
+    "scan.SlideMap",
+    "scan.open_map",
+    "scan.scan_blocks",
     # slide
     "address.Url",
     "geometry.Box",

@@ -18,6 +18,8 @@ NO_MODEL = "No model reads this stain. Only H&E, and immunostains that mark carc
 
 @dataclass(frozen=True)
 class MapKind:
+    """What one kind of map is for, and how it is named and drawn."""
+
     source: MapName
     purpose: Literal["tumour", "unfamiliar", "doubt"]
     """A tumour map gives probabilities, and each finding needs a verdict. An unfamiliar map gives the share of
@@ -124,5 +126,5 @@ QUALITY_CHECKS: dict[Stain, str] = {"he": "quality", "immunostain": "quality-imm
 
 
 def sources_for(stain: Stain) -> list[MapName]:
-    """The kinds of map that a slide with this stain gets, its main tumour map first."""
+    """Name the kinds of map that a slide with this stain gets, its main tumour map first."""
     return [source for source, kind in MAP_KINDS.items() if kind.stain == stain]

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_histo_anomaly.geometry import Box, PixelSize
+from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.scan import CellState, SlideMap
 from tests.scanning import channels_at
 
@@ -54,3 +55,17 @@ def test_out_of_domain_means_most_of_the_scored_tissue(green, foreign_rows, expe
     foreign, tissue = np.zeros((10, 10)), np.zeros((10, 10), bool)
     foreign[:foreign_rows], tissue[:5] = 5, True
     assert filled(green, np.ones((10, 10)), foreign, tissue).out_of_domain is expected
+
+
+@given(st.integers(0, 1000), st.floats(0, 1))
+def test_a_map_gives_back_what_was_put_into_its_tissue(seed, share):
+    random = np.random.default_rng(seed)
+    tissue, values = random.random((23, 31)) < share, random.random((2, 23, 31), np.float32)
+    slide_map, expected = SlideMap(find_model("detector"), "", PixelSize(1, 1), tissue), np.full_like(values, np.nan)
+    for x, y, width, height in random.integers(1, 20, (4, 4)).tolist():
+        box = Box(x - 1, y - 1, width, height).clipped_to(slide_map.grid.box)
+        slide_map.put(box, values[:, *box.slices])
+        expected[:, *box.slices] = np.where(tissue, values, np.nan)[:, *box.slices]
+    np.testing.assert_array_equal(slide_map.channels, expected)
+    np.testing.assert_array_equal(slide_map.channels_in(box), expected[:, *box.slices])
+    np.testing.assert_array_equal(slide_map.channels_at(tissue), expected[:, tissue])

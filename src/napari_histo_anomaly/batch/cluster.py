@@ -85,12 +85,12 @@ def run_each(client: Client, job: Job, paths: Iterable[Address]) -> Generator[tu
 
 
 def _new_key() -> str:
-    """Dask estimates a task's duration from earlier tasks whose keys start with the same word."""
+    """Name a task. Dask estimates its duration from earlier tasks whose keys start with the same word."""
     return f"scan-{uuid.uuid4().hex}"
 
 
 def _live_workers(client: Client, known: dict[str, WorkerShare]) -> dict[str, WorkerShare]:
-    """Each live worker's share of its machine. A new worker takes the first GPU that no other there has."""
+    """Give each live worker's share of its machine. A new worker takes the first GPU that no other there has."""
     try:
         if client.status != "running":
             raise ConnectionError(f"the connection is {client.status}")
@@ -106,7 +106,7 @@ def _live_workers(client: Client, known: dict[str, WorkerShare]) -> dict[str, Wo
 
 
 def _outcome(future: Future) -> Any:
-    """What a job returned or raised, or None if it was lost with its worker."""
+    """Give what a job returned or raised, or None if it was lost with its worker."""
     try:
         return future.result(timeout=30) if future.done() and not future.cancelled() else None
     except (KilledWorker, TimeoutError):

@@ -32,10 +32,38 @@ def scan_cohort(
     on_slide: Callable[[CohortRow], None] | None = None,
     **options: Any,
 ) -> list[CohortRow]:
-    """Scan slides and folders of slides, and write `out/cohort.csv`. See `ScanOptions` for the options.
+    """Scan many slides, each into its result folder, and rank them in `cohort.csv`.
 
-    A slide that fails gets a row that says why. `on_slide` is given each row as its slide ends.
-    Several `workers`, or a `scheduler`, mean a Dask cluster. Otherwise one child process does the work.
+    A slide that fails gets a row that says why, and the others go on. A script that calls this needs the guard
+    `if __name__ == "__main__":`, because the work is done in other processes.
+
+    Parameters
+    ----------
+    slides : str, pathlib.Path or an iterable of them
+        Slides, folders of slides, or URLs.
+    out : str or pathlib.Path
+        The folder for the results and the table.
+    workers : int
+        How many slides are scanned at once. More than one starts a Dask cluster on this computer.
+    scheduler : str, optional
+        The address of a Dask cluster to use.
+    on_slide : callable, optional
+        It is called with each `CohortRow` as its slide ends.
+    **options
+        As for `scan_to_folder`.
+
+    Returns
+    -------
+    list of CohortRow
+        A row for each slide, the most suspicious first.
+
+    Examples
+    --------
+    >>> rows = histo.scan_cohort([slide_path], "out")
+    >>> [(row.name, row.status) for row in rows]
+    [('demo.tif', 'complete')]
+    >>> [row.name for row in histo.read_cohort("out/cohort.csv")]
+    ['demo.tif']
     """
     out = Path(out).absolute()
     settings = ScanOptions.from_keywords(**options)
@@ -60,7 +88,7 @@ def scan_cohort(
 
 
 def list_slides(places: Iterable[AddressLike]) -> list[Address]:
-    """The slides that are named or that lie in the named folders, each once."""
+    """List the slides that are named or that lie in the named folders, each once."""
     slides: dict[Address, Address] = {}
     for place in map(address_of, places):
         found: Sequence[Address] = slides_at(place) if isinstance(place, Url) else [place]

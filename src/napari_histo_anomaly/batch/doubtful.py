@@ -8,17 +8,18 @@ from napari_histo_anomaly.batch.results import OVERVIEW, QualitySummary
 from napari_histo_anomaly.findings import CAUSES, Doubts
 from napari_histo_anomaly.models import QUALITY
 from napari_histo_anomaly.review import hiding_text
-from napari_histo_anomaly.scan import CellState, SlideMap, write_causes
+from napari_histo_anomaly.scan import SlideMap, write_causes
 
 NOT_CHECKED = "The slide was not checked for blur, ink and other faults, which can hide tumour."
 
 
 def write_doubtful(folder: Path, quality: SlideMap, doubts: Doubts) -> None:
-    is_scored = quality.state == CellState.SCORED.value
-    write_causes(doubts.causes, list(CAUSES.values()), is_scored, doubts.grid, folder / QUALITY.heatmap_file)
+    """Write the map of doubtful tissue into a result folder."""
+    write_causes(doubts.causes, list(CAUSES.values()), quality.is_scored(), doubts.grid, folder / QUALITY.heatmap_file)
 
 
 def quality_summary(quality: SlideMap, doubts: Doubts) -> QualitySummary:
+    """Sum up the quality check for `summary.json`."""
     areas_mm2 = np.bincount(doubts.causes[doubts.causes > 0] - 1) * doubts.grid.cell_mm2
     return QualitySummary(
         name=quality.card.name,
@@ -30,6 +31,7 @@ def quality_summary(quality: SlideMap, doubts: Doubts) -> QualitySummary:
 
 
 def doubt_warnings(doubts: Doubts | None) -> list[str]:
+    """Word the warnings about doubtful tissue, or about a slide that was not checked for it."""
     if doubts is None:
         return [NOT_CHECKED]
     warnings = [doubts.warning(each) for each in doubts.regions if each.is_whole_slide]

@@ -1,4 +1,4 @@
-"""Writing a result folder's files from a slide's maps."""
+"""Writes a result folder's files from a slide's maps."""
 
 import json
 import math
@@ -40,7 +40,7 @@ def write_files(
     device: str,
     started: float,
 ) -> Summary:
-    """`started` is the `time.monotonic()` at which the slide was opened."""
+    """Write all of a result into an empty folder. `started` is the `time.monotonic()` at which the scan began."""
     info = SlideInfo.of(slide)
     own = [each for each in maps if each.card.kind.stain == staining.stain]
     explaining = [each for each in (*own, quality) if each and not each.card.kind.finds_unfamiliar]
@@ -125,14 +125,17 @@ def _model_summary(slide_map: SlideMap, findings: Sequence[Finding], explaining:
 
 
 def _sure_score(finding: Finding, slide_map: SlideMap) -> float:
-    """What a speck lacks in area counts as no better than the threshold, so that a high peak alone is not sure."""
+    """Give the mean score that a finding keeps up over a 0.1 mm disc.
+
+    What a speck lacks in area counts as no better than the threshold, so that a high peak alone is not sure.
+    """
     threshold, cells = slide_map.card.threshold, math.ceil(_SURE_MM2 / slide_map.grid.cell_mm2)
     excess = np.fmax(slide_map.score().ravel()[finding.cells] - threshold, 0)
     return round(threshold + float(np.sort(excess)[-cells:].sum()) / cells, 6)
 
 
 def _warnings(slide_map: SlideMap, out_of_domain: bool, checked_for_tumour: bool) -> list[str]:
-    """Each reason why an empty list of findings would not mean a negative slide."""
+    """Give each reason why an empty list of findings would not mean a negative slide."""
     warnings = []
     if not slide_map.tissue_mm2:
         warnings.append("No tissue was found, so nothing was scored. This is not a negative result: look at the slide.")

@@ -25,4 +25,5 @@ Job = Callable[[Address, WorkerShare], Any]
 
 
 def given_up(path: Address) -> ClusterError:
+    """Make the error for a slide on which too many workers have died."""
     return ClusterError(f"{ATTEMPTS} workers died on {path}. Scan it alone to see why.")

@@ -13,18 +13,22 @@ _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class _SchedulerWithoutHttp(Scheduler):
+    """A scheduler without Dask's status pages, which anybody could read and which no option switches off."""
+
     def start_http_server(self, *args: object, **options: object) -> None:
-        """Dask would serve status pages to anybody, even without a dashboard, and has no option against that."""
+        """Do nothing."""
 
 
 class _WorkerWithoutHttp(Worker):
+    """A worker without Dask's status pages."""
+
     def start_http_server(self, *args: object, **options: object) -> None:
-        """As for the scheduler."""
+        """Do nothing."""
 
 
 @contextmanager
 def local_cluster(workers: int) -> Iterator[SpecCluster]:
-    """Worker processes that share the cores. Every port asks for a TLS certificate that is made for this run alone."""
+    """Start worker processes that share the cores. Every port asks for a TLS certificate made for this run alone."""
     security = Security.temporary()
     private = {"host": "127.0.0.1", "protocol": "tls://", "security": security, "dashboard": False}
     worker = {

@@ -39,7 +39,7 @@ def run_in_turn(job: Job, paths: Iterable[Address]) -> Generator[tuple[Address, 
 
 @contextmanager
 def _worker() -> Iterator[ProcessPoolExecutor]:
-    """The worker ends as soon as its lifeline closes: when we stop in mid-job, and also if we are killed."""
+    """Start a worker process. It ends as soon as its lifeline closes: when we stop in mid-job, or are killed."""
     spawning = multiprocessing.get_context("spawn")
     lifeline, our_end = spawning.Pipe(duplex=False)
     with lifeline, ProcessPoolExecutor(1, spawning, initializer=_prepare, initargs=(lifeline,)) as worker, our_end:

@@ -33,7 +33,7 @@ def locked(out: Path) -> Iterator[None]:
 
 
 def folder_for(slide: SlideInfo, out: Path) -> Path:
-    """`out/<stem>`, with part of the fingerprint added if another slide has that name. Call it under the lock."""
+    """Name a slide's folder `out/<stem>`, with part of its fingerprint if another slide has that. Hold the lock."""
     taken = {folded(entry.name): entry for entry in out.iterdir()}
     stem = slide.path.stem.strip(". ") or "slide"
     marked = f"{stem}-{slide.fingerprint[:8]}"
@@ -44,7 +44,7 @@ def folder_for(slide: SlideInfo, out: Path) -> Path:
 
 @contextmanager
 def staging(out: Path) -> Iterator[Path]:
-    """A hidden folder in `out` to write a result into."""
+    """Yield a hidden folder in `out` to write a result into."""
     for abandoned in out.glob(f".*.{_STAGED}"):
         with suppress(OSError):
             if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:

@@ -31,6 +31,8 @@ class NewerResultError(StorageError):
 
 
 class ModelSummary(BaseModel):
+    """What one model found on a slide, as `summary.json` gives it."""
+
     name: str
     identity: str
     threshold: float
@@ -45,6 +47,8 @@ class ModelSummary(BaseModel):
 
 
 class QualitySummary(BaseModel):
+    """What the quality check found on a slide, as `summary.json` gives it."""
+
     name: str
     identity: str
     regions: int
@@ -68,6 +72,8 @@ class UnfamiliarNode(BaseModel):
 
 
 class Summary(BaseModel):
+    """The content of a result folder's `summary.json`."""
+
     format_version: int = FORMAT_VERSION
     path: StoredAddress
     fingerprint: str
@@ -105,13 +111,31 @@ class Summary(BaseModel):
 
     @property
     def identities(self) -> dict[MapName, str]:
-        """Of each model that made a map, the quality check included."""
+        """The identity of each model that made a map, the quality check included."""
         checks = {QUALITY.source: self.quality.identity} if self.quality else {}
         return {source: model.identity for source, model in self.models.items()} | checks
 
 
 @dataclass(frozen=True)
 class Result:
+    """One slide's result folder. Get one from `scan_to_folder` or `read_result`.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+        Where it is.
+    summary : Summary
+        The content of `summary.json`. A slide is fully seen only if `complete` is true and `warnings` is empty.
+    slide : SlideInfo
+        What is known of the slide. Its `open()` gives the pixels.
+
+    Examples
+    --------
+    >>> result = histo.read_result(results / "demo")
+    >>> result.summary.complete, list(result.summary.models)
+    (True, ['detector', 'anomaly'])
+    """
+
     folder: Path
     summary: Summary
 
@@ -126,7 +150,22 @@ class Result:
         return all((self.folder / name).exists() for name in (FINDINGS, OVERVIEW, *heatmaps))
 
     def map(self, source: MapName) -> SlideMap:
-        """One model's map. It needs neither the slide nor the model's files."""
+        """Read one model's map. It needs neither the slide nor the model's files.
+
+        Parameters
+        ----------
+        source : str
+            The kind of map: "detector", "anomaly", "immunostain" or "quality".
+
+        Returns
+        -------
+        SlideMap
+
+        Examples
+        --------
+        >>> histo.read_result(results / "demo").map("anomaly").card.name
+        'anomaly'
+        """
         folder, summary = channels_folder(self.folder, source), self.summary
         slide_map = read_map(folder)
         expected = (summary.fingerprint, summary.pixel_size, summary.identities[source])
@@ -138,11 +177,11 @@ class Result:
         return slide_map
 
     def maps(self) -> list[SlideMap]:
-        """Every map, in the order of `MAP_KINDS`, and then the quality map."""
+        """Read every map, in the order of `MAP_KINDS`, and then the quality map."""
         return [self.map(source) for source in self.summary.identities]
 
     def _slide_path(self) -> Address:
-        """The recorded path. If it is gone, look near this folder, since results get copied along with their slides."""
+        """Give the slide's recorded path or, if that is gone, one near this folder: results get copied with slides."""
         if isinstance(recorded := self.summary.path, Url):
             return recorded
         parts = PureWindowsPath(recorded).parts[1:]  # splits at either slash
@@ -152,7 +191,7 @@ class Result:
 
 
 def result_files() -> list[str]:
-    """The name of everything that a scan may write into a result folder, the summary first."""
+    """Name everything that a scan may write into a result folder, the summary first."""
     return [
         SUMMARY,
         FINDINGS,
@@ -173,6 +212,27 @@ def is_result_folder(path: str | Path) -> bool:
 
 
 def read_result(folder: str | Path) -> Result:
+    """Read a result folder that a scan wrote, here or on another computer.
+
+    Parameters
+    ----------
+    folder : str or pathlib.Path
+        The folder that holds `summary.json`.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    HistoError
+        If the scan did not finish, or the folder is damaged or comes from a newer release.
+
+    Examples
+    --------
+    >>> histo.read_result(results / "demo").summary.stain
+    'he'
+    """
     folder = Path(folder).absolute()
     path = folder / SUMMARY
     try:

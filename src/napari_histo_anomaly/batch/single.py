@@ -36,6 +36,8 @@ from napari_histo_anomaly.slide import Slide, open_slide
 
 @dataclass(frozen=True)
 class ScanOptions:
+    """The options of a scan, named as on the command line."""
+
     mpp: float | None = None
     """The size of a level-0 pixel in micrometres, in place of the file's."""
     only: MapName | None = None
@@ -52,14 +54,14 @@ class ScanOptions:
 
     @classmethod
     def from_keywords(cls, **options: Any) -> Self:
-        """Each keyword is a field, or a kind of map with its model, as in `detector="ours"`."""
+        """Make options from keywords. Each is a field, or a kind of map with its model, as in `detector="ours"`."""
         chosen = {source: options.pop(source) for source in SOURCES if source in options}
         # A path must still be right in a worker, which has its own working folder.
         absolute = {source: Path(model).absolute() for source, model in chosen.items() if Path(model).is_file()}
         return cls(chosen=chosen | absolute, **options)
 
     def models(self, stain: Stain | None = None) -> list[ModelFile]:
-        """Those for a slide of that stain, or by default all. An immunostain gets its own model, whatever is `only`."""
+        """Find the models for a slide of one stain, or of any. An immunostain gets its own, whatever is `only`."""
         if self.stain not in (None, *STAIN_TITLES):
             raise DataError(f'There is no stain "{self.stain}". Choose {" or ".join(STAIN_TITLES)}.')
         if self.only not in (None, *SOURCES):
@@ -82,7 +84,35 @@ def scan_to_folder(
     on_progress: Callable[[Progress], None] | None = None,
     **options: Any,
 ) -> Result:
-    """Scan a slide into `out/<stem>/`, doing only what is not there yet. See `ScanOptions` for the options."""
+    """Scan a slide into a result folder, doing only what is not there yet.
+
+    Parameters
+    ----------
+    slide : str or pathlib.Path
+        The slide's path or URL.
+    out : str or pathlib.Path
+        The result goes into a folder in `out` that is named after the slide.
+    on_progress : callable, optional
+        It is called with a `Progress` after each step.
+    **options
+        `mpp`, `only`, `stain`, `device`, `fp32`, `fresh` and `thorough`, as on the command line. `detector` and
+        `anomaly` give the name or the file of a model to use in place of the bundled one.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    HistoError
+        If the slide cannot be opened or scanned, or `out` cannot be written.
+
+    Examples
+    --------
+    >>> result = histo.scan_to_folder(slide_path, "out")
+    >>> result.folder.name, result.summary.complete
+    ('demo', True)
+    """
     slide = address_of(slide)
     with needing_memory(f"scan {slide}"):
         result = scan_slide(slide, Path(out).absolute(), ScanOptions.from_keywords(**options), on_progress)
@@ -106,6 +136,7 @@ def estimate_thorough_scan(slide: AddressLike, **options: Any) -> float | None:
 def scan_slide(
     path: Address, out: Path, options: ScanOptions, on_progress: Callable[[Progress], None] | None = None
 ) -> Result:
+    """Scan a slide into its result folder, and leave the cohort's table alone."""
     options.models()
     started = time.monotonic()
     with open_slide(path, options.mpp) as slide:
@@ -159,7 +190,7 @@ def scan_slide(
 
 
 def _models_for(slide: Slide, staining: Staining, options: ScanOptions) -> list[ModelFile]:
-    """Those that were asked for, and the quality check. Refuses a slide that is too coarse.
+    """Find the models that were asked for, and add the quality check. Refuses a slide that is too coarse.
 
     A slide whose stain is uncertain is searched for tumour both ways, so that a wrong guess hides nothing.
     """
@@ -178,12 +209,12 @@ def _models_for(slide: Slide, staining: Staining, options: ScanOptions) -> list[
 
 
 def _own(staining: Staining, maps: Iterable[SlideMap]) -> list[SlideMap]:
-    """The maps for the stain that the slide is taken to have."""
+    """Keep the maps for the stain that the slide is taken to have."""
     return [each for each in maps if each.card.kind is QUALITY or each.card.kind.stain == staining.stain]
 
 
 def _earlier_result(slide: SlideInfo, out: Path, fresh: bool) -> Result | None:
-    """The result in `out` for this slide and pixel size. If `out` cannot be written, this fails before the scan."""
+    """Find this slide's result in `out`, at this pixel size. If `out` cannot be written, it fails before the scan."""
     with locked(out), suppress(StorageError):
         result = read_result(folder_for(slide, out))
         is_same = (result.summary.fingerprint, result.summary.pixel_size) == (slide.fingerprint, slide.pixel_size)
@@ -192,7 +223,7 @@ def _earlier_result(slide: SlideInfo, out: Path, fresh: bool) -> Result | None:
 
 
 def _intact_maps(result: Result) -> dict[MapName, SlideMap]:
-    """The result's complete maps, including those that this run does not ask for, so that `--only` deletes none."""
+    """Read the result's complete maps, even those that this run does not ask for, so that `--only` deletes none."""
     maps = {}
     for source in result.summary.identities:
         with suppress(StorageError):
@@ -201,6 +232,7 @@ def _intact_maps(result: Result) -> dict[MapName, SlideMap]:
 
 
 def _is_current(result: Result, slide: SlideInfo, intact: dict[MapName, SlideMap]) -> bool:
+    """Tell whether a result has all its files, and still names the slide's place."""
     summary = result.summary
     lacks_share = ANOMALY.source in summary.models and "unfamiliar_share" not in summary.model_fields_set
     is_whole = intact.keys() == summary.identities.keys() and result.has_all_files and not lacks_share

@@ -31,6 +31,8 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class StudyRow:
+    """One slide of a cohort, with its scan, its review and its case."""
+
     scan: CohortRow
     slide: ReviewState | None = None
     case: CaseSummary | None = None
@@ -64,7 +66,7 @@ class StudyRow:
 
     @property
     def largest(self) -> Deposit | None:
-        """Of the deposits that count in a node."""
+        """The largest of the deposits that count in a node."""
         if self.is_left_out:
             return None
         counted = [each for each in self.slide.deposits if each.shares or each.place == "nodule"] if self.slide else []
@@ -94,7 +96,7 @@ class StudyRow:
 
 
 def cohort_in(source: Path) -> list[CohortRow]:
-    """The rows of a cohort's table or of its folder. Slides that were scanned one by one have no table."""
+    """Read the rows of a cohort's table or of its folder. Slides that were scanned one by one have no table."""
     table = source / COHORT_TABLE if source.is_dir() else source
     if table.is_file():
         return read_cohort(table) if is_cohort_table(table) else []
@@ -103,7 +105,7 @@ def cohort_in(source: Path) -> list[CohortRow]:
 
 
 def study_rows(rows: Iterable[CohortRow]) -> Iterator[StudyRow]:
-    """Each case is staged once, from the store, when its first slide comes up."""
+    """Add its review and its case to each row. Each case is staged once, when its first slide comes up."""
     rows = list(rows)
     for row in rows:
         if row.result:
@@ -119,6 +121,7 @@ def study_rows(rows: Iterable[CohortRow]) -> Iterator[StudyRow]:
 
 
 def write_study(rows: Iterable[CohortRow], path: Path) -> None:
+    """Write the table of how a cohort's review stands."""
     write_csv(path, _COLUMNS, map(_record, study_rows(rows)))
 
 

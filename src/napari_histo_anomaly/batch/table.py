@@ -23,6 +23,8 @@ _KEY_COLUMNS = {"result": (), "path": ()}
 
 @dataclass(frozen=True)
 class CohortRow:
+    """One slide of a cohort, with its result or the reason why it has none."""
+
     path: Address
     """The slide, where it was when it was scanned. `result.slide` also looks for it near the result."""
     result: Result | None = None
@@ -74,6 +76,7 @@ class CohortRow:
 
 
 def is_cohort_table(path: str | Path) -> bool:
+    """Tell whether a file is a cohort's table, by its columns or else by its name."""
     try:
         read_table(Path(path), _KEY_COLUMNS)
     except DataError:
@@ -82,7 +85,24 @@ def is_cohort_table(path: str | Path) -> bool:
 
 
 def read_cohort(table: str | Path) -> list[CohortRow]:
-    """The rows in the table's order. Figures come from the result folders, so a spreadsheet cannot garble them."""
+    """Read a cohort's table. Its figures come from the result folders, so a spreadsheet cannot garble them.
+
+    Parameters
+    ----------
+    table : str or pathlib.Path
+        The `cohort.csv` that a scan wrote. It may have been sorted or added to in a spreadsheet.
+
+    Returns
+    -------
+    list of CohortRow
+        In the table's order. Each has the slide's `path`, its `status`, and its `result` or an `error`.
+
+    Examples
+    --------
+    >>> _ = (results / "cohort.csv").write_text("slide,result,path\\ndemo.tif,./demo,demo.tif")
+    >>> [(row.name, row.status) for row in histo.read_cohort(results / "cohort.csv")]
+    [('demo.tif', 'complete')]
+    """
     table = Path(table).absolute()
     records = (row.cells for row in read_table(table, _KEY_COLUMNS))
     rows = [_read_row(table, record) for record in records if record["path"] or record["result"]]
@@ -141,7 +161,7 @@ def most_suspicious_first(rows: Iterable[CohortRow]) -> list[CohortRow]:
 
 
 def _figure_columns(stain: Stain = "he") -> dict[str, tuple[MapName, str]]:
-    """The heading of each figure, with its kind of map and its field.
+    """Give the heading of each figure, with its kind of map and its field.
 
     The headings without a prefix are those of the detector or, on an immunostain, of the model that takes its place.
     """

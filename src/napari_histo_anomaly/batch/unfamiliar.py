@@ -21,7 +21,7 @@ from napari_histo_anomaly.slide.nodes import propose_nodes
 def unfamiliar_tissue(
     slide: Slide, found: Mapping[SlideMap, Sequence[Finding]], doubts: Doubts | None
 ) -> tuple[float | None, list[UnfamiliarNode]]:
-    """The slide's unfamiliar share, and the nodes of which much is unfamiliar. `found` has each map's findings."""
+    """Give the slide's unfamiliar share, and the nodes of which much is unfamiliar. `found` has each map's findings."""
     if not (scorer := next((each for each in found if each.card.kind.finds_unfamiliar), None)):
         return None, []
     solid = Familiarity.of(scorer).of_solid_tissue(doubts)

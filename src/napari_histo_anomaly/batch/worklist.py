@@ -40,7 +40,7 @@ class Worklist:
         return propose_files(dict(map(_path_and_fingerprint, self.scans)), pattern)
 
     def rows(self, rows: Iterable[CaseRow]) -> list[CaseRow]:
-        """The rows that have a slide in the cohort, each ranked by its first, and with that slide's scan."""
+        """Keep the cases that have a slide in the cohort, each ranked by its first and showing that slide's scan."""
         rows = list(rows)
         by_slide: dict[object, CaseRow] = {each: row for row in rows for each in row.fingerprints}
         if not all(scan.result for scan in self.scans):  # such a slide is known only by its path
@@ -59,7 +59,7 @@ def remember_results(scans: Iterable[CohortRow]) -> None:
 
 
 def result_of(fingerprint: str) -> Result | None:
-    """The result that a slide was last scanned into or read from, if it is still there."""
+    """Read the result that a slide was last scanned into or read from, if it is still there."""
     for folder in result_folders([fingerprint]).values():
         with suppress(StorageError):
             if (result := read_result(folder)).summary.fingerprint == fingerprint:

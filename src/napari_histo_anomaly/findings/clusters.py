@@ -24,7 +24,7 @@ _SOLID_SHARE = 0.25
 
 @dataclass(unsafe_hash=True)
 class StainedFinding(Finding):
-    """Several clusters, of which the largest gives the size and the point. Sizes are never added."""
+    """A finding of several stained clusters. The largest gives its size and point: sizes are never added."""
 
     parts: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False, compare=False)
     """For each of its cells, the unbroken patch of the map that it lies in."""
@@ -37,17 +37,17 @@ class StainedFinding(Finding):
 
     @cached_property
     def outline(self) -> BaseGeometry:
-        """It runs a little outside the brown, so that it hides no cell."""
+        """The contour, moved a little outside the brown so that it hides no cell."""
         return self.contour.buffer(self.heatmap.cell_um / 3, quad_segs=2).simplify(0.5)
 
 
 def find_clusters(heatmap: Heatmap, card: Card) -> list[Finding]:
-    """The findings among a map's stained cells, largest first."""
+    """List the findings among a map's stained cells, largest first."""
     return _findings(np.flatnonzero(heatmap.values > heatmap.threshold), heatmap, card)
 
 
 def find_suspect_clusters(values: np.ndarray, cell_um: float, card: Card) -> list[Finding]:
-    """The stain that may be an artefact: it lies in an inked margin or on a bare edge, or is faint or grey."""
+    """List the stain that may be an artefact: it lies in an inked margin or on a bare edge, or is faint or grey."""
     if not card.tumour_cell_um2 or card.network.get("rules") == 1:  # whose maps do not tell it from specks
         return []
     cells = np.flatnonzero((values > SUSPECT_LISTED) & (values <= LISTED))
@@ -139,6 +139,7 @@ def _near(rows: np.ndarray, cols: np.ndarray, reach_cells: float) -> np.ndarray:
 
 
 def _linked(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """Number the groups of touching cells, among cells that may repeat."""
     width = int(cols.max()) + 1
     places, inverse = np.unique(rows * width + cols, return_inverse=True)
     return label_cells(places, width)[inverse].reshape(rows.shape)

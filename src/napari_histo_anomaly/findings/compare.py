@@ -14,7 +14,7 @@ _CLEARED_SHARE = 0.95
 def called_normal(
     findings: Sequence[Finding], tumour_values: np.ndarray, tumour_grid: Grid, threshold: float
 ) -> np.ndarray:
-    """For each finding, whether the tumour map has scored its tissue and stays under `threshold` there.
+    """Tell for each finding whether the tumour map has scored its tissue, and stays under `threshold` there.
 
     Tissue that the tumour map has not scored is never called normal.
     """

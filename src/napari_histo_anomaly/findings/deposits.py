@@ -1,4 +1,4 @@
-"""Where deposits end. That is decided apart from which of them are listed, so a threshold changes no size."""
+"""Decides where deposits end. That is done apart from listing them, so that a threshold changes no size."""
 
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,8 @@ _TILE_CELLS = 128
 
 @dataclass(frozen=True, eq=False)
 class Deposits:
+    """The outlined regions of a tumour map, with the likely range of each one's size."""
+
     regions: Regions
     least_size_um: np.ndarray
     most_size_um: np.ndarray
@@ -30,7 +32,7 @@ class Deposits:
 
 
 def outline_deposits(values: np.ndarray, card: Card, cell_um: float) -> Deposits:
-    """Every region of a tumour map above the card's outline level, whatever its peak."""
+    """Outline every region of a tumour map above the card's outline level, whatever its peak."""
     assert card.outline_level
     heatmap = Heatmap(np.fmax(values, 0), float(np.float32(card.outline_level)), cell_um, card.outline_offset_um)
     strict = regions_of(replace(heatmap, threshold=heatmap.threshold + _STRICTER))
@@ -67,7 +69,7 @@ def _close_gaps(heatmap: Heatmap, core_level: float, gap_um: float) -> None:
 
 
 def _fill_small_holes(heatmap: Heatmap) -> None:
-    """Stroma, lumina and specks of doubt are part of a deposit."""
+    """Fill the small holes in regions, since stroma and lumina are part of a deposit."""
     inside = heatmap.values > heatmap.threshold
     is_hole = fill_holes(inside, _LARGEST_FILLED_HOLE_MM2 / (heatmap.cell_um / 1000) ** 2) & ~inside
     heatmap.values[is_hole] = np.nextafter(np.float32(heatmap.threshold), np.float32(1))

@@ -1,4 +1,4 @@
-"""Where the detector's "no" cannot be trusted, and why, from the quality map."""
+"""Reads from the quality map where the detector's "no" cannot be trusted, and why."""
 
 from __future__ import annotations
 
@@ -55,6 +55,27 @@ class DoubtfulRegion:
 
 @dataclass(frozen=True, eq=False)
 class Doubts:
+    """The quality check's result for a whole slide: which cells are doubtful, and for what cause.
+
+    Its `regions` are the doubtful areas that are large enough to hide a micrometastasis.
+
+    Attributes
+    ----------
+    regions : tuple of DoubtfulRegion
+        Each has a `cause` and an `outline` in micrometres.
+    area_mm2 : float
+        The area of all doubtful tissue, in regions or not.
+    is_complete : bool
+        Whether all the tissue that could be read has been checked.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.findings import Doubts
+    >>> doubts = Doubts.of(histo.read_result(results / "demo").map("quality"))
+    >>> doubts.is_complete, [region.cause for region in doubts.regions]
+    (True, [])
+    """
+
     cells: np.ndarray
     """For each cell: `NO_TISSUE` (fat or glass), `UNCHECKED`, `TRUSTED`, or `FIRST_CAUSE` plus its fault's index."""
     grid: Grid
@@ -66,25 +87,27 @@ class Doubts:
 
     @classmethod
     def of(cls, quality: SlideMap) -> Doubts:
+        """Work out the doubtful cells from a quality map."""
         # The states are read first, so that a cell which a scan fills meanwhile does not count as checked.
         state, card = quality.state.copy(), quality.card
         is_checked, is_complete = state == CellState.SCORED.value, not (state == CellState.WAITING.value).any()
-        readings = dict(zip(CHANNELS, quality.channels, strict=True))
-        is_solid = is_checked & (readings["solid"] > 0.5)
+        readings = dict(zip(CHANNELS, quality.channels_at(is_checked), strict=True))
+        is_solid, is_opaque, looks_solid = np.zeros_like(is_checked), np.zeros_like(is_checked), readings["solid"] > 0.5
+        is_solid[is_checked] = looks_solid
+        is_opaque[is_checked] = (readings["solid"] + readings["opaque"] > 0.5) & ~looks_solid
         is_faulty = is_checked & (quality.score() > card.threshold)
-        is_opaque = is_checked & (readings["solid"] + readings["opaque"] > 0.5) & ~is_solid
         is_doubtful = is_faulty & (is_solid | _over_tissue(is_opaque & is_faulty, is_solid, quality.grid))
         is_doubtful = _without_specks(is_doubtful, quality.grid)
 
         cells = np.where(is_solid, np.uint8(TRUSTED), np.uint8(NO_TISSUE))
         cells[~is_checked & (state != CellState.SKIPPED.value)] = UNCHECKED
-        shares = shares_of_limits(card.fault_limits, quality.channels[:, is_doubtful])
+        shares = shares_of_limits(card.fault_limits, quality.channels_at(is_doubtful))
         cells[is_doubtful] = FIRST_CAUSE + shares.argmax(axis=0)
         if not is_complete or np.count_nonzero(is_solid) * quality.grid.cell_mm2 < _LEAST_EVIDENCE_MM2:
             return cls(cells, quality.grid, is_complete)
 
-        are_swapped = bool(np.median(readings["swapped"][is_solid]) > 0.5)
-        octaves = float(np.median(readings["cell_size"][is_solid]))
+        are_swapped = bool(np.median(readings["swapped"][looks_solid]) > 0.5)
+        octaves = float(np.median(readings["cell_size"][looks_solid]))
         # A wrong pixel size comes from a wrong level or objective, so it is off by a power of two.
         doublings = math.copysign(math.ceil(abs(octaves) - _WRONG_SIZE_OCTAVES), octaves)
         likely_mpp = quality.pixel_size.mpp / 2**doublings if doublings else None
@@ -112,24 +135,24 @@ class Doubts:
 
     @cached_property
     def regions(self) -> tuple[DoubtfulRegion, ...]:
-        """Those of the whole slide, and then the others from the largest down."""
+        """The doubtful regions: any that cover the whole slide, and then the others from the largest down."""
         of_slide = (
             DoubtfulRegion(each, outline_of(self.cells >= TRUSTED, self.grid)) for each in self._causes_of_slide
         )
         return *of_slide, *sorted(self._local_regions(), key=lambda region: -region.area_mm2)
 
     def cause_at(self, x_um: float, y_um: float) -> str:
-        """In words, or empty where the tissue is not doubtful."""
+        """Say in words why a place is doubtful. Empty where it is not."""
         cell = self.grid.cell_at(x_um, y_um)
         return ("", *CAUSES.values())[self.causes[cell]] if cell else ""
 
     @property
     def may_be_tissue(self) -> TissueMask:
-        """Everything but fat, glass, labels and marks on the glass."""
+        """A mask of everything but fat, glass, labels and marks on the glass."""
         return TissueMask(self.grid, _without_specks(self.cells != NO_TISSUE, self.grid))
 
     def warning(self, of_slide: DoubtfulRegion) -> str:
-        """What is wrong with the slide as a whole, and what to do about it."""
+        """Say what is wrong with the slide as a whole, and what to do about it."""
         if of_slide.cause == "swapped":
             return "The colour channels seem to be swapped, most likely red and blue. Export the slide again as RGB."
         return (
@@ -162,7 +185,7 @@ class Doubts:
 
 
 def is_out_of_domain(slide_map: SlideMap, doubts: Doubts | None) -> bool:
-    """As the map says, except that a label or pen marks cannot outvote a node that the detector knows."""
+    """Tell whether a slide is unlike the training tissue. A label or pen marks cannot outvote a familiar node."""
     if not slide_map.out_of_domain:
         return False
     if doubts is None or np.count_nonzero(doubts.cells == TRUSTED) * doubts.grid.cell_mm2 < SMALLEST_NODE_MM2:
@@ -177,7 +200,7 @@ def _without_specks(marked: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def _over_tissue(is_opaque: np.ndarray, is_solid: np.ndarray, grid: Grid) -> np.ndarray:
-    """Ink that nothing shows through may hide tissue if it touches some. Otherwise it is a mark on bare glass."""
+    """Keep the opaque ink that touches tissue, and so may hide some. The rest is a mark on bare glass."""
     if not is_opaque.any():
         return is_opaque
     tissue = ndimage.binary_opening(is_solid, _disc(_HIDING_WIDTH_UM / grid.cell_um))

@@ -1,4 +1,4 @@
-"""How much of some tissue is unfamiliar. A disease that changes a whole node shows in that, and not in a list."""
+"""Measures how much of some tissue is unfamiliar. A disease that changes a whole node shows there, not in a list."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ LEAST_MM2 = 0.1
 
 
 class Areas(NamedTuple):
+    """How much of some tissue waits for the anomaly scorer, is scored, and is unfamiliar."""
+
     waiting_mm2: float
     scored_mm2: float
     unfamiliar_mm2: float
@@ -75,7 +77,7 @@ class Familiarity:
         return self._areas(self.cells.take(cells_in(outline, self.grid)))
 
     def unfamiliar_in(self, outline: BaseGeometry) -> np.ndarray:
-        """The flat indices of the unfamiliar cells in an outline."""
+        """Give the flat indices of the unfamiliar cells in an outline."""
         cells = cells_in(outline, self.grid)
         return cells[self.cells.take(cells) == UNFAMILIAR]
 
@@ -88,6 +90,6 @@ class Familiarity:
 
 @lru_cache(1024)
 def cells_in(outline: BaseGeometry, grid: Grid, rim_um: float = 0) -> np.ndarray:
-    """The flat indices of the cells centred in an outline or its rim. Cached, since each verdict asks again."""
+    """Give the flat indices of the cells centred in an outline or its rim. It is cached, since each verdict asks."""
     cells = np.flatnonzero(cells_centred_in(outline.buffer(rim_um, quad_segs=2) if rim_um else outline, grid))
     return cells.astype(np.int32)

@@ -1,4 +1,4 @@
-"""A map's regions become findings, best first."""
+"""Turns a map's regions into findings, best first."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _RIM_CELLS = 3
 
 @dataclass(frozen=True)
 class Criteria:
-    """What makes a region a finding."""
+    """The threshold, least size and score that make a region a finding."""
 
     threshold: float
     min_size_mm: float = 0
@@ -40,7 +40,7 @@ class Criteria:
 
 
 def find_in(values: np.ndarray, grid: Grid, card: Card, criteria: Criteria) -> list[Finding]:
-    """The findings in an array of scores. Do not change the array afterwards: outlines are traced from it later."""
+    """List the findings in an array of scores. Do not change the array: outlines are traced from it later."""
     return Finder(values, grid, card).find(criteria)
 
 
@@ -80,7 +80,7 @@ class Finder:
         return np.where(ndimage.maximum_filter(heatmap.values > heatmap.threshold, 2 * _RIM_CELLS + 1), 0, self._values)
 
     def _faint_table(self, threshold: float) -> _Table:
-        """The regions that never reach the outline level. One that only slopes up to a deposit is left out."""
+        """Tabulate the regions that never reach the outline level, but for those that only slope up to a deposit."""
         table = self._at_threshold(self._outside_deposits, threshold)
         rows, cols = (np.floor_divide(um, self._grid.cell_um).astype(np.intp) for um in (table.y_um, table.x_um))
         whole = replace(table.regions.heatmap, values=self._values)
@@ -137,19 +137,19 @@ class _Table:
 
 
 def cells_of(findings: Sequence[Finding]) -> tuple[np.ndarray, np.ndarray]:
-    """All cells of these findings, and the index of the finding that each belongs to."""
+    """Gather all cells of these findings, with the index of the finding that each belongs to."""
     cells = [finding.cells for finding in findings]
     owners = np.repeat(np.arange(len(cells)), np.fromiter(map(len, cells), np.intp, len(cells)))
     return np.concatenate([np.empty(0, np.intp), *cells]), owners
 
 
 def _evidence(scores: np.ndarray, threshold: float) -> np.ndarray:
-    """What each cell adds to its region's rank. The square lets a small, sure region beat a wide, faint one."""
+    """Weigh each cell for its region's rank. The square lets a small, sure region beat a wide, faint one."""
     return np.fmax(scores.astype(np.float64) - threshold, 0) ** 2
 
 
 def _peak_places(cells: np.ndarray, labels: np.ndarray, is_peak: np.ndarray, grid: Grid) -> tuple[np.ndarray, ...]:
-    """Each region's best cell. Where scores saturate, it is the one nearest the middle of the plateau."""
+    """Find each region's best cell. Where scores saturate, it is the one nearest the middle of the plateau."""
     rows, cols = np.divmod(cells[is_peak], grid.cols)
     labels = labels[is_peak]
     counts = np.bincount(labels)

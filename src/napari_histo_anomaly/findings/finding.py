@@ -13,7 +13,29 @@ from napari_histo_anomaly.models import MapName
 
 @dataclass(unsafe_hash=True)  # a frozen dataclass is three times slower to make, and a slider makes thousands
 class Finding:
-    """One connected region. Its point is its peak, and its size is its greatest dimension."""
+    """One connected region of a map that nobody has judged yet.
+
+    Attributes
+    ----------
+    source : str
+        The kind of map that it comes from, such as "detector".
+    rank : int
+        Its place in that map's list, from 1.
+    score : float
+        Its highest score, from 0 to 1.
+    x_um, y_um : float
+        Its peak, in micrometres from the slide's top left corner.
+    size_mm, area_mm2 : float
+        Its greatest dimension, and its area.
+    outline : shapely.Geometry
+        Its outline, in micrometres.
+
+    Examples
+    --------
+    >>> best = histo.find(histo.read_result(results / "demo").map("detector"))[0]
+    >>> best.source, best.least_size_mm <= best.size_mm <= best.most_size_mm
+    ('detector', True)
+    """
 
     source: MapName
     rank: int

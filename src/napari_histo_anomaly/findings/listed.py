@@ -1,4 +1,4 @@
-"""What a map lists, given the other maps of its slide."""
+"""Lists a map's findings, given the other maps of its slide."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,10 +11,29 @@ from napari_histo_anomaly.scan import SlideMap
 def find(
     slide_map: SlideMap, criteria: Criteria | None = None, beside: Iterable[SlideMap] | None = None
 ) -> list[Finding]:
-    """A map's findings, best first; by the model's own criteria unless others are given.
+    """List a map's findings, best first.
 
-    Unfamiliar tissue is left out where one of the maps `beside` it finds tumour or a fault. By default those are the
-    other maps of its result folder.
+    Parameters
+    ----------
+    slide_map : SlideMap
+        A map of tumour or of unfamiliar tissue.
+    criteria : Criteria, optional
+        The threshold and the least size. By default they are the model's own.
+    beside : iterable of SlideMap, optional
+        Unfamiliar tissue is left out where one of these maps finds tumour or a fault. By default they are the other
+        maps of the same result folder.
+
+    Returns
+    -------
+    list of Finding
+        Each has a point, a size and an outline.
+
+    Examples
+    --------
+    >>> tumour = histo.read_result(results / "demo").map("detector")
+    >>> best = histo.find(tumour)[0]
+    >>> best.rank, best.size_mm > 0.2
+    (1, True)
     """
     card, grid = slide_map.card, slide_map.grid
     criteria = criteria or Criteria.default(card)
@@ -27,7 +46,7 @@ def find(
 
 
 def find_together(maps: Sequence[SlideMap], explaining: Sequence[SlideMap]) -> dict[SlideMap, list[Finding]]:
-    """What `find` gives for each map beside the `explaining` ones, without searching any map twice."""
+    """List each map's findings as `find` does beside the `explaining` maps, without searching any map twice."""
     found = {each: find(each) for each in maps if not each.card.kind.finds_unfamiliar}
     for each in maps:
         if each not in found:
@@ -37,7 +56,7 @@ def find_together(maps: Sequence[SlideMap], explaining: Sequence[SlideMap]) -> d
 
 
 def explained_by(slide_map: SlideMap, findings: Sequence[Finding] | None = None) -> Explained:
-    """What a tumour map or a quality map accounts for, by its model's own criteria. Its `findings` may be given."""
+    """Mark what a tumour map or a quality map accounts for, by its own criteria. Its `findings` may be given."""
     if slide_map.card.kind.finds_tumour:
         return Explained.by_findings(find(slide_map) if findings is None else findings, slide_map.grid)
     return Explained.by_scores(slide_map.score(), slide_map.grid, slide_map.card.threshold)

@@ -1,4 +1,4 @@
-"""Sizes and areas of all of a map's regions at once, fast enough to follow a slider."""
+"""Measures all of a map's regions at once, fast enough to follow a slider."""
 
 from dataclasses import dataclass
 
@@ -21,17 +21,18 @@ class Heatmap:
 
     @property
     def least_width_um(self) -> float:
-        """Correcting for the outline offset never makes a region thinner than this."""
+        """The width under which the outline offset never shrinks a region."""
         return self.cell_um / 2
 
     def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """Give the scores of some cells, with zero for those that are unscored or off the map."""
         height, width = self.values.shape
         on_map = (rows >= 0) & (rows < height) & (cols >= 0) & (cols < width)
         return np.fmax(self.values.take(rows * width + cols, mode="clip"), 0) * on_map
 
 
 def measure(heatmap: Heatmap, cells: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's greatest dimension in um and area in um2, both corrected by the heatmap's offset."""
+    """Give each region's greatest dimension in um and area in um2, both corrected by the heatmap's offset."""
     points, owners = _crossings(heatmap, cells, labels)
     counts = np.bincount(owners)
     starts = np.cumsum(counts) - counts
@@ -60,7 +61,7 @@ def _on_rim(heatmap: Heatmap, cells: np.ndarray, labels: np.ndarray) -> tuple[np
 
 
 def _crossings(heatmap: Heatmap, cells: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the contours pass between cells, as (rows, cols) sorted by region, and the region of each point."""
+    """Find where the contours pass between cells, as (rows, cols) sorted by region, and each point's region."""
     cells, labels = _on_rim(heatmap, cells, labels)
     rows, cols = np.divmod(cells, heatmap.values.shape[1])
     inside = heatmap.values.take(cells)

@@ -13,7 +13,7 @@ def greatest_dimension_mm(outline_um: BaseGeometry) -> float:
 
 
 def longest_line(shape: BaseGeometry) -> shapely.LineString:
-    """The longest straight line between two points of a shape."""
+    """Find the longest straight line between two points of a shape."""
     corners = shapely.get_coordinates(shape.convex_hull.simplify(0.05))
     if not len(corners):
         return shapely.LineString()
@@ -22,13 +22,13 @@ def longest_line(shape: BaseGeometry) -> shapely.LineString:
 
 
 def piece_at(outline_um: BaseGeometry, point: BaseGeometry) -> BaseGeometry:
-    """The unbroken piece of a shape that is nearest to a point. A gap narrower than a nucleus is no break."""
+    """Give the unbroken piece of a shape that is nearest to a point. A gap narrower than a nucleus is no break."""
     pieces = shapely.get_parts(outline_um.buffer(5, quad_segs=2))
     return outline_um & min(pieces, key=point.distance)
 
 
 def contour(heatmap: Heatmap, cells: np.ndarray) -> BaseGeometry:
-    """The curve on which the map equals the threshold, around one region and around its holes."""
+    """Trace the curve on which the map equals the threshold, around one region and around its holes."""
     own, corner = _cut_out(heatmap, cells)
     values = heatmap.at(*(np.indices(own.shape) + corner[:, None, None])).astype(float)
     # Hide other regions. The margin keeps a cell that equals the threshold from pinching the curve.
@@ -61,7 +61,7 @@ def _is_whole(shrunk: BaseGeometry, traced: BaseGeometry, heatmap: Heatmap) -> b
 
 
 def _spine(heatmap: Heatmap, cells: np.ndarray) -> BaseGeometry:
-    """The region's centre lines. They keep it in one piece where shrinking would break it up."""
+    """Trace the region's centre lines. They keep it in one piece where shrinking would break it up."""
     own, corner = _cut_out(heatmap, cells)
     spine = morphology.skeletonize(own)
     points = np.argwhere(spine)
@@ -75,7 +75,7 @@ def _spine(heatmap: Heatmap, cells: np.ndarray) -> BaseGeometry:
 
 
 def _cut_out(heatmap: Heatmap, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The region as a mask with a rim of one cell, and the (row, col) of that mask's corner."""
+    """Give the region as a mask with a rim of one cell, and the (row, col) of that mask's corner."""
     places = np.stack(np.divmod(cells, heatmap.values.shape[1]), axis=1)
     corner = places.min(axis=0) - 1
     own = np.zeros(places.max(axis=0) - corner + 2, bool)

@@ -9,13 +9,15 @@ from napari_histo_anomaly.geometry import Grid
 
 
 class Peak(NamedTuple):
+    """A local maximum of a map, with its place in micrometres."""
+
     score: float
     x_um: float
     y_um: float
 
 
 def peaks(values: np.ndarray, grid: Grid, threshold: float = 0.05, radius_um: float = 200) -> list[Peak]:
-    """The local maxima above `threshold`, highest first, with no two within `radius_um` of each other."""
+    """Find the local maxima above `threshold`, highest first, with no two within `radius_um` of each other."""
     values = np.fmax(values, 0)
     rows, cols = np.nonzero((values > threshold) & (values == ndimage.maximum_filter(values, 3)))
     order = np.argsort(-values[rows, cols], kind="stable")

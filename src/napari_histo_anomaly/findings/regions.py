@@ -12,6 +12,8 @@ from napari_histo_anomaly.findings.measure import Heatmap, measure
 
 @dataclass(frozen=True, eq=False)
 class Regions:
+    """The connected regions of a heatmap above its threshold."""
+
     heatmap: Heatmap
     cells: np.ndarray
     """Flat indices into the map, one region after another."""
@@ -40,11 +42,11 @@ class Regions:
         return self._measures[1]
 
     def peaks(self, values: np.ndarray) -> np.ndarray:
-        """The highest of `values` in each region."""
+        """Find the highest of `values` in each region."""
         return np.fmax.reduceat(values.take(self.cells), self.starts)
 
     def labels_at(self, cells: np.ndarray) -> np.ndarray:
-        """The region of each of these cells, which must all lie in one."""
+        """Find the region of each of these cells. Each must lie in one."""
         order = np.argsort(self.cells)
         return self.labels[order[np.searchsorted(self.cells, cells, sorter=order)]]
 
@@ -54,6 +56,7 @@ class Regions:
 
 
 def regions_of(heatmap: Heatmap) -> Regions:
+    """Find the connected regions of a heatmap above its threshold."""
     cells = np.flatnonzero(heatmap.values > heatmap.threshold)
     labels = label_cells(cells, heatmap.values.shape[1]) if cells.size else cells
     by_region, counts = np.argsort(labels, kind="stable"), np.bincount(labels)

@@ -1,4 +1,4 @@
-"""Which unfamiliar regions are worth a look: those that stand out in their node, and that no other map explains."""
+"""Chooses the unfamiliar regions to list: those that stand out in their node, and that no other map explains."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ class Explained(NamedTuple):
         return cls(np.flatnonzero(values > threshold), grid)
 
     def on(self, grid: Grid) -> np.ndarray:
-        """Which cells of another grid they cover, with their rim."""
+        """Mark the cells of another grid that these cells cover, with their rim."""
         centres = ((index + 0.5) * self.grid.cell_um // grid.cell_um for index in np.divmod(self.cells, self.grid.cols))
         covered = np.zeros(grid.shape, bool)
         covered.flat[np.ravel_multi_index([each.astype(np.intp) for each in centres], grid.shape, mode="clip")] = True
@@ -51,7 +51,7 @@ class Explained(NamedTuple):
 def find_unfamiliar(
     values: np.ndarray, grid: Grid, card: Card, criteria: Criteria, explanations: Iterable[Explained] = ()
 ) -> list[Finding]:
-    """The regions to list of an anomaly scorer's map, best first."""
+    """List the regions of an anomaly scorer's map that are worth a look, best first."""
     is_explained = np.zeros(grid.shape, bool)
     for explained in explanations:
         if explained.cells.size:
@@ -75,7 +75,7 @@ def find_unfamiliar(
 
 
 def _surroundings(finding: Finding, grid: Grid) -> tuple[Box, np.ndarray]:
-    """A box around the region, and which of its cells are the region's."""
+    """Give a box around the region, and mark the region's cells in it."""
     rows, cols = np.divmod(finding.cells, grid.cols)
     bounds = Box(cols.min(), rows.min(), np.ptp(cols) + 1, np.ptp(rows) + 1)
     window = bounds.grown(math.ceil(_SURROUNDINGS_UM / grid.cell_um)).clipped_to(grid.box)

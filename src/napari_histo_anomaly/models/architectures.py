@@ -30,7 +30,7 @@ _ARCHITECTURES: dict[str, tuple[Any, Any]] = {
 
 
 def restore_network(card: Card, weights: bytes) -> Network:
-    """Raises ValueError where the card and the weights do not fit each other."""
+    """Build a card's network, and load its weights. Raises ValueError where the two do not fit."""
     kind = str(card.network.get("kind"))
     if kind not in _ARCHITECTURES:
         raise ValueError(f'this release knows no network of the kind "{kind}"')

@@ -9,7 +9,7 @@ TO_THE_END = np.iinfo(np.int64).max
 
 
 class ConvGraph(Graph):
-    """Each layer takes its weights by the name that its module has in torch."""
+    """A graph of convolutional layers. Each layer takes its weights by the name that its module has in torch."""
 
     def __init__(self, weights: Weights, in_integers: bool = False) -> None:
         super().__init__(("images", "height", "width", 3))
@@ -19,13 +19,13 @@ class ConvGraph(Graph):
         self._pixels = self._interleaved = ""
 
     def pixels(self, mean: float, spread: float) -> str:
-        """The input, less `mean` and divided by `spread`."""
+        """Add the input as floats, less `mean` and divided by `spread`."""
         self._interleaved = self.add("DequantizeLinear", self.input, 1 / spread, np.array(mean, np.uint8))
         self._pixels = self._as_planes(self._interleaved)
         return self._pixels
 
     def sampled_pixels(self, skip: int) -> str:
-        """Every `skip`th pixel of every `skip`th row, from 0 to 255."""
+        """Add every `skip`th pixel of every `skip`th row, from 0 to 255."""
         sampled = self.add("Slice", self.input, [0, 0], [TO_THE_END] * 2, [1, 2], [skip, skip])
         return self.add("Cast", self._as_planes(sampled), to=FLOAT)
 

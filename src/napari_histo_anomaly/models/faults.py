@@ -21,10 +21,10 @@ to have its colour channels swapped. The last is the base-2 logarithm of how muc
 
 
 def shares_of_limits(limits: Mapping[str, float], channels: np.ndarray) -> np.ndarray:
-    """Faults x anything: each fault's severity, in units of the severity at which the detector's recall falls."""
+    """Give each fault's severity, in units of the severity at which the detector's recall falls."""
     return np.stack([channels[index] / np.float32(limits[fault]) for index, fault in enumerate(FAULTS)])
 
 
 def doubt_score(limits: Mapping[str, float], channels: np.ndarray) -> np.ndarray:
-    """From 0 to 1, and 0.5 where one fault is at its limit. Several faults that are near theirs add up."""
+    """Combine the faults into a score from 0 to 1. It is 0.5 where one is at its limit, and lesser ones add up."""
     return np.minimum(np.cbrt((shares_of_limits(limits, channels) ** 3).sum(axis=0)) / 2, 1)

@@ -28,6 +28,8 @@ _PORTABLE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .()+
 
 @dataclass(frozen=True)
 class ModelFile:
+    """A model on disk, of which only the card has been read."""
+
     card: Card
     identity: str
     """Changes whenever the card or the weights do."""
@@ -38,13 +40,13 @@ class ModelFile:
         return hash(self.identity)
 
     def load(self) -> Network:
-        """The network in torch, on the CPU and ready to scan."""
+        """Load the network in torch, on the CPU and ready to scan."""
         network = self.load_trainable()
         network.prepare_for_scanning()
         return network
 
     def load_trainable(self) -> Network:
-        """The network as it was saved, before any layers are fused."""
+        """Load the network as it was saved, before any layers are fused."""
         from napari_histo_anomaly.models.architectures import restore_network
 
         with self.unpacking() as weights:
@@ -64,7 +66,31 @@ class ModelFile:
 
 
 def find_model(name_or_path: str | Path, source: MapName | None = None) -> ModelFile:
-    """Find a bundled or user's model by name, or any model by the path of its card or weights."""
+    """Find a bundled or a user's model by its name, or any model by its file.
+
+    Parameters
+    ----------
+    name_or_path : str or pathlib.Path
+        A name such as "detector", or the path of a model's `.json` or `.safetensors` file.
+    source : str, optional
+        The kind of map that the model must make.
+
+    Returns
+    -------
+    ModelFile
+        Its `card` says what it is and how far to trust it.
+
+    Raises
+    ------
+    HistoError
+        If there is no such model, or its card is damaged.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.models import find_model
+    >>> find_model("detector").card.mpp
+    0.972
+    """
     model = _find(name_or_path)
     if source not in (None, model.card.source):
         raise ModelError(f"{model.path} is no {source} model. Choose another, or give it as the {model.card.source}.")
@@ -85,7 +111,7 @@ def _find(name_or_path: str | Path) -> ModelFile:
 
 
 def list_models(source: MapName) -> list[ModelFile]:
-    """The models for one kind of map: the default, the other bundled ones, and then the user's."""
+    """List the models for one kind of map: the default, the other bundled ones, and then the user's."""
     models = []
     for path in _known_cards():
         # One damaged file must not empty the list; choosing it by name or path gives the reason.
@@ -95,7 +121,7 @@ def list_models(source: MapName) -> list[ModelFile]:
 
 
 def user_model_path(name: str) -> Path:
-    """Where a new model of this name goes. A name in use is refused, so no model is ever overwritten."""
+    """Give the path for a new model of this name. A name in use is refused, so no model is ever overwritten."""
     if not _PORTABLE_NAME.fullmatch(name) or name.lower().endswith((".json", ".safetensors")):
         raise ModelError(f'"{name}" cannot name a model. Use up to 80 letters, digits, spaces and hyphens.')
     if any(path.stem.casefold() == name.casefold() for path in _known_cards()):

@@ -32,9 +32,9 @@ def has_graph(card: Card) -> bool:
 
 
 def load_graph(model: ModelFile, allows_integers: bool) -> tuple[Runnable, bool]:
-    """From N x H x W x 3 bytes to N x channels x rows x cols, and whether that is done in whole numbers.
+    """Load a network that turns N x H x W x 3 bytes into N x channels x rows x cols, and tell if it runs in 8 bits.
 
-    The quality check never is: it reads blur from responses that are too faint for 8 bits.
+    The quality check never does: it reads blur from responses that are too faint for that.
     """
     shape_type, build = _BUILDERS[model.card.network["kind"]]
     with model.unpacking() as packed:
@@ -46,7 +46,7 @@ def load_graph(model: ModelFile, allows_integers: bool) -> tuple[Runnable, bool]
 
 
 def load_features(detector: ModelFile) -> Runnable:
-    """From N x H x W x 3 bytes to the features from which a detector computes each cell's tumour probability."""
+    """Load a detector without its last layer, so that it describes each cell by its features."""
     with detector.unpacking() as packed:
         graph = ConvGraph(_weights(packed))
         return graph.runnable(add_features(graph, detector.card.shape(DetectorShape)))

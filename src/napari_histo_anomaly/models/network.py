@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 class Network(nn.Module):
-    """Maps N x 3 x H x W pixels (RGB, 0 to 255) to N x channels x rows x cols, with H = rows * stride + 2 * halo."""
+    """A model in torch, which turns N x 3 x H x W pixels (RGB, 0 to 255) into N x channels x rows x cols.
+
+    H is rows * stride + 2 * halo.
+    """
 
     tolerates_half = True
     """Whether it is accurate enough in half precision."""
@@ -29,7 +32,7 @@ def as_pixels(patches: np.ndarray, device: torch.device | str = "cpu") -> Tensor
 
 
 def average(values: Tensor, kernel_size: int | tuple[int, int], stride: int | None = None) -> Tensor:
-    """`avg_pool2d` for any slice. On Apple's GPU, torch has given wrong answers for those that are not contiguous."""
+    """Pool as `avg_pool2d` does. A slice is copied first: on Apple's GPU, torch has got those wrong."""
     is_dense = values.is_contiguous(memory_format=torch.channels_last) and not values.storage_offset()
     return functional.avg_pool2d(
         values if is_dense else values.clone(memory_format=torch.contiguous_format), kernel_size, stride

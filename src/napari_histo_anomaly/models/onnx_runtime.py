@@ -69,12 +69,15 @@ def quantise_matrices(source: str, target: str) -> None:
 
 
 class Graph:
-    """A network from RGB pixels to one float32 output. Values are known by the names that `add` returns."""
+    """A network for ONNX Runtime, built node by node, from RGB pixels to one float32 output.
+
+    Values are known by the names that `add` returns.
+    """
 
     input = INPUT
 
     def __init__(self, input_shape: Sequence[int | str], input_type: type = np.uint8) -> None:
-        """A name in `input_shape` stands for any size."""
+        """Begin a graph with one input. A name in `input_shape` stands for any size."""
         self._input_type: np.dtype = np.dtype(input_type)
         self._sizes = [{"dim_param" if isinstance(size, str) else "dim_value": size} for size in input_shape]
         self._nodes: list[dict[str, Any]] = []
@@ -125,7 +128,7 @@ def _attribute(name: str, value: object) -> dict[str, Any]:
 
 @contextmanager
 def _as_runtime_error() -> Iterator[None]:
-    """ONNX Runtime's errors have no common base but Exception, so a lack of memory would not be told from a fault."""
+    """Turn ONNX Runtime's errors, which have no common base, into RuntimeError. A lack of memory stays as it is."""
     try:
         yield
     except MemoryError:

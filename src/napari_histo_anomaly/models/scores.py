@@ -42,7 +42,7 @@ _SHARES = (0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9,
 
 
 def derive_score(card: Card, channels: np.ndarray, score: str | None = None) -> np.ndarray:
-    """A tumour probability, or the share of healthy tissue that is more familiar. `channels` is C x anything."""
+    """Turn channels x cells into a tumour probability, or the share of healthy tissue that is more familiar."""
     score = score or card.scores[0]
     if score not in card.scores:
         raise ModelError(f'The model "{card.name}" has no score "{score}". Choose from: {", ".join(card.scores)}.')
@@ -55,7 +55,7 @@ def derive_score(card: Card, channels: np.ndarray, score: str | None = None) -> 
 
 
 def foreign_share(card: Card, channels: np.ndarray) -> float:
-    """How much of the stained tissue is unlike both the healthy and the tumour training tissue.
+    """Measure how much of the stained tissue is unlike both the healthy and the tumour training tissue.
 
     Fat and glass look alike on every slide, so they are not counted. It is 0 for a model without a domain check.
     """
@@ -66,12 +66,12 @@ def foreign_share(card: Card, channels: np.ndarray) -> float:
 
 
 def anomaly_scores(channel_names: Sequence[str]) -> list[str]:
-    """The scores that can be derived from these channels."""
+    """Name the scores that can be derived from these channels."""
     return [*RAW_SCORES, SPOT_VARIANCE, VARIANCE_AND_LOG_P] if SPOT_VARIANCE in channel_names else [*RAW_SCORES]
 
 
 def measure_healthy_scale(training: np.ndarray, held_out: np.ndarray, channel_names: Sequence[str]) -> HealthyScale:
-    """Both arrays are channels x healthy patches."""
+    """Measure how each score spreads on healthy tissue. Both arrays are channels x healthy patches."""
     typical = float(_log_likelihoods(training, channel_names).mean())
     return HealthyScale(
         log_p_range=np.percentile(_log_likelihoods(held_out, channel_names), (1, 50, 99), axis=1).T.round(3).tolist(),
@@ -85,7 +85,7 @@ def measure_healthy_scale(training: np.ndarray, held_out: np.ndarray, channel_na
 
 
 def lowered(scale: HealthyScale, by: float) -> HealthyScale:
-    """The same scale, for flows whose log-likelihoods are all lower by this much."""
+    """Shift a scale for flows whose log-likelihoods are all lower by this much."""
     shifts = {"log_p": by, "mean_log_p": by, "waic": by, VARIANCE_AND_LOG_P: by * _LOG_P_WEIGHT}
     return HealthyScale(
         log_p_range=np.subtract(scale.log_p_range, by).round(3).tolist(),

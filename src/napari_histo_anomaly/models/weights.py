@@ -10,6 +10,8 @@ LARGEST_WEIGHT = 63
 
 
 class Weights:
+    """Hands out a model's tensors, each once, and checks their shapes."""
+
     def __init__(self, tensors: Mapping[str, np.ndarray]) -> None:
         # The others are counters and flags, which only training reads.
         self._left = {name: tensor for name, tensor in tensors.items() if tensor.dtype.kind == "f"}

@@ -9,13 +9,5 @@ from napari_histo_anomaly.scan.map_file import DamagedMapError, read_map, write_
 from napari_histo_anomaly.scan.pipeline import Progress, scan_blocks, warm_up
 from napari_histo_anomaly.scan.second_look.looking import thorough_seconds
 from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
-from napari_histo_anomaly.scan.stored import (
-    StoredMaps,
-    clear_stored_maps,
-    empty_map,
-    open_map,
-    set_stored_maps_limit,
-    store_map,
-    stored_map,
-    stored_maps,
-)
+from napari_histo_anomaly.scan.stored import empty_map, open_map, store_map, stored_map
+from napari_histo_anomaly.scan.stored_room import StoredMaps, clear_stored_maps, set_stored_maps_limit, stored_maps

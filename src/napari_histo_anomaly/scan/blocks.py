@@ -20,7 +20,7 @@ _MAX_BLOCK_UM = 1100  # limits the memory that a coarse model's block takes when
 
 
 class Focus:
-    """What the user is looking at. Any thread may move it, and the scan follows."""
+    """The part of a slide that the user is looking at. Any thread may move it, and the scan follows."""
 
     def __init__(self) -> None:
         self.view_um: tuple[float, float, float, float] | None = None
@@ -54,7 +54,7 @@ class BlockPart:
 
 @dataclass(frozen=True)
 class ScanBlock:
-    """Pixels that are read once, for all the models that work at their resolution."""
+    """A rectangle of pixels that is read once, for all the models that work at its resolution."""
 
     parts: tuple[BlockPart, ...]
 
@@ -69,7 +69,7 @@ class ScanBlock:
         return Box(x, y, max(box.right for box in boxes) - x, max(box.bottom for box in boxes) - y)
 
     def window(self, part: BlockPart) -> tuple[slice, slice]:
-        """Where a part's pixels lie among the block's."""
+        """Give the slices of the block's pixels that one part needs."""
         return part.pixels.relative_to(self.pixels).slices
 
 
@@ -96,6 +96,7 @@ class BlockQueue:
         self._view_um: tuple[float, float, float, float] | None = None
 
     def take(self, count: int, focus: Focus | None = None) -> list[ScanBlock]:
+        """Remove and return the next blocks."""
         view_um = focus.view_um if focus else None
         if view_um is not None and view_um != self._view_um:
             self._sort_around(view_um)
@@ -103,7 +104,7 @@ class BlockQueue:
         return [self._block(*self._places[index].tolist()) for index in taken]
 
     def upcoming(self, count: int) -> list[ScanBlock]:
-        """Those of the next `count` blocks that this has not given before. They stay in the queue."""
+        """Give those of the next `count` blocks that it has not announced before. They stay in the queue."""
         new = [index for index in self._left[:count].tolist() if index not in self._announced]
         self._announced.update(new)
         return [self._block(*self._places[index].tolist()) for index in new]
@@ -135,7 +136,7 @@ class _Tiling:
         self.unfinished = np.argwhere(is_open)
 
     def part(self, row: int, col: int) -> BlockPart | None:
-        """This map's part of a block, cropped to its tissue, or None if nothing is left to score there."""
+        """Give this map's part of a block, cropped to its tissue, or None if nothing is left to score there."""
         box = Box(col, row, 1, 1).scaled(self.side_cells)
         wanted = self._wanted[box.slices]
         if not (wanted & (self._map.state[box.slices] != CellState.SCORED.value)).any():
@@ -164,7 +165,7 @@ def _side_cells(card: Card, block_px: int) -> int:
 
 
 def _z_order(places: np.ndarray) -> np.ndarray:
-    """Neighbours stay close in this order, so the tiles that two blocks share are still in the cache."""
+    """Give each place a rank that keeps neighbours together, so that the tiles they share are still cached."""
     rows, cols = places.T
     bits = np.arange(24)[:, None]
     return ((rows >> bits & 1) << (2 * bits + 1) | (cols >> bits & 1) << (2 * bits)).sum(axis=0)

@@ -1,4 +1,4 @@
-"""From an outline to the cells of a grid that it covers, and back."""
+"""Converts between outlines and the cells of a grid."""
 
 import numpy as np
 import shapely
@@ -21,7 +21,7 @@ def cells_centred_in(outline_um: shapely.Geometry, grid: Grid) -> NDArray[np.boo
 
 
 def outline_of(marked: np.ndarray, grid: Grid) -> shapely.Geometry:
-    """The cells that are not zero, in micrometres."""
+    """Outline the marked cells, in micrometres."""
     edges = np.diff(marked.astype(bool).astype(np.int8), prepend=0, append=0)
     (rows, starts), (_, ends) = np.nonzero(edges == 1), np.nonzero(edges == -1)
     runs = shapely.box(*(grid.cell_um * each for each in (starts, rows, ends, rows + 1)))

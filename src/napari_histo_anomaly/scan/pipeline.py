@@ -35,6 +35,8 @@ _BLOCKS_AHEAD = 8
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a scan has come. `scan_blocks` yields one after each step."""
+
     changed: tuple[tuple[SlideMap, Box], ...]
     """The cells of each map whose state or smoothed score has just changed."""
     done: int
@@ -58,11 +60,43 @@ def scan_blocks(
     second_look: bool = True,
     thorough: bool = False,
 ) -> Generator[Progress, None, None]:
-    """Score the cells of `maps` that are not scored yet, or only those `within` an outline in um.
+    """Score the cells of some maps that are not scored yet, and store the maps as they fill.
 
     Tissue that was unreadable before gets another try. Closing the generator cancels the scan and keeps its work.
-    Without the `second_look`, a map whose model has one stays incomplete. If it is `thorough`, it sees all that
-    tissue and not only the first pass's candidates: `thorough_seconds` tells how long that takes.
+
+    Parameters
+    ----------
+    slide : Slide
+        The open slide.
+    maps : sequence of SlideMap
+        Its maps, from `open_map`.
+    device : Device or str, optional
+        "cpu", "cuda", "cuda:N" or "mps". By default it takes a GPU if there is one.
+    focus : Focus, optional
+        The part of the slide to score first.
+    within : shapely.Geometry, optional
+        An outline in micrometres. Only the tissue that it touches is scored.
+    block_px : int
+        The side of the blocks in which the slide is read.
+    second_look : bool
+        If False, a map whose model has a second look stays incomplete.
+    thorough : bool
+        Whether the second look sees all the tissue, and not only the first pass's candidates.
+
+    Yields
+    ------
+    Progress
+        The number of blocks `done`, their `total`, the `seconds_left` and the cells that have `changed`.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.models import find_model
+    >>> from napari_histo_anomaly.scan import open_map, scan_blocks
+    >>> with histo.open_slide(slide_path) as slide:
+    ...     tumour = open_map(slide, find_model("detector"))
+    ...     steps = [progress.done for progress in scan_blocks(slide, [tumour])]
+    >>> tumour.complete
+    True
     """
     wanted = slide.fingerprint, slide.edition, slide.pixel_size
     if any((each.fingerprint, each.edition, each.pixel_size) != wanted for each in maps):
@@ -81,7 +115,7 @@ def scan_blocks(
     batches = _score_all(slide, engines, queue, device, focus)
     with (
         needing_memory(f"scan {slide.name}"),
-        tiles.making_room(sum(each.channels.nbytes for each in maps)),
+        tiles.making_room(sum(each.working_bytes for each in maps)),
         closing(_MapWriter()) as writer,
         closing(batches),
     ):
@@ -123,7 +157,7 @@ def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> 
 
 
 def _engines(models: Sequence[ModelFile], device: Device) -> tuple[Device, dict[ModelFile, Engine], tuple[str, ...]]:
-    """The device that scores the blocks, each model's engine, and why that device is the CPU if a GPU was meant to.
+    """Load each model's engine. Also gives the device in use, and the reasons if a GPU gave way to the CPU.
 
     The models share each block's pixels, so all go to the CPU if one has to.
     """
@@ -178,7 +212,7 @@ class _MapWriter:
         return part.slide_map.put(part.cells, channels, part.wanted)
 
     def note_looks(self, slide_map: SlideMap) -> None:
-        """A map's looks are stored whenever it is, even if none of its cells is."""
+        """Have a map's looks stored next time, even if none of its cells has changed."""
         self._unstored.setdefault(slide_map, [])
 
     def store_if_due(self) -> None:
@@ -192,7 +226,7 @@ class _MapWriter:
         if self._unstored:
             time.sleep(_LAST_TRY_AFTER_S)
             self._store()
-        trim_stored_maps(keep=self._stored)
+        trim_stored_maps(self._stored)
 
     def _store(self) -> None:
         unstored, self._unstored, started = self._unstored, defaultdict(list), time.monotonic()

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from enum import IntEnum
-from types import EllipsisType
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -14,9 +13,13 @@ from napari_histo_anomaly.scan.looks import Answers, Looks, reach_cells, read_lo
 
 _SMOOTHING_REACH_SIGMAS = 3
 _SCORE_TILE_CELLS = 256
+_WORKING_COPIES = 5
+"""Planning the second look and outlining the findings each hold about this many scores of the whole map."""
 
 
 class CellState(IntEnum):
+    """How far the scan has come with one cell of a map."""
+
     SKIPPED = 0
     """Bare glass, by the tissue mask."""
     WAITING = 1
@@ -26,7 +29,25 @@ class CellState(IntEnum):
 
 
 class SlideMap:
-    """Every channel of a model for each cell of a slide. One thread may fill it while others read it."""
+    """One model's output for each cell of a slide.
+
+    Get one from `Result.map` or `open_map`. One thread may fill it while others read it.
+
+    Attributes
+    ----------
+    model : ModelFile
+        The model that makes it.
+    grid : Grid
+        The number of rows and columns, and the side of a cell in micrometres.
+    state : numpy.ndarray
+        The `CellState` of each cell.
+
+    Examples
+    --------
+    >>> tumour = histo.read_result(results / "demo").map("detector")
+    >>> tumour.complete, tumour.score().shape == tumour.grid.shape
+    (True, True)
+    """
 
     def __init__(
         self, model: ModelFile, fingerprint: str, pixel_size: PixelSize, tissue: np.ndarray, edition: str = ""
@@ -38,7 +59,9 @@ class SlideMap:
         self.pixel_size = pixel_size
         self.grid = Grid(tissue.shape[0], tissue.shape[1], model.card.cell_um)
         self.state = np.where(tissue, np.uint8(CellState.WAITING), np.uint8(CellState.SKIPPED))
-        self.channels = np.full((len(model.card.channels), *tissue.shape), np.nan, np.float32)
+        # Most of a slide is glass, so channels are kept for its tissue alone, row after row.
+        self._tissue_cells = np.flatnonzero(tissue)
+        self._channels = np.full((len(model.card.channels), len(self._tissue_cells)), np.nan, np.float32)
         self.looks = Looks()
         """The second look's answers."""
         self.is_thorough = False
@@ -56,6 +79,16 @@ class SlideMap:
     @property
     def card(self) -> Card:
         return self.model.card
+
+    @property
+    def channels(self) -> np.ndarray:
+        """A copy of the model's raw outputs, as channels x rows x columns, with NaN where nothing is scored."""
+        return self.channels_in(self.grid.box)
+
+    @property
+    def working_bytes(self) -> int:
+        """The memory that it takes to scan this map and to list its findings."""
+        return self._channels.nbytes + _WORKING_COPIES * 4 * self.state.size
 
     @property
     def tissue_mm2(self) -> float:
@@ -77,14 +110,49 @@ class SlideMap:
     @property
     def out_of_domain(self) -> bool:
         """Whether most of the scored tissue is unlike everything that the model was trained on."""
-        return self.is_foreign_in(...)
+        return self.is_foreign_in(self.is_scored())
 
-    def is_foreign_in(self, cells: np.ndarray | EllipsisType) -> bool:
-        """The same as `out_of_domain`, for the marked cells alone."""
-        return bool(foreign_share(self.card, self.channels[:, cells]) > 0.5)
+    def is_foreign_in(self, cells: np.ndarray) -> bool:
+        """Whether most of the scored tissue among the marked cells is unlike the model's training tissue."""
+        return bool(foreign_share(self.card, self.channels_at(cells & self.is_scored())) > 0.5)
+
+    def is_scored(self, box: Box | None = None) -> np.ndarray:
+        """Mark the scored cells of `box`, or of the whole map."""
+        return self.state[(box or self.grid.box).slices] == CellState.SCORED.value
+
+    def channels_in(self, box: Box) -> np.ndarray:
+        """Copy the raw outputs for a box, as channels x rows x columns, with NaN where nothing is scored."""
+        is_scored = self.is_scored(box)
+        values = np.full((len(self._channels), box.height, box.width), np.nan, np.float32)
+        for plane, channel in zip(values, self.channels_at(is_scored, box), strict=True):
+            plane[is_scored] = channel  # NumPy is slow to apply a mask to all planes at once.
+        return values
+
+    def channels_at(self, is_marked: np.ndarray, box: Box | None = None) -> np.ndarray:
+        """Copy the raw outputs for some tissue cells of `box` or of the whole map, as channels x marked cells."""
+        return self._channels.take(self._slots(is_marked, box or self.grid.box), axis=1)
 
     def score(self, name: str | None = None, box: Box | None = None) -> np.ndarray:
-        """The smoothed score, from 0 to 1 and NaN where not scored, of `box` or else (read-only) of the whole map."""
+        """Give the score that users see: smoothed, and corrected by the second look.
+
+        Parameters
+        ----------
+        name : str, optional
+            One of the card's `scores`. The default is the first.
+        box : Box, optional
+            The cells to give. By default it gives the whole map, which is read-only.
+
+        Returns
+        -------
+        numpy.ndarray
+            Rows x columns of values from 0 to 1, with NaN where nothing is scored.
+
+        Examples
+        --------
+        >>> probabilities = histo.read_result(results / "demo").map("detector").score()
+        >>> bool((probabilities > 0.8).any())
+        True
+        """
         name = name or self.card.scores[0]
         if box is not None:
             return self._judged(name, box.clipped_to(self.grid.box))
@@ -97,13 +165,14 @@ class SlideMap:
         return values
 
     def first_pass(self) -> np.ndarray:
-        """The smoothed default score of the whole slide, as it was before the second look."""
+        """Give the smoothed default score of the whole slide, as it was before the second look."""
         return self._whole(self._smoothed, self.card.scores[0])
 
     def first_pass_for(self, model: ModelFile) -> "SlideMap":
-        """A copy without the looks, for a model that has the same first pass."""
+        """Copy the map without its looks, for a model that has the same first pass."""
         copy = SlideMap(model, self.fingerprint, self.pixel_size, self.state.astype(bool), self.edition)
-        copy.put(self.grid.box, self.channels, self.state > CellState.WAITING.value)
+        for tile in self.grid.box.tiles(_SCORE_TILE_CELLS):
+            copy.put(tile, self.channels_in(tile), self.state[tile.slices] > CellState.WAITING.value)
         copy.is_float32 = self.is_float32
         return copy
 
@@ -120,7 +189,9 @@ class SlideMap:
         # The values go in before the state, so that a reader never finds a scored cell without them.
         self.awaits_second_look |= bool(self.card.second_look and scored.any())
         self.is_thorough &= not scored.any()
-        np.copyto(self.channels[:, *box.slices], channels, where=scored)
+        slots = self._slots(scored, box)
+        for kept, plane in zip(self._channels, channels, strict=True):
+            kept[slots] = plane[scored]
         state[open_cells & ~scored] = CellState.UNREADABLE
         state[scored] = CellState.SCORED
         self.revision += 1
@@ -134,7 +205,7 @@ class SlideMap:
         return [Box(col, row, 1, 1).grown(reach_cells(self.card)).clipped_to(self.grid.box) for row, col in looks]
 
     def reopen_second_look(self) -> None:
-        """Count it as unfinished while more looks are taken, since these may come to need outlining."""
+        """Count the second look as unfinished while more looks are taken, since these may come to need outlining."""
         self.awaits_second_look = True
         self.revision += 1
 
@@ -150,6 +221,15 @@ class SlideMap:
     def _count(self, state: CellState) -> int:
         return int(np.count_nonzero(self.state == state.value))
 
+    def _slots(self, is_marked: np.ndarray, box: Box) -> np.ndarray:
+        """Find where in `_channels` the marked tissue cells of a box are kept."""
+        row_starts = np.searchsorted(self._tissue_cells, np.arange(box.y, box.bottom) * self.grid.cols + box.x)
+        # The tissue of one row of the box is kept side by side.
+        is_tissue = self.state[box.slices].astype(bool)
+        counts = np.count_nonzero(is_tissue, axis=1)
+        slots = np.arange(counts.sum()) + np.repeat(row_starts + counts - counts.cumsum(), counts)
+        return slots[is_marked[is_tissue]]
+
     def _whole(self, compute: Callable[[str, Box], np.ndarray], name: str) -> np.ndarray:
         values = np.empty(self.grid.shape, np.float32)
         for tile in self.grid.box.tiles(_SCORE_TILE_CELLS):
@@ -164,15 +244,13 @@ class SlideMap:
         return read_looks(self._smoothed(name, window), window, self.card, looks).answer[box.relative_to(window).slices]
 
     def _smoothed(self, name: str, box: Box) -> np.ndarray:
-        if not (self.state[box.slices] == CellState.SCORED.value).any():
+        if not self.is_scored(box).any():
             return np.full((box.height, box.width), np.nan, np.float32)
         reach = self._reach_cells
         window = box.grown(reach).clipped_to(self.grid.box)
-        scored = self.state[window.slices] == CellState.SCORED.value
+        scored = self.is_scored(window)
         values = np.zeros(scored.shape, np.float32)
-        # One channel at a time, because NumPy is slow to apply a mask to all of them at once.
-        channels = np.stack([channel[scored] for channel in self.channels[:, *window.slices]])
-        values[scored] = derive_score(self.card, channels, name)
+        values[scored] = derive_score(self.card, self.channels_at(scored, window), name)
         if reach:
             # Only scored cells are averaged: glass must not dilute a deposit at the edge of the tissue.
             sigma = self.card.smoothing_um / self.grid.cell_um

@@ -1,12 +1,9 @@
 """The maps in the user's data folder, found by the slide's content, its pixel size and the model."""
 
 import hashlib
-import math
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from napari_histo_anomaly.errors import ModelError, StorageError
@@ -15,27 +12,38 @@ from napari_histo_anomaly.models import Card, ModelFile, list_models
 from napari_histo_anomaly.scan.engines.devices import float32_is_set
 from napari_histo_anomaly.scan.map_file import MAX_MAP_VALUES, DamagedMapError, read_map, update_map, write_map
 from napari_histo_anomaly.scan.slide_map import SlideMap
+from napari_histo_anomaly.scan.stored_room import KEY_DIGITS, make_room_for, maps_folder
 from napari_histo_anomaly.slide import Slide, tissue_mask
-from napari_histo_anomaly.storage import data_folder, write_file, writing
-
-DEFAULT_LIMIT_GB = 5.0
-_KEY_DIGITS = 24
-# Matches stored maps and the scratch folders that a killed program leaves, but none of the user's own files.
-_MAP_PATTERN = "*" + "[0-9a-f]" * _KEY_DIGITS + ".ome.zarr"
-
-
-@dataclass(frozen=True)
-class StoredMaps:
-    folder: Path
-    count: int
-    size_gb: float
-    limit_gb: float
+from napari_histo_anomaly.storage import writing
 
 
 def open_map(slide: Slide, model: ModelFile, fp32: bool = False) -> SlideMap:
-    """The stored map, which may be partly scanned, or else an empty one. With `fp32`, only one made in float32 counts.
+    """Give the map that a model makes of a slide, as far as it is stored, or else an empty one.
 
     A detector that differs from another only in its second look starts from that one's first pass.
+
+    Parameters
+    ----------
+    slide : Slide
+        The open slide.
+    model : ModelFile
+        The model, from `find_model`.
+    fp32 : bool
+        Whether to ignore a stored map that was computed in less than float32.
+
+    Returns
+    -------
+    SlideMap
+        A map that `scan_blocks` can finish.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.models import find_model
+    >>> from napari_histo_anomaly.scan import open_map
+    >>> with histo.open_slide(slide_path) as slide:
+    ...     tumour = open_map(slide, find_model("detector"))
+    >>> tumour.scored_mm2
+    0.0
     """
     for source in (model, *_with_the_same_first_pass(model)):
         stored = stored_map(slide.fingerprint, slide.require_pixel_size(), source, slide.edition)
@@ -45,7 +53,7 @@ def open_map(slide: Slide, model: ModelFile, fp32: bool = False) -> SlideMap:
 
 
 def stored_map(fingerprint: str, pixel_size: PixelSize, model: ModelFile, edition: str = "") -> SlideMap | None:
-    """The stored map, which may be partly scanned, or None. This does not need the slide's file."""
+    """Read a stored map, which may be partly scanned, or give None. It does not need the slide's file."""
     folder = _map_folder(fingerprint, pixel_size, model, edition)
     try:
         slide_map = read_map(folder, model)
@@ -57,7 +65,7 @@ def stored_map(fingerprint: str, pixel_size: PixelSize, model: ModelFile, editio
 
 
 def empty_map(slide: Slide, model: ModelFile) -> SlideMap:
-    """A new map in which all the tissue waits to be scored. Stored maps are ignored."""
+    """Make a map in which all the tissue waits to be scored, whatever is stored."""
     card, pixel_size = model.card, slide.require_pixel_size()
     slide.require_resolution(card.mpp)
     grid = Grid.covering(*slide.size_um, card.cell_um)
@@ -83,34 +91,9 @@ def store_map(slide_map: SlideMap, changed: Iterable[Box] | None = None) -> bool
     return True
 
 
-def stored_maps() -> StoredMaps:
-    sizes = _sizes_by_age()
-    return StoredMaps(_maps_folder(), len(sizes), sum(sizes.values()), _limit_gb())
-
-
-def clear_stored_maps() -> None:
-    """Delete every stored map. Verdicts are kept elsewhere and stay."""
-    for folder in _maps_folder().glob(_MAP_PATTERN):
-        with writing(folder), suppress(FileNotFoundError):
-            shutil.rmtree(folder)
-
-
-def set_stored_maps_limit(limit_gb: float) -> None:
-    if not 0 < limit_gb < math.inf:
-        raise StorageError(f"Stored maps cannot be limited to {limit_gb} GB. Give a size above 0.")
-    write_file(_limit_file(), f"{limit_gb}\n")
-    trim_stored_maps()
-
-
-def trim_stored_maps(keep: Iterable[SlideMap] = ()) -> None:
-    """Delete the maps that were used longest ago until the rest fit the limit."""
-    kept = {_map_folder(each.fingerprint, each.pixel_size, each.model, each.edition) for each in keep}
-    sizes = _sizes_by_age()
-    excess_gb = sum(sizes.values()) - _limit_gb()
-    for folder, size_gb in sizes.items():
-        if excess_gb > 0 and folder not in kept:
-            shutil.rmtree(folder, ignore_errors=True)
-            excess_gb -= size_gb
+def trim_stored_maps(new: Iterable[SlideMap]) -> None:
+    """Keep the stored maps within their limit, now that these have joined them."""
+    make_room_for({_map_folder(each.fingerprint, each.pixel_size, each.model, each.edition) for each in new})
 
 
 def _with_the_same_first_pass(model: ModelFile) -> Iterator[ModelFile]:
@@ -123,38 +106,13 @@ def _with_the_same_first_pass(model: ModelFile) -> Iterator[ModelFile]:
 
 
 def _update(slide_map: SlideMap, folder: Path, changed: Iterable[Box]) -> bool:
-    """Return False if the folder is gone or damaged, as when another program has cleared the maps in mid-scan."""
+    """Rewrite part of a stored map. False if it is gone or damaged, as when another program has cleared it."""
     with writing(folder), suppress(FileNotFoundError, ValueError):
         update_map(slide_map, folder, changed)
         return True
     return False
 
 
-def _maps_folder() -> Path:
-    return data_folder() / "maps"
-
-
 def _map_folder(fingerprint: str, pixel_size: PixelSize, model: ModelFile, edition: str) -> Path:
     key = f"{fingerprint}{edition} {pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {model.identity}"
-    return _maps_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:_KEY_DIGITS]}.ome.zarr"
-
-
-def _limit_file() -> Path:
-    return _maps_folder() / "limit-gb.txt"
-
-
-def _limit_gb() -> float:
-    try:
-        return float(_limit_file().read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return DEFAULT_LIMIT_GB
-
-
-def _sizes_by_age() -> dict[Path, float]:
-    """The size of each stored map in GB, starting with the one that was used longest ago."""
-    found = []
-    for folder in _maps_folder().glob(_MAP_PATTERN):
-        with suppress(OSError):  # another program is replacing or deleting it
-            size = sum(Path(root, name).stat().st_size for root, _, names in os.walk(folder) for name in names)
-            found.append((folder.stat().st_mtime, folder, size / 1e9))
-    return {folder: size_gb for _, folder, size_gb in sorted(found)}
+    return maps_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:KEY_DIGITS]}.ome.zarr"

@@ -29,6 +29,8 @@ class Student(nn.Module):
 
 
 class Detector(Network):
+    """The detector in the form that scans. It gives each cell's tumour probability, and how foreign the cell is."""
+
     def __init__(self, shape: DetectorShape, student: Student | None = None) -> None:
         super().__init__()
         student = student or Student(shape)

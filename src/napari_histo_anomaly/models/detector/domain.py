@@ -23,12 +23,13 @@ class DomainCheck(nn.Module):
         self.hue = nn.Linear(2, 2)
 
     def forward(self, textures: Tensor, colours: Tensor) -> Tensor:
-        """Both arguments have their channels on the last axis."""
+        """Give each cell's distance. Both arguments have their channels on the last axis."""
         distance = torch.maximum(self._texture_distance(textures), self._hue_distance(colours))
         return distance.masked_fill(_is_blank(colours), -1)
 
     @torch.no_grad()
     def fit(self, textures: Tensor, colours: Tensor) -> None:
+        """Learn from the training patches what is familiar."""
         if (stained := ~_is_blank(colours)).sum() > 2:
             textures, colours = textures[stained], colours[stained]
         for layer, values, distance, share in (
@@ -50,7 +51,7 @@ class DomainCheck(nn.Module):
 
 
 def patch_means(values: Tensor, step: int, rows: int, cols: int) -> Tensor:
-    """N x rows x cols x C: the mean of a map over each cell's patch, where cells are `step` apart."""
+    """Average a map over each cell's patch, as N x rows x cols x C. Cells are `step` apart."""
     coarse = average(values, step)
     window = (coarse.shape[2] - rows + 1, coarse.shape[3] - cols + 1)
     return average(coarse, window, stride=1).permute(0, 2, 3, 1).float()
@@ -61,6 +62,6 @@ def _is_blank(colours: Tensor) -> Tensor:
 
 
 def _hues(colours: Tensor) -> Tensor:
-    """The shares of red and of green in the light that the tissue absorbs."""
+    """Give the shares of red and of green in the light that the tissue absorbs."""
     density = -(colours.clamp(1, GLASS - 1) / GLASS).log()
     return (density / density.sum(dim=-1, keepdim=True))[..., :2]

@@ -8,11 +8,12 @@ from napari_histo_anomaly.models.separable.graph import add_trunk
 
 
 def add_features(graph: ConvGraph, shape: DetectorShape) -> str:
-    """The description of each cell from which its tumour probability is computed."""
+    """Add the features from which each cell's tumour probability is computed."""
     return add_trunk(graph, shape, "trunk")[0]
 
 
 def add_detector(graph: ConvGraph, shape: DetectorShape) -> str:
+    """Add the whole first pass, whose output has the channels "tumor" and "foreign"."""
     add, (features, early) = graph.add, add_trunk(graph, shape, "trunk", shape.early_step)
     tumour = add("Sigmoid", graph.convolve(features, "head", shape.width, 1, bias=True))
     textures, colours = _mean_textures(graph, shape, early), _mean_colours(graph, shape)

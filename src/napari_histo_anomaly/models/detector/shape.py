@@ -10,6 +10,8 @@ BLANK_ABOVE = 205.0
 
 
 class DetectorShape(TrunkShape):
+    """The layers of a detector's first pass."""
+
     kind: Literal["detector"] = "detector"
 
     @property

@@ -41,7 +41,7 @@ class SpectralConv(nn.Conv2d):
 
 @dataclass(frozen=True)
 class ConvJacobian:
-    """Three convolutions, with an activation's slopes after each of the first two."""
+    """The Jacobian of a `Contraction`: three convolutions, with an activation's slopes after the first two."""
 
     weights: list[Tensor]
     slopes: list[Tensor]
@@ -58,6 +58,8 @@ class ConvJacobian:
 
 
 class Contraction(nn.Sequential):
+    """Three bounded convolutions with LipSwish between them. It brings any two inputs closer together."""
+
     def __init__(self, channels: int, hidden: int, side: int) -> None:
         widen, mix = SpectralConv(channels, hidden, 3, side), SpectralConv(hidden, hidden, 1, side)
         narrow, first, second = SpectralConv(hidden, channels, 3, side), LipSwish(), LipSwish()

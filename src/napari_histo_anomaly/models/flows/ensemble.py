@@ -9,6 +9,8 @@ from napari_histo_anomaly.models.flows.stacking import Linear, StackedFlows
 
 
 class StackedLinear(nn.Module):
+    """One linear map for each flow, all applied in one step."""
+
     def __init__(self, linear: Linear) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.from_numpy(linear.weight))
@@ -19,6 +21,8 @@ class StackedLinear(nn.Module):
 
 
 class StackedBlock(nn.Module):
+    """One block of each flow. It gives the block's output and its log-determinant."""
+
     def __init__(self, maps: Sequence[Linear]) -> None:
         super().__init__()
         self.enter, self.widen, self.narrow, self.diagonal = map(StackedLinear, maps)
@@ -32,6 +36,8 @@ class StackedBlock(nn.Module):
 
 
 class FlowEnsemble(nn.Module):
+    """All the flows of an anomaly scorer, run side by side."""
+
     def __init__(self, flows: StackedFlows) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(map(StackedBlock, flows.blocks))

@@ -11,7 +11,7 @@ from napari_histo_anomaly.models.flows.residual_flow import LIPSCHITZ, ActNorm, 
 
 
 class TriangularBlock(nn.Module):
-    """x + g(x) after a fixed rotation, where each output of g depends only on the inputs up to its own.
+    """A residual block, x + g(x) after a fixed rotation, in which no output of g depends on a later input.
 
     The Jacobian is then triangular, so its determinant is exact and costs less than g itself.
     """
@@ -43,7 +43,10 @@ class TriangularBlock(nn.Module):
 
 
 class Mixture(nn.Module):
-    """The flow's base density. Healthy tissue is of several kinds, which a single Gaussian would learn too slowly."""
+    """A mixture of Gaussians: the flow's base density.
+
+    Healthy tissue is of several kinds, which a single Gaussian would learn too slowly.
+    """
 
     def __init__(self, dimensions: int, components: int) -> None:
         super().__init__()
@@ -70,7 +73,7 @@ class FeatureFlow(nn.Module):
         self.base = Mixture(shape.dimensions, shape.components)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The latent code, and each row's log-likelihood."""
+        """Give the latent code, and each row's log-likelihood."""
         log_p = x.new_zeros(len(x))
         for block in self.blocks:
             x, log_det = block(x)

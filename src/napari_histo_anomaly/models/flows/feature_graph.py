@@ -12,6 +12,7 @@ from napari_histo_anomaly.models.separable.graph import add_trunk
 
 
 def add_feature_scorer(graph: ConvGraph, shape: FeatureScorerShape) -> str:
+    """Add the whole anomaly scorer, whose output has each flow's log-likelihood and any variance."""
     add, described = graph.add, add_trunk(graph, shape, "describer.trunk")[0]
     rescaled = _rescaled(
         graph, graph.convolve(described, "describer.embed", shape.width, shape.outputs, bias=True), shape
@@ -48,7 +49,7 @@ def _variance(graph: ConvGraph, spots: str, shape: FeatureScorerShape) -> str:
 
 
 def _log_likelihood(graph: ConvGraph, x: str, flows: StackedFlows, flow: int) -> str:
-    """Every value here has a column for each spot."""
+    """Add one flow's log-likelihood of each spot. Every value here has a column for each spot."""
     add, log_dets = graph.add, []
 
     def through(linear: Linear, value: str) -> str:

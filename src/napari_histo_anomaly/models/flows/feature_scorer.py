@@ -32,7 +32,7 @@ class Describer(nn.Module):
 
 
 def rescaled(embeddings: Tensor, shape: FeatureScorerShape) -> Tensor:
-    """The descriptions, made longer the stranger their spots are. The describer's outputs lie along the last axis."""
+    """Make descriptions longer the stranger their spots are. The describer's outputs lie along the last axis."""
     described = embeddings[..., : shape.embedding]
     stretch = described.norm(dim=-1, keepdim=True).clamp_min(SHORTEST_DESCRIPTION) ** -shape.length_power
     if shape.foreign_gain:
@@ -41,6 +41,8 @@ def rescaled(embeddings: Tensor, shape: FeatureScorerShape) -> Tensor:
 
 
 class FeatureScorer(Network):
+    """The default anomaly scorer in torch. It gives each flow's log-likelihood of each cell, and any variance."""
+
     def __init__(self, shape: FeatureScorerShape) -> None:
         super().__init__()
         self.shape = shape

@@ -15,6 +15,8 @@ LEAST_VARIANCE = 1e-3
 
 
 class FeatureScorerShape(TrunkShape):
+    """The sizes of a describer and of its flows."""
+
     kind: Literal["feature-flow"] = "feature-flow"
     embedding: int = Field(gt=1, le=2048)
     """How many numbers describe a spot."""

@@ -30,7 +30,7 @@ class Draw:
         generator: torch.Generator | None = None,
         device: torch.device | str = "cpu",
     ) -> "Draw":
-        """`generator` must be a CPU generator, so that it gives the same probe on every device."""
+        """Draw a probe and a length for the series. A CPU `generator` gives every device the same probe."""
         signs = torch.randint(2, tuple(shape), generator=generator, device="cpu" if generator else device)
         weights = [1.0] * exact_terms
         while torch.rand((), generator=generator, device="cpu") < _CONTINUE:
@@ -39,10 +39,10 @@ class Draw:
 
 
 def estimate_log_det(jacobian: ConvJacobian, like: Tensor, draw: Draw) -> Tensor:
-    """Each row's estimate, for inputs with the shape and layout of `like`.
+    """Estimate each row's log-determinant, for inputs with the shape and layout of `like`.
 
-    The gradient comes from the Neumann series of (I + J)^-1, whose terms are summed outside the graph, so memory
-    does not grow with the length of the series.
+    The gradient comes from the Neumann series of (I + J)^-1, whose terms are summed outside the graph, so memory does
+    not grow with the length of the series.
     """
     with torch.no_grad():
         probe = torch.empty_like(like).copy_(draw.probe)

@@ -20,6 +20,8 @@ _CELLS_AT_ONCE = 32
 
 
 class PixelScorerShape(Strict):
+    """The sizes of a flow on pixels."""
+
     kind: Literal["pixel-flow"] = "pixel-flow"
     patch_px: int = Field(default=32, gt=0, le=128)
     blocks: tuple[Annotated[int, Field(ge=0, le=32)], ...] = Field(min_length=1, max_length=5)
@@ -45,6 +47,8 @@ class PixelScorerShape(Strict):
 
 
 class ConvBlock(nn.Module):
+    """One residual block of a flow on pixels. It may first trade resolution for channels."""
+
     def __init__(self, channels: int, hidden: int, side: int, squeezes: int) -> None:
         super().__init__()
         self.factor, self.shape = 2**squeezes, (channels, side, side)
@@ -78,7 +82,7 @@ class PixelFlow(nn.Module):
         return [Draw.random((rows, *block.shape), exact_terms, generator, device) for block in self.blocks]
 
     def forward(self, pixels: Tensor, draws: list[Draw]) -> tuple[Tensor, Tensor]:
-        """The latent code, and each patch's log-likelihood."""
+        """Give the latent code, and each patch's log-likelihood."""
         squeezed = _MARGIN + (1 - 2 * _MARGIN) * pixels / 256
         x = squeezed.logit()
         log_p = (math.log((1 - 2 * _MARGIN) / 256) - (squeezed * (1 - squeezed)).log()).sum(dim=(1, 2, 3))
@@ -96,6 +100,8 @@ class PixelFlow(nn.Module):
 
 
 class PixelScorer(Network):
+    """The paper's anomaly scorer. It gives each checkpoint's log-likelihood of each cell."""
+
     tolerates_half = False
 
     def __init__(self, shape: PixelScorerShape) -> None:

@@ -41,7 +41,7 @@ class ActNorm(nn.Module):
         self._may_be_new = True
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The output, and the log-determinant that all rows share."""
+        """Give the output, and the log-determinant that all rows share."""
         if self.training and self._may_be_new:  # reading `started` at every step would wait for a GPU
             self._start(x)
         shift, log_scale = (values.reshape(-1, *[1] * (x.ndim - 2)) for values in (self.shift, self.log_scale))

@@ -14,12 +14,14 @@ from napari_histo_anomaly.models.weights import Weights
 
 
 class Linear(NamedTuple):
+    """The weight and the bias of a linear map."""
+
     weight: np.ndarray
     bias: np.ndarray
 
 
 class StackedFlows(NamedTuple):
-    """Every array has the flows along its first axis."""
+    """The linear maps of all flows. Every array has the flows along its first axis."""
 
     blocks: list[list[Linear]]
     """Each block's four maps: into the block, widening, narrowing, and from slopes to the Jacobian's diagonal."""
@@ -40,7 +42,7 @@ def _stacked(maps: Iterable[Linear]) -> Linear:
 
 
 def _folded_block(shape: FeatureScorerShape, weights: Weights, name: str) -> list[Linear]:
-    """A `TriangularBlock`, with its normalisation and LipSwish's constants multiplied in."""
+    """Fold a `TriangularBlock`, with its normalisation and LipSwish's constants, into four linear maps."""
     size, hidden = shape.dimensions, shape.hidden
     scale, shift = np.exp(weights.take(f"{name}.norm.log_scale", size)), weights.take(f"{name}.norm.shift", size)
     beta = np.logaddexp(0, weights.take(f"{name}.activation.sharpness"))

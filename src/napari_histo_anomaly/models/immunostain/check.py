@@ -17,6 +17,8 @@ _HALO_CELLS = 3
 
 
 class StainCheckShape(Strict):
+    """The sizes of the check for immunostains, and the version of its rules."""
+
     kind: Literal["stain-check"] = "stain-check"
     rules: Literal[1] = 1
     """Raise it when the rules change, so that stored maps are made again."""
@@ -35,7 +37,7 @@ class StainCheckShape(Strict):
 
 
 class StainCheck(Network):
-    """Each severity is 0.5 where the reader begins to lose cells."""
+    """The quality check for immunostains. Each fault's severity is 0.5 where the stain reader begins to lose cells."""
 
     tolerates_half = False
 

@@ -16,6 +16,8 @@ _WHITE_PX = 16
 
 
 class Colours:
+    """The absorbances of a block, and the hues that follow from them."""
+
     def __init__(self, pixels: Tensor) -> None:
         self.red, self.green, self.blue = _absorbance(pixels).split(1, dim=1)
 
@@ -49,17 +51,17 @@ class Colours:
 
     @cached_property
     def is_dark(self) -> Tensor:
-        """Dense, and not blue."""
+        """Marks what is dense, and not blue."""
         return (self.green > 0.3) & (self.blue > 0.85 * self.red)
 
     @cached_property
     def warmth(self) -> Tensor:
-        """From 0 for grey and blue to 1 for brown."""
+        """How brown each pixel is, from 0 for grey and blue to 1."""
         return ramp((self.blue - self.red) / self.blue.clamp(min=0.1), 0.04, 0.12)
 
     @cached_property
     def is_smooth_red(self) -> Tensor:
-        """At half the size. A pen lays its colour evenly over everything, while a chromogen spares the nuclei."""
+        """Marks even red, at half the size. A pen covers everything, while a chromogen spares the nuclei."""
         rose = halved(self.rose)
         roughness = mean_over(halved((self.rose - smoothed(self.rose)).abs_()), 5) / mean_over(rose, 5).clamp(min=0.05)
         is_scarlet = halved(self.blue) > 0.7 * halved(self.green)  # as most red pens are, and Fast Red is not
@@ -67,7 +69,7 @@ class Colours:
 
 
 def _absorbance(pixels: Tensor) -> Tensor:
-    """At half the size. It is measured against the brightest spot nearby, which takes out a scanner's tint."""
+    """Measure absorbance at half the size, against the brightest spot nearby, which takes out a scanner's tint."""
     # The mean of four logarithms is taken as the logarithm of a product, which is quicker.
     light = pixels.clamp(min=8).div_(_GLASS)
     light = light[..., ::2, :] * light[..., 1::2, :]

@@ -6,31 +6,31 @@ from torch.nn import functional
 
 
 def ramp(values: Tensor, start: float, end: float) -> Tensor:
-    """0 at `start` and before, rising evenly to 1 at `end`."""
+    """Scale values to 0 at `start` and before, rising evenly to 1 at `end`."""
     return ((values - start) / (end - start)).clamp_(0, 1)
 
 
 def halved(values: Tensor) -> Tensor:
-    """The mean of each four values."""
+    """Average each square of four values."""
     tall = values[..., ::2, :].float() + values[..., 1::2, :]
     return (tall[..., ::2] + tall[..., 1::2]) / 4
 
 
 def smoothed(values: Tensor) -> Tensor:
-    """The mean of each value and its eight neighbours."""
+    """Average each value with its eight neighbours."""
     padded = functional.pad(values, (1, 1, 1, 1), mode="replicate")
     tall = padded[..., :-2, :] + padded[..., 2:, :] + padded[..., 1:-1, :]
     return (tall[..., :-2] + tall[..., 2:] + tall[..., 1:-1]) / 9
 
 
 def mean_over(values: Tensor, side: int) -> Tensor:
-    """The mean of the square around each value."""
+    """Average the square around each value."""
     padded = functional.pad(values.float(), (side // 2,) * 4, mode="replicate")
     return padded.unfold(-2, side, 1).mean(-1).unfold(-1, side, 1).mean(-1)
 
 
 def grown(values: Tensor, reach: int) -> Tensor:
-    """The maximum of the square around each value."""
+    """Take the maximum of the square around each value."""
     for _ in range(reach):
         padded = functional.pad(values, (1, 1, 1, 1), mode="replicate")
         tall = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
@@ -39,5 +39,5 @@ def grown(values: Tensor, reach: int) -> Tensor:
 
 
 def shrunk(values: Tensor, reach: int) -> Tensor:
-    """The minimum of the square around each value."""
+    """Take the minimum of the square around each value."""
     return -grown(-values, reach)

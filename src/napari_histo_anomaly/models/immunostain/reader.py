@@ -19,6 +19,8 @@ _USUAL_NUCLEI = 0.18
 
 
 class StainReaderShape(Strict):
+    """The sizes of the stain reader, and the version of its rules."""
+
     kind: Literal["stain-reader"] = "stain-reader"
     rules: Literal[1, 2] = 2
     """Raise it in the bundled card when the rules change, so that stored maps are made again."""
@@ -37,6 +39,8 @@ class StainReaderShape(Strict):
 
 
 class StainReader(Network):
+    """The model that finds stained cells on an immunostain."""
+
     tolerates_half = False
 
     def __init__(self, _: StainReaderShape) -> None:
@@ -75,14 +79,14 @@ def _score(colours: Colours) -> Tensor:
 
 
 def _strength(colours: Colours, nuclei: Tensor) -> Tensor:
-    """How strong the stain is around each pixel, as a share of the usual. A pale slide has a paler chromogen too."""
+    """Measure the stain around each pixel, as a share of the usual. A pale slide has a paler chromogen too."""
     densest = grown(halved(colours.red * colours.is_blue), 6)
     strength = torch.where(nuclei > 0.1, (densest / _USUAL_NUCLEI).sqrt_().clamp_(0.6, 1), 1)
     return functional.interpolate(strength, scale_factor=2)
 
 
 def _browns(colours: Colours, strength: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """From 0 to 1 for each pixel: strong DAB, weak DAB that stands out from its ground, and whatever may be DAB."""
+    """Rate each pixel from 0 to 1 as strong DAB, as weak DAB that stands out from its ground, and as possible DAB."""
     tan = smoothed(colours.tan)
     strong = ramp(colours.tan / strength, 0.15, 0.22) * colours.warmth * colours.is_brown_or_grey
     is_black = (colours.green < 0.51 * (colours.red + colours.blue)) & (colours.warmth < 1)
@@ -96,30 +100,30 @@ def _browns(colours: Colours, strength: Tensor) -> tuple[Tensor, Tensor, Tensor]
 
 
 def _with_dense_parts(stained: Tensor, colours: Colours) -> Tensor:
-    """A chromogen can be so dense as to look black. That is taken in only where it adjoins its colour."""
+    """Add the chromogen that is so dense as to look black, but only where it adjoins its own colour."""
     for _ in range(3):
         stained = torch.maximum(stained, grown(stained, 1) * colours.is_dark)
     return stained
 
 
 def _whole_cells(stained: Tensor) -> Tensor:
-    """The stained share of each cell of the map. Keratin leaves the nucleus unstained, so such holes are filled."""
+    """Give the stained share of each cell of the map, with the holes filled that unstained nuclei leave."""
     return halved(shrunk(grown(stained, 1), 1))
 
 
 def _is_wide(share: Tensor) -> Tensor:
-    """Whether stain lies in a sheet. The middle of a weakly stained deposit has no context to be judged by."""
+    """Mark the stain that lies in a sheet. The middle of a weakly stained deposit has no context to be judged by."""
     return grown((_around(share) > 0.5).float(), 4) > 0
 
 
 def _without_specks(score: Tensor) -> Tensor:
-    """A speck that is far smaller than a cell must not pass for a suspect one, which has the same low score."""
+    """Lower the specks that are far smaller than a cell, which would otherwise pass for suspect cells."""
     is_speck = (mean_over(score > SUSPECT_LISTED, 3) < 2.5 / 9) & (grown(score, 1) <= LISTED)
     return torch.where(is_speck, score.clamp(max=SUSPECT_LISTED / 2), score)
 
 
 def _out_of_margin(colours: Colours, brown: Tensor, nuclei: Tensor, apart: Tensor) -> Tensor:
-    """0 for brown in an inked or cauterised margin. That traps DAB of the very same colour, so only context tells."""
+    """Give 0 for brown in an inked or cauterised margin, which traps DAB of the same colour. Only context tells."""
     dark, strong = halved(colours.is_dark), _around(halved(brown * (colours.green > 0.4)))
     is_warm = colours.blue > 0.9 * colours.red
     tinged, ink = halved(is_warm & (colours.green > 0.07)), _around(dark * apart)
@@ -136,7 +140,7 @@ def _out_of_margin(colours: Colours, brown: Tensor, nuclei: Tensor, apart: Tenso
 
 
 def _is_chromogen(colours: Colours, nuclei: Tensor, apart: Tensor) -> Tensor:
-    """Whether red is no eosin and no blood: it lies near blue nuclei on a clear ground, or in a dense sheet."""
+    """Mark the red that is no eosin and no blood: it lies near blue nuclei on a clear ground, or in a dense sheet."""
     ground = _around(halved(colours.rose) * apart) / (_around(apart) + 0.01)
     in_a_sheet = _around(halved(colours.is_red & (colours.rose > 0.22) & (colours.green > 0.45))) > 0.25
     is_purple = (colours.red > 0.1) & (colours.rose > 0.25 * colours.red) & (colours.red > colours.blue)
@@ -145,7 +149,7 @@ def _is_chromogen(colours: Colours, nuclei: Tensor, apart: Tensor) -> Tensor:
 
 
 def _edge_staining(stained: Tensor, nuclei: Tensor, darkness: Tensor) -> Tensor:
-    """1 for a thin stained line that runs on and on along the very edge of the tissue, where reagent pools."""
+    """Give 1 for a long, thin stained line along the very edge of the tissue, where reagent pools."""
     is_flat = grown(darkness, 1) - shrunk(darkness, 1) < 0.02
     glass = grown(shrunk((is_flat & (darkness < 0.08)).float(), 1), 2)
     edge = grown(glass, 1) - glass
@@ -156,5 +160,5 @@ def _edge_staining(stained: Tensor, nuclei: Tensor, darkness: Tensor) -> Tensor:
 
 
 def _around(values: Tensor) -> Tensor:
-    """The mean over about 120 um."""
+    """Average over about 120 um."""
     return mean_over(values, _CONTEXT_CELLS)

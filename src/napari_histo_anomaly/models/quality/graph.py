@@ -8,6 +8,7 @@ from napari_histo_anomaly.models.quality.shape import FAINTEST_RESPONSE, MID_GRE
 
 
 def add_quality(graph: ConvGraph, shape: QualityShape) -> str:
+    """Add the whole quality network, whose output has the channels of `faults.CHANNELS`."""
     add, count = graph.add, len(CHANNELS)
 
     def layer(value: str, name: str, inputs: int, outputs: int, step: int = 1) -> str:

@@ -13,6 +13,8 @@ from napari_histo_anomaly.models.quality.shape import FAINTEST_RESPONSE, MID_GRE
 
 
 class QualityNetwork(Network):
+    """The quality check for H&E, in torch."""
+
     def __init__(self, shape: QualityShape) -> None:
         super().__init__()
         sizes = zip(pairwise((3, *shape.widths)), shape.steps, strict=True)
@@ -26,7 +28,7 @@ class QualityNetwork(Network):
         self._squares_a_cell = shape.squares_a_cell
 
     def features(self, pixels: Tensor) -> Tensor:
-        """The logarithm of every filter's mean response. Sharpness is a ratio of responses, whatever the contrast."""
+        """Give the logarithm of each filter's mean response. Sharpness is then a difference, whatever the contrast."""
         responses, means = pixels - MID_GREY, []
         for layer, squares in zip(self.layers, self._squares_a_cell, strict=True):
             responses = layer(responses)

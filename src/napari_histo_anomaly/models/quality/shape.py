@@ -15,6 +15,8 @@ Width = Annotated[int, Field(gt=0, le=1024)]
 
 
 class QualityShape(Strict):
+    """The widths of the quality network's layers."""
+
     kind: Literal["quality"] = "quality"
     widths: tuple[Width, ...] = Field(min_length=1, max_length=6)
     """The first layer looks at squares of 4 px, and each later one at 2 x 2 squares of the layer before."""

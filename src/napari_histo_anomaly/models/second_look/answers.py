@@ -24,7 +24,7 @@ class Head:
     """What it has learnt from verdicts: the same for a term that is added to the tumour logit."""
 
     def logits(self, tokens: np.ndarray) -> np.ndarray:
-        """Every output of every token, with the outputs first."""
+        """Compute every output of every token, with the outputs first."""
         return self.logits_from(np.stack([_linear(tokens, row) for row in self.terms]))
 
     @property
@@ -33,31 +33,32 @@ class Head:
         return self.weights if self.adaptation is None else np.vstack([self.weights, self.adaptation])
 
     def logits_from(self, terms: np.ndarray) -> np.ndarray:
+        """Turn the results of `terms` into logits, adding the adaptation where it has a say."""
         logits = terms[: len(self.weights)]
         if self.adaptation is not None:
             logits[TUMOUR] += np.interp(terms[TUMOUR], _SURE_LOGITS, (1, 0)) * terms[-1]
         return logits
 
     def adaptability(self, tokens: np.ndarray) -> np.ndarray:
-        """From 1 down to 0 where it is sure of tumour, so that no set of verdicts can make it blind to that."""
+        """Rate how much verdicts may change each token. It is 0 for sure tumour, which no verdicts can make it miss."""
         return np.interp(_linear(tokens, self.weights[TUMOUR]), _SURE_LOGITS, (1, 0))
 
 
 def middle_span(side: int) -> slice:
-    """The rows or columns of tokens that lie in the middle third of a patch, to which a patch's label refers."""
+    """Give the rows or columns of tokens in the middle third of a patch, to which a patch's label refers."""
     margin = min(round(side / 3), (side - 1) // 2)
     return slice(margin, side - margin)
 
 
 def middle_token(tokens: np.ndarray, head: Head, share: float = TELLING_SHARE) -> np.ndarray:
-    """One token that stands for a patch of rows x columns x features: the mean of its most telling ones."""
+    """Sum up a patch of rows x columns x features in one token: the mean of the likeliest in its middle."""
     middle = tokens[middle_span(len(tokens)), middle_span(len(tokens))].reshape(-1, tokens.shape[-1])
     likeliest = np.argsort(-head.logits(middle)[TUMOUR])
     return middle[likeliest[: max(1, round(share * len(middle)))]].mean(axis=0)
 
 
 def chain_probability(card: SecondLookCard, first_pass: np.ndarray, second_look: np.ndarray) -> np.ndarray:
-    """The answer of both networks. The first pass keeps a share, so a low threshold shows what was dismissed."""
+    """Combine both networks' answers. The first pass keeps a share, so a low threshold shows what was dismissed."""
     kept = (1 - card.share) * first_pass
     return np.maximum(second_look, kept) if card.outlines else card.share * second_look + kept
 

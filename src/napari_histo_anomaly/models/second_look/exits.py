@@ -1,4 +1,4 @@
-"""A second look's transformer, cut into stages that each end in a small head: an exit."""
+"""A second look's transformer, cut into parts that each end in a small head: an exit."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -28,9 +28,9 @@ class Exit(nn.Module):
 
 
 class EncoderPart(nn.Module):
-    """Some of an encoder's blocks. The first stage takes pixels, and the last gives the encoder's grid of tokens.
+    """Some of an encoder's blocks. The first part takes pixels, and the last gives the encoder's grid of tokens.
 
-    Between stages go all the tokens, the class token's too. An exit adds its logits to them, as two more features.
+    All tokens go from part to part, the class token too. An exit adds its logits to them, as two more features.
     """
 
     def __init__(self, encoder: Encoder, start: int, stop: int | None, its_exit: Exit | None) -> None:

@@ -20,7 +20,7 @@ from napari_histo_anomaly.models.second_look.weights import unpacking
 
 
 def export(model: ModelFile, in_integers: bool) -> None:
-    """Write into the current folder. Bare file names spare ONNX's C++ code any path that is not ASCII."""
+    """Export an encoder into the current folder. Bare file names spare ONNX's C++ code any path that is not ASCII."""
     pixels = as_pixels(trial_patch(model.card)[None]).contiguous()
     with unpacking(model) as weights, torch.no_grad():
         encoder = restore_look_network(model.card, weights.network()).encoder
@@ -38,8 +38,8 @@ def export(model: ModelFile, in_integers: bool) -> None:
 
 
 @torch.no_grad()
-def _tokens_like(first_stage: nn.Module, pixels: torch.Tensor) -> torch.Tensor:
-    return first_stage(pixels)[..., :-2].contiguous()
+def _tokens_like(first_part: nn.Module, pixels: torch.Tensor) -> torch.Tensor:
+    return first_part(pixels)[..., :-2].contiguous()
 
 
 def _export_part(part: nn.Module, example: torch.Tensor, name: str, in_integers: bool) -> None:

@@ -29,13 +29,13 @@ class InexactExportError(ModelError):
 
 
 class ExportedEncoder:
-    """An encoder that is ready to run, in stages if it has exits. Many threads may call it at once."""
+    """An encoder that is ready to run, in parts if it has exits. Many threads may call it at once."""
 
     def __init__(self, folder: Path, exits: ExitsCard | None, side: int) -> None:
         from napari_histo_anomaly.models.onnx_runtime import runnable
 
         self._levels, self._side = [level for _, level in sorted(exits.levels.items())] if exits else [], side
-        self._stages = [runnable(folder / graph_file(index), np.float32) for index in range(len(self._levels) + 1)]
+        self._parts = [runnable(folder / graph_file(index), np.float32) for index in range(len(self._levels) + 1)]
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         """Turn side x side x 3 bytes into rows x columns x features."""
@@ -45,20 +45,20 @@ class ExportedEncoder:
         """Give the tokens, or the logits of an exit that is sure that there is no tumour; and whether it is those."""
         # Patches go singly: 8 bits are scaled to the range of a whole batch, so its patches would affect each other.
         values = rgb.transpose(2, 0, 1)[None]
-        for stage, level in zip(self._stages, self._levels, strict=False):
-            values, logits = np.split(stage(values), [-2], axis=-1)
+        for part, level in zip(self._parts, self._levels, strict=False):
+            values, logits = np.split(part(values), [-2], axis=-1)
             logits = logits[0, -(self._side**2) :].T.reshape(2, self._side, self._side)
             if may_exit and logits[TUMOUR].max() < level:
                 return logits, True
-        return self._stages[-1](values)[0], False
+        return self._parts[-1](values)[0], False
 
 
-def graph_file(stage: int) -> str:
-    return f"encoder{stage or ''}.onnx"
+def graph_file(part: int) -> str:
+    return f"encoder{part or ''}.onnx"
 
 
 def exits_in_use(model: ModelFile, in_integers: bool) -> ExitsCard | None:
-    """Float32 is the exact answer, and the exits have not learnt what verdicts have taught the last layer."""
+    """Give a second look's exits, unless it runs in float32, which is exact, or has learnt from verdicts."""
     card = second_look_card(model)
     return card.exits if in_integers and not card.adaptation else None
 
@@ -78,7 +78,7 @@ def is_exported(model: ModelFile, in_integers: bool) -> bool:
 
 
 def trial_patch(card: Card) -> np.ndarray:
-    """Blotches of pink and purple, on which every export is compared with torch."""
+    """Draw the blotches of pink and purple on which every export is compared with torch."""
     rows, cols = np.ogrid[: card.look_px, : card.look_px]
     blotches = np.sin(rows / 3 + cols**2 / 90) * np.cos(cols / 2)
     return ((170, 120, 180) + 60 * blotches[..., None]).astype(np.uint8)
@@ -101,7 +101,7 @@ def _folder(model: ModelFile, in_integers: bool) -> Path:
 
 
 def _export(model: ModelFile, in_integers: bool, folder: Path) -> None:
-    """A child process does it, so that this one neither grows by torch nor stalls its window."""
+    """Export an encoder in a child process, so that this one neither grows by torch nor stalls its window."""
     folder.mkdir()
     request = [folder, model.path.absolute(), "int8" if in_integers else "float32"]
     done = subprocess.run(
@@ -116,6 +116,7 @@ def _export(model: ModelFile, in_integers: bool, folder: Path) -> None:
 
 
 def _checked(folder: Path, model: ModelFile, in_integers: bool) -> ExportedEncoder:
+    """Load an exported encoder, and compare its answer on one patch with the one that torch gave."""
     expected = np.load(folder / EXPECTED_FILE)
     encode = ExportedEncoder(folder, exits_in_use(model, in_integers), len(expected))
     tokens = encode(trial_patch(model.card))

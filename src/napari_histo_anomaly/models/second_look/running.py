@@ -19,7 +19,7 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class SecondLook:
-    """Answers about one patch of side x side x 3 bytes at a time. Many threads may use it at once."""
+    """A loaded second look, which takes one patch of side x side x 3 bytes. Many threads may use it at once."""
 
     encode: ExportedEncoder
     head: Head
@@ -27,12 +27,12 @@ class SecondLook:
     in_integers: bool
 
     def probabilities(self, rgb: np.ndarray, may_exit: bool = False) -> np.ndarray:
-        """Outputs x rows x columns, for each token of the patch. With `may_exit`, a plain "no" is quick and rough."""
+        """Give outputs x rows x columns for a patch's tokens. With `may_exit`, a plain "no" is quick and rough."""
         values, has_exited = self.encode.tokens_or_logits(rgb, may_exit)
         return expit(values if has_exited else self.head.logits(values))
 
     def describe(self, rgb: np.ndarray, share: float = TELLING_SHARE) -> np.ndarray:
-        """One token that stands for the middle of the patch: the mean of a share of the likeliest there."""
+        """Sum up the middle of a patch in one token: the mean of a share of the likeliest there."""
         return middle_token(self.encode(rgb), self.head, share)
 
 

@@ -34,14 +34,14 @@ class StoredWeights(NamedTuple):
     tensors: Mapping[str, np.ndarray]
 
     def network(self) -> dict[str, np.ndarray]:
-        """The network's weights by their names in torch, with those in whole numbers scaled back."""
+        """Give the network's weights by their names in torch, with those in whole numbers scaled back."""
         weights = {name: each for name, each in self.tensors.items() if not name.startswith("examples.")}
         for layer in [name.removesuffix(".scale") for name in weights if self._is_scale(name)]:
             weights[f"{layer}.weight"] = weights[f"{layer}.weight"] * weights.pop(f"{layer}.scale")[:, None]
         return weights
 
     def head(self, card: SecondLookCard) -> Head:
-        """The last layer, with what the card says that it has learnt from verdicts."""
+        """Give the last layer, with what the card says that it has learnt from verdicts."""
         weights = np.column_stack([np.atleast_2d(self.tensors["head.weight"]), self.tensors["head.bias"]])
         if len(weights) != 1 + card.outlines or len(card.adaptation) not in (0, weights.shape[1]):
             raise ValueError(MISFIT)
@@ -122,7 +122,7 @@ def unpacking(model: ModelFile, of_exits: ExitsCard | None = None) -> Iterator[S
 
 
 def _rounded(matrix: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """A matrix in whole numbers, and what 1 stands for in each row."""
+    """Round a matrix to whole numbers, and give what 1 stands for in each row."""
     scale = np.maximum(np.abs(matrix).max(axis=1), 1e-20) / largest
     return np.round(matrix / scale[:, None]).astype(np.int8), scale.astype(np.float32)
 

@@ -6,7 +6,7 @@ from napari_histo_anomaly.models.separable.shape import TISSUE_MEAN, TISSUE_SPRE
 
 
 def add_trunk(graph: ConvGraph, shape: TrunkShape, name: str, early_pool: int = 1) -> tuple[str, str]:
-    """Returns the last layer's output, and the last early layer's as the mean of each square of `early_pool` values."""
+    """Add a trunk. Returns its output, and its last early layer's as the mean of each square of `early_pool` values."""
     early = shape.early_layers - 1
     if graph.in_integers:
         layers = add_integer_trunk(graph, shape, name)
@@ -16,7 +16,7 @@ def add_trunk(graph: ConvGraph, shape: TrunkShape, name: str, early_pool: int = 
 
 
 def _add_float_trunk(graph: ConvGraph, shape: TrunkShape, name: str) -> list[str]:
-    """Returns each layer's output. Weights are numbered as the modules of `Trunk.stack` are."""
+    """Add a trunk in float32, and return each layer's output. Weights are numbered as in `Trunk.stack`."""
     value, outputs, module = graph.pixels(TISSUE_MEAN, TISSUE_SPREAD), [], 0
     for layer, inputs in zip(shape.layers, shape.input_widths, strict=True):
         if layer.kind == "average":

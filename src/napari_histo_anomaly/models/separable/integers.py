@@ -4,6 +4,7 @@ It needs no sample of tissue: the range of every channel follows from the batch 
 pixel is rounded the same way in any block, on any slide, and older models are served too.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,12 @@ _SIGMAS = 8
 """A channel is clipped this many standard deviations above its mean."""
 _SHARE_OF_EXTREME = 0.4
 """A depthwise filter's inputs are never all at their worst at once, so only this share of that range is kept."""
-_BUNDLE_PX = 8
+_WIDEST_BUNDLE_PX = 8
 _NORM_EPSILON = 1e-5
 
 
 class Bytes(NamedTuple):
-    """Images x rows x columns x channels, where a byte stands for `low + step * byte`."""
+    """A layer's output in 8 bits, as images x rows x columns x channels. A byte stands for `low + step * byte`."""
 
     value: str
     low: np.ndarray
@@ -33,13 +34,14 @@ class Bytes(NamedTuple):
 
 
 def suits_integers(shape: TrunkShape) -> bool:
-    first = shape.layers[0]
+    """Whether a trunk of this shape can run in 8 bits."""
+    first, bundle_px = shape.layers[0], _WIDEST_BUNDLE_PX
     is_plain = not shape.padded and first.kind == "full" and all(layer.kind != "average" for layer in shape.layers)
-    return is_plain and not (shape.patch_px % _BUNDLE_PX or shape.stride_px % _BUNDLE_PX or _BUNDLE_PX % first.stride)
+    return is_plain and not (shape.patch_px % bundle_px or shape.stride_px % bundle_px or bundle_px % first.stride)
 
 
 def add_integer_trunk(graph: ConvGraph, shape: TrunkShape, name: str) -> list[Bytes]:
-    """Returns each layer's output. Weights are numbered as the modules of `Trunk.stack` are."""
+    """Add a trunk in 8 bits, and return each layer's output. Weights are numbered as in `Trunk.stack`."""
     ones = np.ones(3)
     x = Bytes(graph.input, -TISSUE_MEAN / TISSUE_SPREAD * ones, ones / TISSUE_SPREAD, TISSUE_MEAN * ones)
     outputs, module = [], 0
@@ -55,7 +57,7 @@ def add_integer_trunk(graph: ConvGraph, shape: TrunkShape, name: str) -> list[By
 
 
 def as_floats(graph: ConvGraph, x: Bytes, pool: int = 1) -> str:
-    """Images x channels x rows x columns, as the mean of each square of `pool` values."""
+    """Convert to floats, as images x channels x rows x columns, taking the mean of each square of `pool` values."""
     value, count = x.value, len(x.step)
     if pool > 1:
         ones, share = np.ones((count, 1, pool, pool)), np.full(count, pool**-2)
@@ -65,7 +67,7 @@ def as_floats(graph: ConvGraph, x: Bytes, pool: int = 1) -> str:
 
 
 def _depthwise(graph: ConvGraph, x: Bytes, filters: np.ndarray, stride: int) -> Bytes:
-    """`x` comes from a ReLU, so its `low` is zero."""
+    """Add a depthwise convolution. `x` comes from a ReLU, so its `low` is zero."""
     weight = filters * x.step[:, None, None, None]
     flat = weight.reshape(len(weight), -1)
     share = np.clip(2 * x.mean / 255, _SHARE_OF_EXTREME, 1)  # A channel that is always on needs more.
@@ -81,7 +83,7 @@ def _depthwise(graph: ConvGraph, x: Bytes, filters: np.ndarray, stride: int) -> 
 
 
 def _full(graph: ConvGraph, x: Bytes, layer: Layer, name: str, norm: str) -> Bytes:
-    """A convolution, its batch normalisation and its ReLU, which is the clipping at the byte 0."""
+    """Add a convolution, its batch normalisation and its ReLU, which is the clipping at the byte 0."""
     weight = graph.weights.take(f"{name}.weight", layer.width, len(x.step), layer.kernel, layer.kernel)
     gain, shift, mean, variance = (
         graph.weights.take(f"{norm}.{part}", layer.width) for part in ("weight", "bias", "running_mean", "running_var")
@@ -102,14 +104,18 @@ def _full(graph: ConvGraph, x: Bytes, layer: Layer, name: str, norm: str) -> Byt
 
 
 def _convolve_pixels(graph: ConvGraph, whole: np.ndarray, bias: np.ndarray, scale: np.ndarray, layer: Layer) -> str:
-    """Three channels are too few for the fast kernels, so a row of several pixels counts as one with more channels."""
-    together, overhang = _BUNDLE_PX // layer.stride, layer.kernel // layer.stride - 1
-    bundles = -(-(_BUNDLE_PX - layer.stride + layer.kernel) // _BUNDLE_PX)
-    shifted = np.zeros((together, layer.width, layer.kernel, bundles * _BUNDLE_PX, 3))
+    """Add the first convolution. A bundle of pixels in a row counts as one pixel, with all their channels.
+
+    The fast kernels need a multiple of four channels. A wider bundle than that would only multiply more zeros.
+    """
+    bundle_px = math.lcm(4, layer.stride)
+    together, overhang = bundle_px // layer.stride, layer.kernel // layer.stride - 1
+    bundles = -(-(bundle_px - layer.stride + layer.kernel) // bundle_px)
+    shifted = np.zeros((together, layer.width, layer.kernel, bundles * bundle_px, 3))
     for index in range(together):
         shifted[index, :, :, index * layer.stride :][:, :, : layer.kernel] = whole.transpose(0, 2, 3, 1)
     whole = shifted.reshape(together * layer.width, layer.kernel, bundles, -1).transpose(0, 3, 1, 2)
-    value = graph.add("Reshape", graph.input, [0, 0, -1, 3 * _BUNDLE_PX])
+    value = graph.add("Reshape", graph.input, [0, 0, -1, 3 * bundle_px])
     value = _convolve(
         graph, value, whole, np.tile(bias, together), np.tile(scale, together), (layer.stride, 1), pad=bundles - 1
     )
@@ -118,7 +124,7 @@ def _convolve_pixels(graph: ConvGraph, whole: np.ndarray, bias: np.ndarray, scal
 
 
 def _rounded(weight: np.ndarray, largest: int, output_step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers, and what 1 stands for in each filter."""
+    """Round weights to whole numbers, and give what 1 stands for in each filter."""
     # The floor is for filters that have died in training, whose bias would otherwise overflow.
     unit = np.maximum(np.abs(weight).max(axis=(1, 2, 3)) / largest, 1e-6 * output_step)
     return np.round(weight / unit[:, None, None, None]), unit
@@ -134,7 +140,10 @@ def _convolve(
     groups: int = 1,
     pad: int = 0,
 ) -> str:
-    """Each output byte is `scale * (whole * input + bias)`, rounded and clipped. `pad` adds columns on the right."""
+    """Add a convolution whose bytes are `scale * (whole * input + bias)`, rounded and clipped.
+
+    `pad` adds columns on the right.
+    """
     plain = 1.0, np.array(0, np.uint8)
     weight = whole.astype(np.int8), scale.astype(np.float32), np.zeros(len(whole), np.int8)
     return graph.add(

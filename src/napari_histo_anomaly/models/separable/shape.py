@@ -11,6 +11,8 @@ TISSUE_MEAN, TISSUE_SPREAD = 170.0, 60.0
 
 
 class Layer(NamedTuple):
+    """One layer of a trunk: a full convolution, a depthwise separable one, or an average."""
+
     kind: Literal["full", "separable", "average"]
     width: Annotated[int, Field(gt=0, le=2048)]
     """The number of output channels. An average layer has as many as its input."""
@@ -19,6 +21,8 @@ class Layer(NamedTuple):
 
 
 class TrunkShape(Strict):
+    """The layers of a trunk, which is the stack of convolutions that a small network begins with."""
+
     layers: tuple[Layer, ...] = Field(min_length=1, max_length=64)
     padded: bool = False
     """Without padding, the map of a block equals the patch-by-patch result."""

@@ -10,6 +10,8 @@ from napari_histo_anomaly.models.separable.shape import TISSUE_MEAN, TISSUE_SPRE
 
 
 class Trunk(nn.Module):
+    """A stack of convolutions, each with a batch normalisation and a ReLU."""
+
     def __init__(self, shape: TrunkShape) -> None:
         super().__init__()
         layers = list(map(_modules, shape.layers, shape.input_widths, map(shape.padding, shape.layers)))
@@ -46,7 +48,7 @@ def _modules(layer: Layer, inputs: int, padding: int) -> list[nn.Module]:
 
 
 def dense_to_conv(dense: nn.Linear) -> nn.Conv2d:
-    """The 1 x 1 convolution that applies a dense layer at every cell of a block."""
+    """Make the 1 x 1 convolution that applies a dense layer at every cell of a block."""
     convolution = nn.Conv2d(dense.in_features, dense.out_features, 1, bias=dense.bias is not None)
     weights = {
         name: tensor[:, :, None, None] if name == "weight" else tensor for name, tensor in dense.state_dict().items()

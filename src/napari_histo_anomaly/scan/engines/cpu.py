@@ -15,6 +15,7 @@ Scored = list[tuple[BlockPart, np.ndarray]]
 
 
 def score_blocks(slide: Slide, engines: Mapping[ModelFile, Engine], blocks: Sequence[ScanBlock]) -> Scored:
+    """Read each block, and run the engine of each of its parts."""
     scored = []
     for block in blocks:
         region = slide.read(block.pixels, block.mpp)

@@ -18,6 +18,8 @@ class DeviceError(HistoError):
 
 @dataclass(frozen=True)
 class Device:
+    """A CPU or a GPU, with the precision and the number of threads that a scan uses on it."""
+
     name: str
     """Torch's name for it, such as "cuda:0"."""
     title: str
@@ -38,7 +40,7 @@ class Device:
 
     @property
     def host(self) -> "Device":
-        """The CPU beside it."""
+        """The CPU of the same machine, which takes over what a GPU cannot run."""
         title = f"CPU, {self.threads} {'core' if self.threads == 1 else 'cores'}"
         return Device("cpu", title, "int8" if self.allows_integers else "float32", self.threads)
 
@@ -100,7 +102,7 @@ def _usable_cuda(wanted: str, gpu_slot: int) -> str | None:
 
 @functools.cache
 def _computes(name: str) -> bool:
-    """Try a sum. Torch calls a GPU available even if it cannot use it, as with old cards and virtual Macs."""
+    """Tell whether a GPU can do a sum. Torch calls old cards and virtual Macs available, though it cannot use them."""
     import torch
 
     try:

@@ -18,23 +18,25 @@ _loading = threading.Lock()
 
 
 class Engine(Protocol):
+    """A model that is loaded on a device, ready to score blocks."""
+
     device: Device
     """Where and in what precision it really runs."""
     notice: str
     """Why it runs on the CPU, if it was meant for a GPU."""
 
     def run(self, rgb: Any) -> np.ndarray:
-        """From N x H x W x 3 bytes to N x channels x rows x cols. Many threads may call it at once.
+        """Turn N x H x W x 3 bytes into N x channels x rows x cols. Many threads may call it at once.
 
         The bytes are a NumPy array or, for a device that is batched, may be a tensor on it.
         """
 
     def start_thread(self) -> None:
-        """Called first by each of a scan's threads."""
+        """Prepare the calling thread. Each of a scan's threads calls it first."""
 
 
 class OnnxEngine:
-    """Faster than torch on a CPU, and it starts without importing torch."""
+    """A model on ONNX Runtime. On a CPU that is faster than torch, and it starts without importing torch."""
 
     notice = ""
 
@@ -52,13 +54,16 @@ class OnnxEngine:
 
 
 def engine_for(model: ModelFile, device: Device) -> Engine:
-    """Load a model on a device, or on the CPU if it fails its trial there. The last few stay loaded."""
+    """Load a model on a device, ready to score blocks, or on the CPU if it fails its trial there.
+
+    The last few are cached, so that the next slide starts at once.
+    """
     with _loading:
         return _load(model, device)
 
 
 def worker_pool(device: Device, engines: Sequence[Engine]) -> ThreadPoolExecutor:
-    """A pool with one thread for each core. Giving each its own block is faster than sharing one block among them."""
+    """Make a pool with a thread for each core. A block for each thread is faster than one block among them all."""
 
     def start_thread() -> None:
         for engine in engines:

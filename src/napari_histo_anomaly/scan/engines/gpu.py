@@ -23,6 +23,8 @@ USE_CPU = "To scan on the CPU, give --device cpu or start napari with HISTO_ANOM
 
 
 class _Decoded(NamedTuple):
+    """A block's pixels as the file has them, before the GPU resizes them."""
+
     block: ScanBlock
     rgb: Tensor
     taps: list[tuple[Tensor, Tensor]]
@@ -95,6 +97,7 @@ class BatchScorer:
         return image
 
     def _shrink(self, failed_blocks: int, error: RuntimeError) -> None:
+        """Halve the batch after the device has run out of memory. Any other error ends the scan."""
         if not is_out_of_memory(error):
             raise DeviceError(f"{self._device.title} cannot scan {self._slide.name}: {error}. {USE_CPU}") from error
         if failed_blocks == 1:

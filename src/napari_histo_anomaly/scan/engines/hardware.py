@@ -12,7 +12,7 @@ import psutil
 
 
 def usable_cores() -> int:
-    """OMP_NUM_THREADS or else the physical cores, within the share of a container or a cluster job."""
+    """Count the cores to use: OMP_NUM_THREADS or else the physical ones, within a container's or a job's share."""
     from dask.system import CPU_COUNT
 
     asked = os.environ.get("OMP_NUM_THREADS", "").strip()
@@ -21,7 +21,7 @@ def usable_cores() -> int:
 
 
 def may_have_gpu() -> bool:
-    """False if torch is sure to find none."""
+    """Tell whether it is worth importing torch to ask for a GPU."""
     if sys.platform == "darwin" or _torch_build().get("hip"):  # AMD's cards go by the name of CUDA too.
         return True
     return is_torch_built_for_cuda() and _has_nvidia_driver()
@@ -33,7 +33,7 @@ def is_torch_built_for_cuda() -> bool:
 
 @functools.cache
 def _torch_build() -> dict[str, Any]:
-    """What `torch.version` holds."""
+    """Read `torch.version` without importing torch."""
     return runpy.run_path(str(distribution("torch").locate_file("torch/version.py")))
 
 

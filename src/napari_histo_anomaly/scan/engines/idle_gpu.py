@@ -13,7 +13,7 @@ _OLDEST_CAPABILITY, _NEEDS_CUDA_13 = 5, 10
 
 
 def idle_gpu_advice(device: str | None = None) -> str:
-    """Empty unless the choice of device was left to us, and a card lies idle."""
+    """Say how to put an idle NVIDIA card to work. Empty if there is none, or if the user chose the device."""
     is_chosen = (device or os.environ.get("HISTO_ANOMALY_DEVICE") or "auto").strip().lower() != "auto"
     if is_chosen or "CUDA_VISIBLE_DEVICES" in os.environ or not (card := _nvidia_card()) or choose_device().is_cuda:
         return ""
@@ -31,7 +31,7 @@ def idle_gpu_advice(device: str | None = None) -> str:
 
 @functools.cache
 def _nvidia_card() -> tuple[str, float] | None:
-    """The name and compute capability of the first card, from the tool that comes with NVIDIA's driver."""
+    """Ask NVIDIA's driver for the name and the compute capability of the first card."""
     query = ["nvidia-smi", "--query-gpu=name,compute_cap", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, check=True, timeout=5, text=True, errors="replace")

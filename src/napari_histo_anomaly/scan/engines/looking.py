@@ -17,6 +17,8 @@ _loading = threading.Lock()
 
 
 class LookEngine(Protocol):
+    """A second look that is loaded on a device."""
+
     device: Device
     """Where and in what precision it really runs."""
     notice: str
@@ -32,6 +34,8 @@ class LookEngine(Protocol):
 
 
 class OnnxLookEngine:
+    """The second look on a CPU, which takes one patch at a time."""
+
     batch = 1
 
     def __init__(self, model: ModelFile, device: Device, notice: str = "") -> None:

@@ -22,7 +22,7 @@ _setting_threads = threading.Lock()
 
 
 class TorchEngine:
-    """Runs a network in torch."""
+    """A model in torch, on any device."""
 
     notice = ""
 
@@ -34,7 +34,7 @@ class TorchEngine:
 
     @torch.inference_mode()
     def run(self, rgb: np.ndarray | Tensor) -> np.ndarray:
-        """The pixels may be on the device already. The channels stay last in memory, which is faster."""
+        """Score pixels, which may be on the device already. Their colours stay last in memory, which is faster."""
         pixels = torch.as_tensor(rgb, device=self.device.name).float().permute(0, 3, 1, 2)
         return in_precision(self.device, lambda: self._network(pixels))
 

@@ -18,6 +18,8 @@ from napari_histo_anomaly.scan.engines.torch_engine import in_precision, on_devi
 
 
 class TorchLookEngine:
+    """The second look on a GPU, which takes up to 64 patches at a time."""
+
     notice = ""
 
     def __init__(self, model: ModelFile, device: Device) -> None:
@@ -29,7 +31,7 @@ class TorchLookEngine:
         self._encoder, self._terms = on_device(device, lambda: (encoder.to(device.name), terms.to(device.name)))
 
     def run(self, patches: Sequence[np.ndarray], may_exit: Sequence[bool]) -> Sequence[np.ndarray]:
-        """Every answer is exact. When memory runs out the batch is halved, down to one patch."""
+        """Give each patch's probabilities, never from an early exit. When memory runs out, the batch is halved."""
         answers: list[np.ndarray] = []
         while some := patches[len(answers) : len(answers) + self.batch]:
             try:
@@ -41,7 +43,7 @@ class TorchLookEngine:
         return answers
 
     def logits(self, patches: np.ndarray) -> np.ndarray:
-        """From N x side x side x 3 bytes to N x outputs x rows x columns."""
+        """Turn N x side x side x 3 bytes into N x outputs x rows x columns of logits."""
         terms = on_device(self.device, lambda: in_precision(self.device, lambda: self._terms_of(patches)))
         return self._head.logits_from(np.moveaxis(terms, -1, 0)).swapaxes(0, 1)
 

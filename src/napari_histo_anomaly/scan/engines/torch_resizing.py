@@ -20,7 +20,7 @@ def resizes_rightly(device: Device) -> bool:
 
 
 def resize(image: Tensor, axis: int, index: Tensor, weight: Tensor) -> Tensor:
-    """One pass of a separable filter over rows x columns x 3. `index` and `weight` are taps x output pixels."""
+    """Resize rows x columns x 3 along one axis. `index` and `weight` are taps x output pixels."""
     along = (-1, 1, 1) if axis == 0 else (1, -1, 1)
     total = image.index_select(axis, index[0]) * weight[0].view(along)
     for tap_index, tap_weight in zip(index[1:], weight[1:], strict=True):

@@ -19,7 +19,7 @@ _logger = logging.getLogger(__name__)
 
 
 def trial_patches(side_px: int) -> np.ndarray:
-    """A few patches of blotches, each in another colour and grain, as N x side x side x 3 bytes."""
+    """Draw a few patches of blotches, each in another colour and grain, as N x side x side x 3 bytes."""
     rows, cols = np.ogrid[:side_px, :side_px]
     grains = (np.sin(rows / step + cols**2 / (30 * step)) * np.cos(cols / (step - 1)) for step in (3, 5, 2, 7))
     patches = [np.add(dye, 55 * grain[..., None]) for dye, grain in zip(_DYES, grains, strict=True)]

@@ -12,12 +12,12 @@ from napari_histo_anomaly.scan.looks.reading import Answers, Cell, Look, LookedC
 
 
 def reach_cells(card: Card) -> int:
-    """How far from its own cell a look can change the map."""
+    """Tell how far from its own cell a look can change the map."""
     return _way(card).reach_cells(card)
 
 
 def seen_cells(card: Card) -> int:
-    """How far from its own cell a look settles what the tissue is."""
+    """Tell how far from its own cell a look settles what the tissue is."""
     return _way(card).seen_cells(card)
 
 
@@ -27,12 +27,12 @@ def read_looks(first_pass: np.ndarray, box: Box, card: Card, looks: Looks) -> Lo
 
 
 def looks_near(box: Box, card: Card, looks: Looks) -> Iterator[Look]:
-    """The looks that bear on `box`, with their cells counted from its corner."""
+    """Yield the looks that bear on `box`, with their cells counted from its corner."""
     # Sorted, because a sum of floats depends on its order, and the order of looks follows the user's view.
     for row, col in sorted(looks.within(box.grown(reach_cells(card)))):
         yield Look((row - box.y, col - box.x), looks[row, col])
 
 
 def _way(card: Card) -> ModuleType:
-    """The module for this kind of look. Both have the same three functions."""
+    """Give the module that reads this model's kind of look. Both modules have the same three functions."""
     return outlining if card.second_look and card.second_look.outlines else judging

@@ -27,17 +27,17 @@ def longest_bridge_cells(card: Card) -> int:
 
 
 def can_be_bridged(answer: np.ndarray, card: Card) -> np.ndarray:
-    """Marks the tumour that is sure enough to end a bridge. A borderline speck must not lengthen a deposit."""
+    """Mark the tumour that is sure enough to end a bridge. A borderline speck must not lengthen a deposit."""
     return answer > (1 + card.threshold) / 2
 
 
 def beside_tumour(is_tumour: np.ndarray) -> np.ndarray:
-    """Marks tumour and the cells that touch it. A bridge may cross those, as glands often shrink from their stroma."""
+    """Mark tumour and the cells that touch it. A bridge may cross those, as glands often shrink from their stroma."""
     return ndimage.maximum_filter(is_tumour, 3)
 
 
 def bridges(origins: np.ndarray, is_tumour: np.ndarray, is_passable: np.ndarray, longest: int) -> Bridges:
-    """Every bridge through one of the `origins` that is at most `longest` cells long."""
+    """Find every bridge through one of the `origins` that is at most `longest` cells long."""
     kinds = np.pad(np.where(is_tumour, np.int8(2), is_passable.astype(np.int8)), longest)
     angles = np.pi * np.arange(2 * _DIRECTIONS) / _DIRECTIONS
     rays = np.rint(np.stack([np.sin(angles), np.cos(angles)], 1)[:, None] * np.arange(1, longest + 1)[:, None])

@@ -16,13 +16,14 @@ _MAX_BYTES = 1 << 30
 
 
 def write_looks(looks: Answers, grid: Grid, folder: Path) -> None:
+    """Store the answers, each with the centre of its patch in micrometres."""
     centres_um = np.reshape([grid.centre_um(*cell) for cell in looks], (-1, 2))
     np.savez(content := io.BytesIO(), centres_um=centres_um, probabilities=np.array([*looks.values()]))
     write_file(folder / _NAME, content.getvalue())
 
 
 def read_stored_looks(folder: Path, grid: Grid, card: Card) -> Answers:
-    """Raises OSError, KeyError or ValueError if they are missing or damaged."""
+    """Read the answers back. Raises OSError, KeyError or ValueError if they are missing or damaged."""
     try:
         with np.load(io.BytesIO(read_limited(folder / _NAME, _MAX_BYTES))) as stored:
             centres_um, answers = stored["centres_um"], stored["probabilities"]

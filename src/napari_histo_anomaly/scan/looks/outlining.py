@@ -27,7 +27,7 @@ def reach_cells(card: Card) -> int:
 
 
 def seen_cells(card: Card) -> int:
-    """How far a look sees. Its outermost tokens are left out, since they have tissue on one side only."""
+    """Tell how far a look sees. Its outermost tokens are left out, since they have tissue on one side only."""
     return max(0, math.floor((0.9 * card.look_cells - 1) / 2))
 
 
@@ -55,7 +55,7 @@ def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> LookedCel
 
 
 def _without_halos(tumour: np.ndarray, is_seen: np.ndarray, card: Card) -> np.ndarray:
-    """The probabilities of the seen cells, lowered where far surer tumour is near.
+    """Lower the probabilities of the seen cells where far surer tumour is near.
 
     Tokens attend to each other, so sure tumour raises the vessels and stroma around it. No single level would both
     leave those out and keep a faint deposit whole.
@@ -80,7 +80,7 @@ def _join_across_stroma(answer: np.ndarray, is_stroma: np.ndarray, card: Card, l
 
 
 def _on_cells(probabilities: np.ndarray, card: Card) -> np.ndarray:
-    """Each output for each cell that a look has seen. A cell takes the mean of its two likeliest quarters."""
+    """Turn a look's tokens into values for the cells that it saw: each the mean of its two likeliest quarters."""
     sampling = _sampling(probabilities.shape[-1], seen_cells(card), card.look_cells)
     quarters, side = sampling @ probabilities.astype(np.float32) @ sampling.T, len(sampling) // 2
     quarters = quarters.reshape(-1, side, 2, side, 2).swapaxes(2, 3).reshape(-1, side, side, 4)
@@ -89,6 +89,6 @@ def _on_cells(probabilities: np.ndarray, card: Card) -> np.ndarray:
 
 @functools.lru_cache(4)
 def _sampling(tokens: int, reach: int, look_cells: float) -> np.ndarray:
-    """A matrix that interpolates a row of tokens at the middle of each half of a cell."""
+    """Make a matrix that interpolates a row of tokens at the middle of each half of a cell."""
     places = (np.arange(-2 * reach - 1, 2 * reach + 1) + 0.5) / 2 / look_cells * tokens + (tokens - 1) / 2
     return np.stack([np.interp(places, np.arange(tokens), row) for row in np.eye(tokens)], axis=1).astype(np.float32)

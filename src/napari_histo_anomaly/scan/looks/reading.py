@@ -16,7 +16,7 @@ _SQUARE_CELLS = 64
 
 
 class Looks(dict[Cell, np.ndarray]):
-    """Answers that can be found by their place. One thread may `add` to them while others call `within`."""
+    """A map's answers from the second look, indexed by place. One thread may `add` while others call `within`."""
 
     def __init__(self) -> None:
         self._by_square: dict[Cell, tuple[Cell, ...]] = {}
@@ -41,7 +41,7 @@ class Look(NamedTuple):
     probabilities: np.ndarray
 
     def overlap(self, reach: int, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]] | None:
-        """Where the square around this look meets an array: as an index into the array, and one into the square."""
+        """Find where the square around this look meets an array, as an index into each. None if they do not meet."""
         square = Box(self.cell[1], self.cell[0], 1, 1).grown(reach)
         shared = square.clipped_to(Box(0, 0, shape[1], shape[0]))
         return (shared.slices, shared.relative_to(square).slices) if shared.width > 0 < shared.height else None

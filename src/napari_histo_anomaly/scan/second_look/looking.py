@@ -1,4 +1,4 @@
-"""Carries out the second look's plan on a slide, those places first that the user has in view."""
+"""Carries out the second look's plan on a slide, beginning with the places that the user has in view."""
 
 import time
 from collections import deque

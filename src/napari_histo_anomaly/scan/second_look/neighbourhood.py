@@ -40,7 +40,7 @@ class Neighbourhood:
         self._labels, self._count = ndimage.label(self._inside, _TOUCHING)
 
     def is_settled(self) -> np.ndarray:
-        """Marks the cells that need no judging: those that were seen, and all of a region that is confirmed."""
+        """Mark the cells that need no judging: those that were seen, and all of a confirmed region."""
         cell_um2, reading = self._card.cell_um**2, self._reading
         sure_um2 = self._cells_in_regions(reading.is_seen & (reading.answer > self._card.threshold)) * cell_um2
         widths_mm = np.sqrt(self._cells_in_regions(self._inside) * cell_um2) / 1000
@@ -48,7 +48,7 @@ class Neighbourhood:
         return reading.is_seen | (is_confirmed[self._labels] & self._inside)
 
     def to_outline(self) -> Iterator[Cell]:
-        """The unseen cells on which the size of a deposit depends, those of the largest first."""
+        """Yield the unseen cells on which the size of a deposit depends, those of the largest first."""
         if not (self._card.second_look and self._card.second_look.outlines):
             return
         is_likely = self._reading.is_seen & (self._reading.answer > _WORTH_OUTLINING * self._card.threshold)
@@ -61,6 +61,7 @@ class Neighbourhood:
             yield from self._in_gaps(is_deposit[self._labels])
 
     def _in_deposit(self, label: int, around: tuple[slice, ...]) -> np.ndarray:
+        """Choose the cells to look at next in one deposit. The smaller it is, the more of it is seen."""
         own, is_unseen = self._labels[around] == label, self._is_unseen[around]
         # Tumour at the edge of what was seen may go on beyond it, whatever the first pass says.
         most = own | (ndimage.maximum_filter(own & ~is_unseen, 3) & is_unseen)
@@ -79,7 +80,7 @@ class Neighbourhood:
         return _necks(own, is_unseen, self._reading.answer[around], seen_ends[0])
 
     def _in_gaps(self, in_deposit: np.ndarray) -> Iterator[Cell]:
-        """For each pair of deposits that stroma may join, an unseen cell on the shortest line between them."""
+        """For each pair of deposits that stroma may join, yield an unseen cell on the shortest line between them."""
         reading, is_unseen = self._reading, self._is_unseen
         is_tumour = in_deposit & can_be_bridged(reading.answer, self._card)
         is_passable = is_unseen | reading.is_stroma | self._inside | beside_tumour(is_tumour)
@@ -101,7 +102,7 @@ class Neighbourhood:
 
 
 def _covering(wanted: np.ndarray, is_unseen: np.ndarray, reach: int) -> np.ndarray:
-    """Cells for looks that lie edge to edge, and between them see all that is wanted."""
+    """Choose cells for looks that lie edge to edge, and between them see all that is wanted."""
     if not len(cells := np.argwhere(wanted)):
         return cells
     side = 2 * reach + 1
@@ -112,7 +113,7 @@ def _covering(wanted: np.ndarray, is_unseen: np.ndarray, reach: int) -> np.ndarr
 
 
 def _calipers(marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each direction, the two outermost marked cells and the width between them. The widest comes first."""
+    """Find the two outermost marked cells in each direction, and the width between them, widest first."""
     cells = np.argwhere(marked & ~ndimage.minimum_filter(marked, 3, mode="constant"))
     along = np.einsum("ca,ad->dc", cells, _DIRECTIONS)
     along = along[np.argsort(-np.ptp(along, axis=1), kind="stable")]
@@ -120,7 +121,7 @@ def _calipers(marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _necks(own: np.ndarray, is_unseen: np.ndarray, answer: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The unseen, faint or narrow places that the surest way from one end of a deposit to the other must cross."""
+    """Find the unseen, faint or narrow places that the surest way between a deposit's two ends must cross."""
     solidity = ndimage.gaussian_filter(np.where(is_unseen, np.nan_to_num(answer), 1) * own, 1.5, mode="constant")
     is_weak = own & is_unseen & (solidity < _SOLID)
     parts = ndimage.label(own & ~is_weak, _TOUCHING)[0]

@@ -1,4 +1,4 @@
-"""Where the second look looks. Every rule goes by the tissue nearby, so no node's result depends on another node."""
+"""Plans where the second look looks. Every rule is local, so no node's result depends on another node."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -121,7 +121,7 @@ class _Candidates:
         self._allowance = _Allowance(card, _JUDGING_LOOKS)
 
     def to_judge(self, apart: int) -> list[Cell]:
-        """The highest open cells that lie `apart` cells from any higher one."""
+        """Choose the highest open cells that lie `apart` cells from any higher one."""
         cells = []
         for row, col in self._peaks(np.argwhere(self._is_open), max(apart, self._reach)).tolist():
             if self._allowance.take((row, col)):
@@ -140,7 +140,7 @@ class _Candidates:
         np.copyto(self._is_open[box.slices], self._is_wanted[box.slices] & ~is_settled, where=is_own)
 
     def _faint_peaks(self, faintest: float, cell_um: float) -> np.ndarray:
-        """In each square, the highest peaks that would not be listed. The higher they are, the more of them."""
+        """Choose the highest peaks of each square that would not be listed. The higher they are, the more of them."""
         peaks = self._peaks(np.argwhere(self._first_pass > faintest), round(_FAINT_PEAKS_APART_UM / cell_um / 2))
         peaks, taken, is_taken = peaks[~self._is_wanted[*peaks.T]], Counter[tuple[int, ...]](), []
         for square, score in zip(map(tuple, peaks // self._square_cells), self._first_pass[*peaks.T], strict=True):
@@ -153,7 +153,7 @@ class _Candidates:
         self._is_wanted[cells] = self._is_open[cells] = False
 
     def _peaks(self, cells: np.ndarray, apart: int) -> np.ndarray:
-        """Those of `cells` that have no higher one of them within `apart` cells, highest first."""
+        """Keep those of `cells` that have no higher one within `apart` cells, highest first."""
         if not len(cells):
             return cells
         ranked = cells[np.argsort(-self._first_pass[*cells.T], kind="stable")]
@@ -165,7 +165,10 @@ class _Candidates:
 
 
 class _Suspects:
-    """Where either network sees something, on a coarse grid. Parts that a bridge could join form one neighbourhood."""
+    """A coarse grid of the places where either network sees something.
+
+    Places that a bridge could join form one neighbourhood.
+    """
 
     def __init__(self, first_pass: np.ndarray, card: Card) -> None:
         self._whole, self._level = Box(0, 0, *first_pass.shape[::-1]), card.outline_level or card.threshold
@@ -174,7 +177,7 @@ class _Suspects:
         self._margin = -(-longest_bridge_cells(card) // (2 * _TILE_CELLS))
 
     def around(self, cells: list[Cell], answers: Looks) -> Iterator[tuple[Box, np.ndarray]]:
-        """The box of each neighbourhood that these looks fell in, and which of its cells belong to it."""
+        """Yield the box of each neighbourhood that these looks fell in, and which of its cells belong to it."""
         tiles = np.array(cells) // _TILE_CELLS
         is_suspect = [cell in answers and answers[cell][TUMOUR].max() > self._level for cell in cells]
         self._marked[*tiles[is_suspect].T] = True

@@ -12,7 +12,7 @@ _STRIPE_CELLS = 48
 
 
 def spread_out(cells: Iterable[Cell], reach: int) -> list[Cell]:
-    """The cells, without those that a look at an earlier one will see."""
+    """Drop the cells that a look at an earlier one will see."""
     kept, covered, steps = [], set[Cell](), range(-reach, reach + 1)
     for row, col in cells:
         if (row, col) not in covered:
@@ -22,7 +22,7 @@ def spread_out(cells: Iterable[Cell], reach: int) -> list[Cell]:
 
 
 def covering(wanted: np.ndarray, is_scored: np.ndarray, taken: Iterable[Cell], reach: int) -> list[Cell]:
-    """Scored cells for looks that see all the wanted ones that the taken looks have not. Most lie edge to edge."""
+    """Choose cells for looks that see all the wanted cells which earlier looks have not. Most lie edge to edge."""
     side = 2 * reach + 1
     unseen = wanted & is_scored & ~_seen_from(taken, wanted.shape, side)
     on_lattice = np.zeros_like(unseen)
