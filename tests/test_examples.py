@@ -47,6 +47,9 @@ NAMES = [
     # models
     "models.find_model",
     # readings
+    "readings.begin_reading",
+    "readings.end_reading",
+    "readings.using_copy",
     # review
     "review.reading_as",
     # scan

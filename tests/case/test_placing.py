@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from napari_histo_anomaly.case import Case, CaseRecord, Placement, Procedure, place_slides, placement_of
-from napari_histo_anomaly.case.filing import case_keys
+from napari_histo_anomaly.case import Case, CaseRecord, Placement, Procedure, place_slides
+from napari_histo_anomaly.case.filing import case_keys, read_cases
 from napari_histo_anomaly.errors import DataError, StorageError
 from napari_histo_anomaly.review import open_review, verdicts_path
 from napari_histo_anomaly.slide import open_slide
@@ -17,6 +17,11 @@ from tests.slides import write_tiff
 
 def row(name, case="S1", block="A1", **fields):
     return Placement(case=case, part=block[:1], block=block, path=Path(f"{name}.svs"), fingerprint=name, **fields)
+
+
+def placement_of(fingerprint):
+    rows = (each for case in read_cases(case_keys()) if case.accession for each in case.placements())
+    return next((each for each in rows if each.fingerprint == fingerprint), None)
 
 
 def tray(accession="S1"):

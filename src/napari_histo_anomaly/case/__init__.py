@@ -2,7 +2,7 @@
 
 from napari_histo_anomaly.case.case import Case
 from napari_histo_anomaly.case.choices import Choice
-from napari_histo_anomaly.case.filing import Placed, place_slides, placement_of
+from napari_histo_anomaly.case.filing import Placed, place_slides
 from napari_histo_anomaly.case.gross import Gross, read_gross
 from napari_histo_anomaly.case.layout import ROLES, SIDES, Block, CaseRecord, CaseSlide, Part, Placement, Role, Side
 from napari_histo_anomaly.case.levels import Link, SectionMatcher

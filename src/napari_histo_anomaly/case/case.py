@@ -9,7 +9,7 @@ from typing import Any
 from napari_histo_anomaly.address import Address, is_on_disk
 from napari_histo_anomaly.case.choices import Choice
 from napari_histo_anomaly.case.filing import place_slides
-from napari_histo_anomaly.case.filing.draft import Draft, checking
+from napari_histo_anomaly.case.filing.draft import CaseDraft, checking
 from napari_histo_anomaly.case.filing.store import CaseStore, open_cases
 from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Part, Placement, checked_accession
 from napari_histo_anomaly.case.levels import SectionMatcher
@@ -186,7 +186,7 @@ class Case:
         """Correct its accession. All its slides stay in it."""
         accession = checked_accession(accession)
 
-        def change(draft: Draft, store: CaseStore) -> None:
+        def change(draft: CaseDraft, store: CaseStore) -> None:
             if store.key_of_accession(accession) not in ("", draft.key):
                 raise DataError(
                     f'A case named "{accession}" exists already. Choose another name, or move the slides into it.'
@@ -215,7 +215,7 @@ class Case:
     def change_slide(self, fingerprint: str, **changes: Any) -> Undo:
         """Change a slide's `level`, `stain`, `role` or `path`, or move it to another `block`, `part` or `case`."""
         record = self.record
-        part, block, slide = Draft(record).place_of(fingerprint)
+        part, block, slide = CaseDraft(record).place_of(fingerprint)
         row = Placement(
             case=record.accession,
             part=part.name,
@@ -248,7 +248,7 @@ class Case:
         if choice.action == "look again":
             return self._look_again(fingerprint)
 
-        def change(draft: Draft, _: CaseStore) -> None:
+        def change(draft: CaseDraft, _: CaseStore) -> None:
             part, block, _slide = draft.place_of(fingerprint)
             if count := choice.count:
                 others = [each for each in block.counts if each.of != count.of]
@@ -277,7 +277,7 @@ class Case:
         return together(note_settlement(summary.key, difference, is_taken), undo)
 
     def _look_again(self, fingerprint: str) -> Undo:
-        slide = Draft(self.record).place_of(fingerprint).slide
+        slide = CaseDraft(self.record).place_of(fingerprint).slide
         undo = self.change_slide(fingerprint)
         if self.record.place_of(fingerprint) and (slide.is_awaited or not slide.path.exists()):
             raise DataError(f"{slide.path} still cannot be opened. Put it there, or add it from where it is now.")
@@ -330,13 +330,13 @@ class Case:
             has_aligned |= self.levels.align_all(list(filter(None, with_nodes)))
         return has_aligned
 
-    def _change(self, whose: str, change: Callable[[Draft, CaseStore], object]) -> Undo:
+    def _change(self, whose: str, change: Callable[[CaseDraft, CaseStore], object]) -> Undo:
         for review in self._open_in(self.record):
             review.save()  # a stored case must be able to stage its open slides from the store
         with open_cases() as store:
             if not (record := self._read(store)).parts:
                 raise DataError(f'There is no case "{record.accession}". It may have been renamed or removed.')
-            draft = Draft(record)
+            draft = CaseDraft(record)
             with checking(whose):
                 change(draft, store)
             return self._shown(store.commit({draft.key: draft.finished()}))

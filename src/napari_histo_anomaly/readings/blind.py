@@ -64,6 +64,34 @@ def begin_reading(case: Case, hides_models: bool = False) -> Reading:
     """Begin the present reader's blind reading of a case, or find the one that they have begun.
 
     Read it inside `using_copy(reading.store)`, like any other case, and then call `end_reading`.
+
+    Parameters
+    ----------
+    case : Case
+        A stored case with an accession.
+    hides_models : bool
+        Whether the reader sees no heatmaps and no findings.
+
+    Returns
+    -------
+    Reading
+        The reading under way. Its `store` has the case's slides and nodes, and none of its verdicts.
+
+    Raises
+    ------
+    DataError
+        If the slide is in no case.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.case import Case, Placement, place_slides
+    >>> from napari_histo_anomaly.readings import begin_reading
+    >>> from napari_histo_anomaly.review import reading_as
+    >>> _ = place_slides([Placement(path=slide_path, case="S27-101")])
+    >>> with reading_as("Dr Li"):
+    ...     reading = begin_reading(Case.named("S27-101"), hides_models=True)
+    >>> reading.reader, reading.opinion
+    ('Dr Li', None)
     """
     require_reader()
     key, reader = _key_of(case), current_reader()
@@ -82,16 +110,42 @@ def begin_reading(case: Case, hides_models: bool = False) -> Reading:
 def end_reading(
     case: Case, reading: Reading, answer: str = "", may_stop_early: bool = False, reviews: Iterable[SlideReview] = ()
 ) -> Reading:
-    """Give the case a second reader's opinion, which nothing changes afterwards.
+    """End a second reading, and give the case its reader's opinion, which nothing changes afterwards.
 
     Parameters
     ----------
-    answer
-        What they reply to the question.
-    may_stop_early
+    case : Case
+        The case that was read.
+    reading : Reading
+        What `begin_reading` gave.
+    answer : str
+        The reader's reply to the question, or any remark.
+    may_stop_early : bool
         Whether to end it with open work. Only the places that have a verdict are then compared.
-    reviews
-        Those of the reading's reviews that are open.
+    reviews : iterable of SlideReview
+        Those of the reading's reviews that are open. They are saved first.
+
+    Returns
+    -------
+    Reading
+        The ended reading, with its `opinion`.
+
+    Raises
+    ------
+    DataError
+        If work is open, unless `may_stop_early`.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.case import Case, Placement, place_slides
+    >>> from napari_histo_anomaly.readings import begin_reading, end_reading
+    >>> from napari_histo_anomaly.review import reading_as
+    >>> _ = place_slides([Placement(path=slide_path, case="S27-101")])
+    >>> case = Case.named("S27-101")
+    >>> with reading_as("Dr Li"):
+    ...     ended = end_reading(case, begin_reading(case), answer="Histiocytes", may_stop_early=True)
+    >>> ended.answer, ended.opinion.is_complete
+    ('Histiocytes', False)
     """
     key, reviews = case.key, list(reviews)
     with using_copy(reading.store):
@@ -126,6 +180,7 @@ def _checked(message: str) -> str:
 
 
 def _store(case_key: str, before: Reading | None, after: Reading) -> Reading:
+    """Store a reading's next state, unless another window has changed it since `before`."""
     with changing_entries() as entries:
         entry = entry_of(case_key, after)
         stored = entries.get(entry.subject, Reading, entry.key)
@@ -178,7 +233,7 @@ def _blind_case(record: CaseRecord) -> CaseRecord:
 
 
 def _share_paths(case_key: str, source: BlindCopy | None, target: BlindCopy | None) -> None:
-    """A moved file that was found in one store need not be looked for again in the other."""
+    """Tell one store where the other has found a case's moved files, so that nobody looks for them twice."""
     with using_copy(source):
         paths = {each.fingerprint: each.path for each in Case.with_key(case_key).placements if each.path.exists()}
     with using_copy(target):

@@ -40,6 +40,7 @@ DECIDED: Kinds = (
 
 
 def subject_of(fingerprint: str, kind: type[Record]) -> str:
+    """Give the subject under which a slide's records of this kind are stored."""
     return LEVELS_SUBJECT + fingerprint if kind in (StoredAlignment, Decision) else fingerprint
 
 

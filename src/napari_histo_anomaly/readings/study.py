@@ -27,8 +27,8 @@ _HEADER = (
 _PREFIX_AND_SUFFIX = re.compile(r"\by(?=pN)|\(sn\)")
 
 
-class Result(NamedTuple):
-    """One reading of one case."""
+class ReadingResult(NamedTuple):
+    """One reader's result for one case: a row of the study's table."""
 
     case: str
     manner: str
@@ -41,12 +41,13 @@ class Result(NamedTuple):
 
     @property
     def category(self) -> str:
-        """What is compared: the category without "y" and "(sn)". It is empty for a reading that came to none."""
+        """The category as it is compared, without "y" and "(sn)". It is empty for a reading that came to none."""
         category = _bare(self.opinion.category)
         return category if self.opinion.is_complete and not re.search("at least|not staged|so far", category) else ""
 
     @property
     def is_as_signed(self) -> bool | None:
+        """Whether its category is the signed one, or None if either is missing."""
         return self.category == _bare(self.signed) if self.category and self.signed else None
 
 
@@ -54,7 +55,7 @@ class Arm(NamedTuple):
     """The independent readings with the models, or those without."""
 
     hides_models: bool
-    results: Sequence[Result]
+    results: Sequence[ReadingResult]
 
     @property
     def agreement(self) -> float | None:
@@ -76,6 +77,7 @@ class Arm(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The arm in one sentence: its readings, their times and their agreement."""
         parts = [count(len(self.results), "reading")]
         if times := [each.opinion.seconds for each in self.results if each.opinion.seconds]:
             parts.append(f"a median of {median(times) / 60:.1f} minutes")
@@ -87,7 +89,7 @@ class Arm(NamedTuple):
         return f"{'Without' if self.hides_models else 'With'} the models: {', '.join(parts)}."
 
     def _shared_cases(self) -> list[list[str]]:
-        """The categories of each case that several readers have read. A reader's first reading of it counts."""
+        """List the categories of each case that several readers have read. A reader's first reading of it counts."""
         by_case: dict[str, dict[str, str]] = defaultdict(dict)
         for each in self.results:
             by_case[each.case].setdefault(each.opinion.reader.casefold(), each.category)
@@ -98,7 +100,7 @@ class Arm(NamedTuple):
 class Study:
     """All ended readings on this computer. Get them with `read`."""
 
-    results: tuple[Result, ...]
+    results: tuple[ReadingResult, ...]
 
     @classmethod
     def read(cls) -> Study:
@@ -108,7 +110,7 @@ class Study:
 
     @cached_property
     def arms(self) -> dict[bool, Arm]:
-        """By whether the models were hidden."""
+        """The readings that count, in two arms: by whether the models were hidden."""
         counted = [each for each in self.results if each.category and each.manner != "not blind"]
         return {hides: Arm(hides, [each for each in counted if each.hides_models == hides]) for hides in (False, True)}
 
@@ -125,13 +127,14 @@ class Study:
         write_csv(path, _HEADER, ((*_cells(each), *of_arm[each.hides_models]) for each in self.results))
 
 
-def _results_of(case: Case) -> Iterator[Result]:
+def _results_of(case: Case) -> Iterator[ReadingResult]:
+    """Give a case's own result, if it is complete, and that of each second reading that has ended."""
     record, readings, signed = case.record, case.readings, case.signing.latest
     names = {each.fingerprint: each.name for each in record.slides}
 
-    def result(manner: str, hides_models: bool, opinion: Opinion) -> Result:
+    def result(manner: str, hides_models: bool, opinion: Opinion) -> ReadingResult:
         times = "; ".join(f"{names.get(key, key)}: {each.seconds:.0f}" for key, each in opinion.slides.items())
-        return Result(record.title, manner, hides_models, opinion, times, signed.category if signed else "")
+        return ReadingResult(record.title, manner, hides_models, opinion, times, signed.category if signed else "")
 
     if (own := readings.own or with_times(case.summary(align=False).opinion())).is_complete:
         yield result("own", False, own)
@@ -140,7 +143,7 @@ def _results_of(case: Case) -> Iterator[Result]:
             yield result("blind" if each.is_blind else "not blind", each.hides_models, each.opinion)
 
 
-def _cells(result: Result) -> tuple[object, ...]:
+def _cells(result: ReadingResult) -> tuple[object, ...]:
     opinion = result.opinion
     counts = (opinion.positive_nodes, opinion.nodes, _rounded(opinion.largest_mm)) if opinion.is_complete else [""] * 3
     return (

@@ -33,7 +33,7 @@ class Procedure(BaseModel):
 
     @property
     def size_note(self) -> str:
-        """What to say beside a deposit's size."""
+        """What to say beside a deposit's size, if prior treatment changes how that is measured."""
         return self.rules.size_note_after_treatment if self.prior_treatment else ""
 
     @property
@@ -60,8 +60,10 @@ class Procedure(BaseModel):
 
 
 def _no(*answers: object) -> bool | None:
+    """Give False if any answer is no, and otherwise None, which is not stated."""
     return False if False in answers else None
 
 
 def _both(*comments: str) -> str:
+    """Join the comments that differ, within the limit of length."""
     return "\n".join(dict.fromkeys(filter(None, comments)))[:MAX_COMMENT_CHARACTERS]

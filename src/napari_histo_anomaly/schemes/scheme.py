@@ -22,20 +22,21 @@ class SizeName(NamedTuple):
     title: str
     short: str
     counted: str
-    """Follows "Nodes with" in the report."""
+    """The words that follow "Nodes with" in the report."""
     is_positive: bool = True
 
 
 class Nodule(NamedTuple):
-    """What a separate nodule of tumour is, which has no trace of a lymph node."""
+    """What a scheme makes of a separate nodule of tumour, which has no trace of a lymph node."""
 
     title: str
     is_node: bool = True
-    """Otherwise it is a tumour deposit, and answers that question."""
+    """Whether it counts as a node. Otherwise it is a tumour deposit, and answers that question."""
     counts_at_any_size: bool = False
 
     @property
     def counted(self) -> str:
+        """The report's words for how it is counted."""
         return "counted as a node" if self.is_node else "not counted as a node"
 
 
@@ -69,7 +70,7 @@ class Scheme:
     size_rules: str
     """The size classes in words, for the foot of the report."""
     categories: tuple[Category, ...]
-    """The first that fits is the case's. Without any, there is no stage and nothing is called negative."""
+    """The first category that fits is the case's. Without any, there is no stage and nothing is called negative."""
     nodule: Nodule
     questions: tuple[ReportItem, ...]
     detector_note: str
@@ -90,7 +91,7 @@ class Scheme:
     """Whether left and right are two tumours, each with a stage of its own."""
     size_note_after_treatment: str = ""
     unscreened: str = ""
-    """For the headline, if the detector has never learnt this tumour. Then it clears nothing."""
+    """The headline's warning, if the detector has never learnt this tumour. Then it clears nothing."""
     tumour: Literal["carcinoma", "melanoma"] | None = "carcinoma"
     """What an immunostain has to mark. None if it may be either."""
 
@@ -106,6 +107,7 @@ class Scheme:
         return sorted(smallest.values(), key=SIZE_CLASSES.index) if len(smallest) > 1 else []
 
     def size_class(self, size_mm: float) -> SizeClass:
+        """Class a size, with the scheme's own rule for one of exactly 0.2 mm."""
         is_on_boundary = round(size_mm, 3) == BOUNDARIES_MM[0]
         return "micro" if self.is_boundary_positive and is_on_boundary else sizes.size_class(size_mm)
 
@@ -113,10 +115,11 @@ class Scheme:
         return self.size_names[size_class].title
 
     def size_code(self, size_class: SizeClass) -> str:
-        """One word for a table that programs read, such as "micro"."""
+        """Give a class as one word for a table that programs read, such as "micro"."""
         return self.size_names[size_class].short.lower()
 
     def tells_apart(self, one: SizeClass, other: SizeClass) -> bool:
+        """Whether the scheme has different names for two size classes."""
         return self.size_names[one] != self.size_names[other]
 
     def is_positive(self, size_class: SizeClass | None) -> bool:

@@ -19,13 +19,13 @@ _PATTERNS: dict[Marks, str] = {
 
 
 def what_it_marks(name: str) -> Marks | None:
-    """What a stain of this name shows, however it is spelt, or None for a name that is not known."""
+    """Tell what a stain of this name shows, however it is spelt. It is None for a name that is not known."""
     letters = re.sub(r"(?<=\w[ _-])(?:immunostain|stain|ihc)$|^ihc(?=[ _-]\w)|[\W_]", "", name.casefold())
     return next((marks for marks, pattern in _PATTERNS.items() if re.fullmatch(pattern, letters)), None)
 
 
 def stain_of(name: str, tumour: str | None) -> Stain:
-    """How a slide with a stated stain is read. Only a known marker of the case's tumour is an "immunostain".
+    """Tell how to read a slide with a stated stain. Only a known marker of the case's tumour is an "immunostain".
 
     So is a bare "IHC", until the user has said what it marks. `tumour` is "carcinoma", "melanoma" or None for either.
     """

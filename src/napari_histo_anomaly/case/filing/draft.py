@@ -15,26 +15,26 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.schemes import Procedure
 
 
-class _Address(NamedTuple):
-    """A block's place, with the names as they are compared."""
+class _BlockKey(NamedTuple):
+    """The names of a block and of its part, as they are compared."""
 
     part: str
     block: str
 
     @classmethod
-    def of(cls, part: str, block: str = "") -> _Address:
+    def of(cls, part: str, block: str = "") -> _BlockKey:
         return cls(block_key(" ".join(part.split())), block_key(" ".join(block.split())))
 
 
-class Draft:
+class CaseDraft:
     """A case's parts, blocks and slides, each of which can be changed alone. `finished` puts them together again."""
 
     def __init__(self, record: CaseRecord) -> None:
         self.original = record
         self.key, self.accession, self.procedure = keyed(record).key, record.accession, record.procedure
         self._parts: dict[str, Part] = {}
-        self._blocks: dict[_Address, Block] = {}
-        self._slides: dict[str, tuple[_Address, CaseSlide]] = {}
+        self._blocks: dict[_BlockKey, Block] = {}
+        self._slides: dict[str, tuple[_BlockKey, CaseSlide]] = {}
         for place in record.places():
             self.put(place)
 
@@ -45,15 +45,15 @@ class Draft:
     def place_of(self, fingerprint: str) -> Place:
         if fingerprint not in self._slides:
             raise DataError(f"That slide is no longer in {self._title}. Look at the case again.")
-        address, slide = self._slides[fingerprint]
-        return Place(self._parts[address.part], self._blocks[address], slide)
+        where, slide = self._slides[fingerprint]
+        return Place(self._parts[where.part], self._blocks[where], slide)
 
     def put(self, place: Place) -> None:
         """Add a slide, or move it. Its part and block are added too, unless the case has them already."""
-        address = _Address.of(place.part.name, place.block.name)
-        self._parts.setdefault(address.part, place.part)
-        self._blocks.setdefault(address, place.block)
-        self._slides[place.slide.fingerprint] = address, place.slide
+        where = _BlockKey.of(place.part.name, place.block.name)
+        self._parts.setdefault(where.part, place.part)
+        self._blocks.setdefault(where, place.block)
+        self._slides[place.slide.fingerprint] = where, place.slide
 
     def take(self, fingerprint: str) -> Place:
         """Remove a slide, and return where it was."""
@@ -66,36 +66,38 @@ class Draft:
         self.put(Place(part, block, slide.with_changes(**changes)))
 
     def change_part(self, name: str, /, **changes: Any) -> None:
-        if (old := _Address.of(name).part) not in self._parts:
+        """Change a part's fields. A new name must not be that of another part."""
+        if (old := _BlockKey.of(name).part) not in self._parts:
             raise DataError(f'There is no part "{name}" in {self._title}.')
         part = self._parts[old].with_changes(**changes)
-        if (new := _Address.of(part.name).part) != old and new in self._parts:
+        if (new := _BlockKey.of(part.name).part) != old and new in self._parts:
             raise DataError(f'There is a part "{part.name}" already. Choose another name, or move the slides into it.')
         self._parts[new] = part
-        self._readdress({each: each._replace(part=new) for each in self._blocks if each.part == old != new})
+        self._rekey({each: each._replace(part=new) for each in self._blocks if each.part == old != new})
 
     def change_block(self, part: str, name: str, /, **changes: Any) -> None:
-        if (old := _Address.of(part, name)) not in self._blocks:
+        """Change a block's fields. A new name must not be that of another block in its part."""
+        if (old := _BlockKey.of(part, name)) not in self._blocks:
             raise DataError(f'There is no block "{name}" in {self._title}.')
         block = self._blocks[old].with_changes(**changes)
-        if (new := _Address.of(part, block.name)) != old and new in self._blocks:
+        if (new := _BlockKey.of(part, block.name)) != old and new in self._blocks:
             raise DataError(
                 f'There is a block "{block.name}" already. Choose another name, or move the slides into it.'
             )
         self._blocks[old] = block
-        self._readdress({old: new} if new != old else {})
+        self._rekey({old: new} if new != old else {})
 
     def change_procedure(self, **changes: Any) -> None:
         self.procedure = Procedure(**{**dict(self.procedure), **changes})
 
     def finished(self) -> CaseRecord | None:
-        """The case without its empty parts and blocks, or None if no slide is left."""
-        slides: dict[str, dict[_Address, list[CaseSlide]]] = {}
-        for address, slide in sorted(self._slides.values(), key=_in_the_tray):
-            slides.setdefault(address.part, {}).setdefault(address, []).append(slide)
+        """Put the case together without its empty parts and blocks. It is None if no slide is left."""
+        slides: dict[str, dict[_BlockKey, list[CaseSlide]]] = {}
+        for where, slide in sorted(self._slides.values(), key=_tray_order):
+            slides.setdefault(where.part, {}).setdefault(where, []).append(slide)
         parts = [
             self._parts[part].with_changes(
-                blocks=[self._blocks[address].with_changes(slides=its) for address, its in blocks.items()]
+                blocks=[self._blocks[where].with_changes(slides=its) for where, its in blocks.items()]
             )
             for part, blocks in slides.items()
         ]
@@ -106,9 +108,9 @@ class Draft:
     def _title(self) -> str:
         return f"the case {self.accession}" if self.accession else "this case"
 
-    def _readdress(self, moves: dict[_Address, _Address]) -> None:
-        self._blocks = {moves.get(address, address): block for address, block in self._blocks.items()}
-        self._slides = {key: (moves.get(address, address), slide) for key, (address, slide) in self._slides.items()}
+    def _rekey(self, moves: dict[_BlockKey, _BlockKey]) -> None:
+        self._blocks = {moves.get(where, where): block for where, block in self._blocks.items()}
+        self._slides = {key: (moves.get(where, where), slide) for key, (where, slide) in self._slides.items()}
 
 
 @contextmanager
@@ -121,6 +123,7 @@ def checking(what: str) -> Iterator[None]:
         raise DataError(f"{what} {problem['loc'][0]} was not changed. {problem['msg']}.") from error
 
 
-def _in_the_tray(entry: tuple[_Address, CaseSlide]) -> tuple[object, ...]:
-    address, slide = entry
-    return natural_order(address.part), natural_order(address.block), not slide.level, natural_order(slide.level)
+def _tray_order(entry: tuple[_BlockKey, CaseSlide]) -> tuple[object, ...]:
+    """Sort slides as they lie in a tray: by part, block and level, with those without a level last."""
+    where, slide = entry
+    return natural_order(where.part), natural_order(where.block), not slide.level, natural_order(slide.level)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from napari_histo_anomaly.address import Address, address_of
-from napari_histo_anomaly.case.filing.draft import Draft, checking
+from napari_histo_anomaly.case.filing.draft import CaseDraft, checking
 from napari_histo_anomaly.case.filing.store import CaseStore, open_cases
 from napari_histo_anomaly.case.gross import block_key
 from napari_histo_anomaly.case.layout import (
@@ -87,21 +87,22 @@ class _Placing:
 
     def __init__(self, store: CaseStore) -> None:
         self._store = store
-        self._drafts: dict[str, Draft] = {}
-        self._named: dict[str, Draft] = {}
+        self._drafts: dict[str, CaseDraft] = {}
+        self._named: dict[str, CaseDraft] = {}
 
-    def case_of(self, fingerprint: str) -> Draft | None:
-        """The case that a slide was in before these rows."""
+    def case_of(self, fingerprint: str) -> CaseDraft | None:
+        """Give the draft of the case that a slide was in before these rows."""
         return self._draft(self._store.key_of_slide(fingerprint))
 
     def recognised(self, row: Placement) -> Placement:
-        """A row whose file is gone is about the slide that its case has at that path, if there is one."""
+        """Give a row whose file is gone the fingerprint of the slide that its case has at that path, if any."""
         if not row.fingerprint.startswith(AWAITED):
             return row
         known = (each for each in self._case_named(row.case).original.slides if each.path == row.path)
         return replace(row, fingerprint=next((each.fingerprint for each in known), row.fingerprint))
 
     def finish(self, rows: Sequence[Placement], may_move: bool) -> Placed:
+        """Put the rows into the drafts, and store the cases that have changed."""
         targets = [self._case_named(row.case) for row in rows]
         sources = [self.case_of(row.fingerprint) for row in rows]
         for row, source, target in zip(rows, sources, targets, strict=True):
@@ -115,7 +116,7 @@ class _Placing:
         heirs = _heirs(sources, targets)
         _pass_on_statements(heirs)
         before = {each.fingerprint: each for draft in self._drafts.values() for each in draft.original.placements()}
-        _state(rows, targets, before)
+        _apply_statements(rows, targets, before)
         self._pass_on_signatures(heirs)
 
         finished = {key: draft.finished() for key, draft in self._drafts.items()}
@@ -136,8 +137,8 @@ class _Placing:
             undo=undo,
         )
 
-    def _pass_on_signatures(self, heirs: Mapping[Draft, set[Draft]]) -> None:
-        """A signed case that only gets another accession keeps its key, and so its versions."""
+    def _pass_on_signatures(self, heirs: Mapping[CaseDraft, set[CaseDraft]]) -> None:
+        """Let a signed case that only gets another accession keep its key, and so its versions."""
         for source, its_heirs in heirs.items():
             if _is_renamed(source, its_heirs) and self._store.signing(source.key).versions:
                 (heir,) = its_heirs
@@ -145,7 +146,8 @@ class _Placing:
                     self._drafts[source.key] = self._drafts.pop(heir.key)
                     heir.key = source.key
 
-    def _put(self, row: Placement, source: Draft | None, target: Draft) -> None:
+    def _put(self, row: Placement, source: CaseDraft | None, target: CaseDraft) -> None:
+        """Move one slide from its case, if it has one, into the row's part and block."""
         self._stop_awaiting(row, target)
         if source is not target and len(target.slides) >= MAX_SLIDES:
             raise DataError(f"The case {row.case} would have more than {MAX_SLIDES} slides. Check the rows' cases.")
@@ -158,7 +160,7 @@ class _Placing:
         slide = slide.with_changes(path=row.path, level=row.level, stain=row.stain, role=row.role)
         target.put(Place(part, Block(name=row.block), slide))
 
-    def _stop_awaiting(self, row: Placement, target: Draft) -> None:
+    def _stop_awaiting(self, row: Placement, target: CaseDraft) -> None:
         """Drop what stood in for a slide: at the same path in any case, or by the same name in the same block."""
         if row.fingerprint.startswith(AWAITED):
             return
@@ -168,21 +170,21 @@ class _Placing:
                 if slide.path == row.path or (draft is target and block_key(block.name) == block_key(row.block)):
                     draft.take(slide.fingerprint)
 
-    def _case_named(self, accession: str) -> Draft:
+    def _case_named(self, accession: str) -> CaseDraft:
         if (name := accession_key(accession)) not in self._named:
             stored = self._draft(self._store.key_of_accession(accession))
-            draft = self._named[name] = stored or Draft(CaseRecord(accession=accession))
+            draft = self._named[name] = stored or CaseDraft(CaseRecord(accession=accession))
             self._drafts[draft.key] = draft
         return self._named[name]
 
-    def _draft(self, key: str) -> Draft | None:
+    def _draft(self, key: str) -> CaseDraft | None:
         if key not in self._drafts and (record := self._store.get(key)):
-            self._drafts[key] = Draft(record)
+            self._drafts[key] = CaseDraft(record)
         return self._drafts.get(key)
 
 
 def _identified(row: Placement) -> Placement:
-    """The row with a tidy accession and a fingerprint."""
+    """Give a row a tidy accession and a fingerprint, for which its file may be opened."""
     try:
         row = replace(row, case=checked_accession(row.case))
     except DataError as error:
@@ -198,6 +200,7 @@ def _identified(row: Placement) -> Placement:
 
 
 def _stand_in(path: Address) -> str:
+    """Make the fingerprint that stands in for a slide whose file cannot be opened yet."""
     return AWAITED + hashlib.sha256(str(path).encode(errors="replace")).hexdigest()[:32]
 
 
@@ -217,21 +220,22 @@ def _once_each(rows: Iterable[Placement]) -> list[Placement]:
     return list(firsts.values())
 
 
-def _heirs(sources: Sequence[Draft | None], targets: Sequence[Draft]) -> dict[Draft, set[Draft]]:
-    """For each case that loses slides, the cases that get them."""
-    heirs: dict[Draft, set[Draft]] = defaultdict(set)
+def _heirs(sources: Sequence[CaseDraft | None], targets: Sequence[CaseDraft]) -> dict[CaseDraft, set[CaseDraft]]:
+    """Find, for each case that loses slides, the cases that get them."""
+    heirs: dict[CaseDraft, set[CaseDraft]] = defaultdict(set)
     for source, target in zip(sources, targets, strict=True):
         if source and source is not target:
             heirs[source].add(target)
     return heirs
 
 
-def _is_renamed(source: Draft, heirs: set[Draft]) -> bool:
+def _is_renamed(source: CaseDraft, heirs: set[CaseDraft]) -> bool:
+    """Whether all slides of a case go to one new case."""
     return len(heirs) == 1 and not source.slides and not any(each.original.key for each in heirs)
 
 
-def _pass_on_statements(heirs: Mapping[Draft, set[Draft]]) -> None:
-    """What was stated of a loose slide follows it into its case.
+def _pass_on_statements(heirs: Mapping[CaseDraft, set[CaseDraft]]) -> None:
+    """Let what was stated of a loose slide follow it into its case.
 
     What was stated of a case follows only if all of it goes to a new one: a patient's history must not pass to another.
     """
@@ -241,7 +245,7 @@ def _pass_on_statements(heirs: Mapping[Draft, set[Draft]]) -> None:
             heir.procedure = source.procedure if is_unstated else heir.procedure.joined(source.procedure)
 
 
-def _state(rows: Sequence[Placement], targets: Sequence[Draft], before: Mapping[str, Placement]) -> None:
+def _apply_statements(rows: Sequence[Placement], targets: Sequence[CaseDraft], before: Mapping[str, Placement]) -> None:
     """Apply what the rows say of their parts, blocks and cases.
 
     One row may change what the others only repeat. What a row only carries along from another block or part is
@@ -253,7 +257,7 @@ def _state(rows: Sequence[Placement], targets: Sequence[Draft], before: Mapping[
         for part, block, _ in draft.original.places()
         for scope in ((None, None), (part.name, None), (part.name, block.name))
     }
-    news: dict[tuple[Draft, str, str, str], tuple[Placement, object]] = {}
+    news: dict[tuple[CaseDraft, str, str, str], tuple[Placement, object]] = {}
     for row, draft in zip(rows, targets, strict=True):
         (part, block, _), then = draft.place_of(row.fingerprint), before.get(row.fingerprint)
         for field, value, present, scope in (

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
-from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Placement, accession_key
+from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, accession_key
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.migrations.cases_without_blocks import OldCases, old_cases, old_entry_spans
 from napari_histo_anomaly.review.store.database import parse
@@ -41,17 +41,18 @@ class CaseStore:
         self._entries = entries
 
     def get(self, key: str) -> CaseRecord | None:
+        """Read the case with this key, or None if there is none."""
         if key in self._old.keys:
             return CaseRecord.model_validate(self._old.fields_of(key, self._entries.query))
         return self._entries.get(CASE_SUBJECT + key, CaseRecord) if key else None
 
     def key_of_accession(self, accession: str) -> str:
-        """The key of the case with this accession in any letter case. It is empty if there is none."""
+        """Find the key of the case with this accession in any letter case. It is empty if there is none."""
         pointer = self._entries.get(_ACCESSION + accession_key(accession), _Accession)
         return pointer.case if pointer else self._old.key_by_accession.get(accession_key(accession), "")
 
     def key_of_slide(self, fingerprint: str) -> str:
-        """The key of the case that a slide is in. It is empty if there is none."""
+        """Find the key of the case that a slide is in. It is empty if there is none."""
         filing = self._entries.get(fingerprint, Filing)
         return filing.case if filing else self._old.key_by_slide.get(fingerprint, "")
 
@@ -65,6 +66,7 @@ class CaseStore:
         return [*sorted(self._old.keys), *keys]
 
     def signing(self, key: str) -> Signing:
+        """Read a case's signed versions, and any amendment that is under way."""
         return self._entries.get(CASE_SUBJECT + key, Signing) or Signing()
 
     def commit(self, cases: Mapping[str, CaseRecord | None]) -> Undo:
@@ -72,6 +74,7 @@ class CaseStore:
         return self._entries.commit(self.changes_for(cases), _protect_signed)
 
     def changes_for(self, cases: Mapping[str, CaseRecord | None]) -> dict[Entry, Record | None]:
+        """List the entries to write and to delete, so that these cases and all that points to them are stored."""
         changes: dict[Entry, Record | None] = {}
         for key in cases:
             if key in self._old.keys:
@@ -89,6 +92,7 @@ class CaseStore:
 
 @contextmanager
 def open_cases() -> Iterator[CaseStore]:
+    """Open the verdict store to read and change cases."""
     with open_entries() as entries:
         yield CaseStore(entries)
 
@@ -99,11 +103,6 @@ def case_keys() -> list[str]:
         return store.keys()
 
 
-def read_case(key: str) -> CaseRecord | None:
-    with open_cases() as store:
-        return store.get(key)
-
-
 def read_cases(keys: Iterable[str]) -> list[CaseRecord]:
     """Read the cases with these keys, and pass over any that has been removed."""
     with open_cases() as store:
@@ -111,7 +110,7 @@ def read_cases(keys: Iterable[str]) -> list[CaseRecord]:
 
 
 def entry_spans() -> dict[str, tuple[int, int]]:
-    """The ids of the first and the last entry on each case, by its key, and on each slide, by its fingerprint."""
+    """Find the ids of the first and last entry on each case, by its key, and on each slide, by its fingerprint."""
     with open_entries() as entries:
         rows = old_entry_spans(entries.query)
         rows += entries.query("SELECT subject, MIN(id), MAX(id) FROM entries GROUP BY subject")
@@ -123,21 +122,13 @@ def entry_spans() -> dict[str, tuple[int, int]]:
     return spans
 
 
-def placement_of(fingerprint: str) -> Placement | None:
-    """Where a slide belongs, or None if it is in no case."""
-    with open_cases() as store:
-        record = store.get(store.key_of_slide(fingerprint))
-    placements = record.placements() if record and record.accession else ()
-    return next((each for each in placements if each.fingerprint == fingerprint), None)
-
-
 def keyed(record: CaseRecord) -> CaseRecord:
-    """The case with a key, which it lacks until it is first stored."""
+    """Give a case a new key, unless it has one from being stored before."""
     return record if record.key else record.with_changes(key=str(uuid.uuid4()))
 
 
 def as_signed(record: CaseRecord | None, signed: SignedVersion) -> object:
-    """All of a case that a signed version rests on, to compare. That leaves out later slides, and where files are."""
+    """Extract all of a case that a signed version rests on, to compare. Later slides and files' paths are left out."""
     fingerprints = {slide.fingerprint for slide in signed.slides}
     places = {
         slide.fingerprint: (
@@ -152,6 +143,7 @@ def as_signed(record: CaseRecord | None, signed: SignedVersion) -> object:
 
 
 def _protect_signed(entries: Entries, changes: EntryBodies) -> None:
+    """Refuse changes to what a standing signature rests on, and the removal of a case that was ever signed."""
     store = CaseStore(entries)
     for (subject, kind, _), body in changes.items():
         key = subject.removeprefix(CASE_SUBJECT)
@@ -164,6 +156,7 @@ def _protect_signed(entries: Entries, changes: EntryBodies) -> None:
 
 
 def _entries_of(record: CaseRecord) -> dict[Entry, Record]:
+    """Give a case's own entry, and those that point to it from its accession and its slides."""
     entries: dict[Entry, Record] = {Entry(CASE_SUBJECT + record.key, CaseRecord.kind): record}
     if record.accession:
         entries[Entry(_ACCESSION + accession_key(record.accession), _Accession.kind)] = _Accession(case=record.key)

@@ -36,7 +36,7 @@ _FINGERPRINT = re.compile(f"({AWAITED})?[0-9a-f]{{32}}")
 
 
 class _Refusal(Exception):
-    """Its text is the reason."""
+    """A file is refused. The error's text is the reason, as part of a sentence."""
 
 
 @contextmanager
@@ -67,6 +67,7 @@ def read_contents(archive: zipfile.ZipFile) -> Contents:
 
 
 def _check_slides(contents: Contents) -> None:
+    """Refuse a case that lacks a name or slides, or whose records are those of other slides."""
     fingerprints = [each.fingerprint for each in contents.case.slides]
     if not (contents.case.accession and 0 < len(fingerprints) <= MAX_SLIDES):
         raise _Refusal(f"a case has a name, and from 1 to {MAX_SLIDES} slides")
@@ -79,6 +80,7 @@ def _check_slides(contents: Contents) -> None:
 
 
 def _check_members(archive: zipfile.ZipFile, contents: Contents) -> None:
+    """Refuse files that belong to no slide, or that would unpack elsewhere or to a greater size."""
     members = [each for each in archive.infolist() if each.filename != CONTENTS]
     if len(members) > MAX_FILES:
         raise _Refusal(f"it holds more than {MAX_FILES:,} files")
@@ -93,6 +95,7 @@ def _check_members(archive: zipfile.ZipFile, contents: Contents) -> None:
 
 
 def _check_values(contents: Contents) -> None:
+    """Refuse maps, sizes and outlines that no real slide has."""
     cells = [
         sum(each.rows * each.cols for each in _values(records) if isinstance(each, Grid))
         for records in contents.records.values()
@@ -104,7 +107,7 @@ def _check_values(contents: Contents) -> None:
 
 
 def _values(value: object) -> Iterator[object]:
-    """A value, and all that it holds."""
+    """Yield a value, and all that it holds at any depth."""
     yield value
     if isinstance(value, BaseModel):
         value = dict(value)
@@ -131,11 +134,13 @@ def _is_plausible(value: object) -> bool:
 
 
 def _unpacks_within(packed: bytes, most_bytes: int) -> bool:
+    """Whether zlib data is whole, and unpacks to no more than about so many bytes."""
     (unpacker := zlib.decompressobj()).decompress(packed, max(most_bytes, 0) + 1)
     return unpacker.eof
 
 
 def _stage_on_trial(contents: Contents) -> None:
+    """Stage the case in a scratch store, so that whatever would fail later fails before anything is stored."""
     trial, record = BlindCopy(f"trial-{uuid.uuid4().hex}"), keyed(contents.case.with_changes(key=""))
     try:
         with using_copy(trial):

@@ -53,6 +53,7 @@ class Contents(Record):
 
     @property
     def request(self) -> Reading | None:
+        """The second reading that the sender asks for, if any."""
         return next((each for each in self.readings if not each.opinion), None)
 
     @cached_property
@@ -80,6 +81,7 @@ def safe_name(name: str) -> str:
 
 
 def _without_folders(fields: dict[str, Any]) -> dict[str, Any]:
+    """Cut a path in a JSON object down to its file's name, and empty the fields that may name folders."""
     if "path" in fields:
         fields["path"] = safe_name(PureWindowsPath(fields["path"]).name)
     return fields | {name: empty for name, empty in _OF_ONE_COMPUTER.items() if name in fields}

@@ -51,6 +51,7 @@ def _contents(case: Case, question: str) -> Contents:
 
 
 def _bodies(entries: Entries, fingerprint: str) -> dict[str, dict]:
+    """Read a slide's current records as JSON, by their kind and then their key."""
     by_kind: dict[str, dict] = defaultdict(dict)
     for entry, record in records_on(entries, fingerprint, KINDS.values()).items():
         by_kind[entry.kind][entry.key] = record.model_dump(mode="json")
@@ -58,7 +59,7 @@ def _bodies(entries: Entries, fingerprint: str) -> dict[str, dict]:
 
 
 def _slide_files(case: Case) -> Iterator[tuple[str, Path]]:
-    """Each file's name in the archive, and where it is."""
+    """Yield each file of the case's slides: its name in the archive, and its path."""
     for row in case.placements:
         if not isinstance(row.path, Path) or not row.path.exists():
             raise DataError(f"{row.path.name} is not on this computer. Find its file, or send the case without slides.")

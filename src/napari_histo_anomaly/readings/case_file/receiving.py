@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.case import Case, CaseRecord, place_slides
-from napari_histo_anomaly.case.filing.draft import Draft
+from napari_histo_anomaly.case.filing.draft import CaseDraft
 from napari_histo_anomaly.case.filing.store import CaseStore, open_cases
 from napari_histo_anomaly.case.layout import MAX_NAME_CHARACTERS
 from napari_histo_anomaly.case.opinions.records import Opinion, Reading, Readings
@@ -48,7 +48,7 @@ class Receiving:
 
     @property
     def text(self) -> str:
-        """What the file holds. It gives away no verdict."""
+        """What the file holds, in a few sentences that give away no verdict."""
         case, request = self._contents.case, self._contents.request
         ended = [each.reader for each in self._contents.readings if each.opinion]
         sentences = [
@@ -78,7 +78,10 @@ class Receiving:
         return Received(record.key, f"{record.title} {outcome}.")
 
     def _cases_here(self, store: CaseStore) -> tuple[CaseRecord | None, list[CaseRecord]]:
-        """The slides tell which case it is, since another laboratory's accession may be one of this one's too."""
+        """Find the case that the file's slides are in here, if any, and the records of those that are in none.
+
+        The slides tell which case it is, since another laboratory's accession may be one of this one's too.
+        """
         keys = dict.fromkeys(filter(None, map(store.key_of_slide, self._contents.slides)))
         records = list(filter(None, map(store.get, keys)))
         named = [each for each in records if each.accession or store.signing(each.key).versions]
@@ -88,7 +91,7 @@ class Receiving:
         return next(iter(named), None), [each for each in records if each not in named]
 
     def _find_slides(self, fingerprints: set[str], known: CaseRecord | None) -> dict[str, Address]:
-        """Each slide is where this computer has it, or else unpacked, or else expected beside the file."""
+        """Give each slide's path: where this computer has it, or else unpacked, or else expected beside the file."""
         here = {each.fingerprint: each.path for each in Case.with_key(known.key).placements} if known else {}
         paths = {}
         for slide in (each for each in self._contents.case.slides if each.fingerprint in fingerprints):
@@ -99,6 +102,7 @@ class Receiving:
         return paths
 
     def _unpack(self, fingerprint: str) -> Path:
+        """Unpack one slide's files into the data folder, and return their folder."""
         folder = data_folder() / "slides" / fingerprint
         with refusing(self._path), zipfile.ZipFile(self._path) as archive, replacing_folder(folder) as new:
             for name in archive.namelist():
@@ -111,7 +115,10 @@ class Receiving:
         return folder
 
     def _add_records(self, entries: Entries, fingerprint: str, path: Address) -> None:
-        """A slide that somebody has worked on here keeps its own. The sender's verdicts then come as a reading."""
+        """Store a slide's records, unless somebody has worked on it here.
+
+        The sender's verdicts then come as a reading.
+        """
         if records_on(entries, fingerprint, (*DECIDED, Sections)):
             return
         for entry, record in self._contents.records[fingerprint].items():
@@ -121,7 +128,8 @@ class Receiving:
                 entries.append({entry: record})
 
     def _add_case(self, entries: Entries, paths: Mapping[str, Address], loose: list[CaseRecord]) -> CaseRecord:
-        store, draft = CaseStore(entries), Draft(self._contents.case.with_changes(key=""))
+        """Store the case as a new one, under a free accession. It takes in the slides that were loose here."""
+        store, draft = CaseStore(entries), CaseDraft(self._contents.case.with_changes(key=""))
         for fingerprint, path in paths.items():
             draft.change_slide(fingerprint, path=path)
         for each in loose:
@@ -142,7 +150,7 @@ class Receiving:
         place_slides(replace(rows[key], case=known.accession, path=path) for key, path in paths.items())
 
     def _add_readings(self, key: str, is_new_case: bool) -> bool:
-        """Returns whether any was new."""
+        """Store the readings and questions that are new here, and return whether there were any."""
         contents, own = self._contents, self._senders_own()
         with changing_entries() as entries:
             stored = {each.key: each for each in Readings.read(entries, key).all}
@@ -151,7 +159,7 @@ class Receiving:
         return bool(new)
 
     def _senders_own(self) -> list[Reading]:
-        """The sender's own reading of the case, if it has verdicts that this computer has never seen."""
+        """Make a reading of the sender's own opinion, if that has verdicts that this computer has never seen."""
         own = self._contents.own
         seen = {_identity(each) for slide in own.slides for each in RecordStore(slide).history(Verdict)}
         if not (unseen := sorted({_identity(each) for each in _verdicts(own)} - seen)):
@@ -161,13 +169,17 @@ class Receiving:
 
 
 def _accessions(accession: str) -> Iterator[str]:
+    """Yield an accession, and then the names to try if it is taken."""
     yield accession
     for number in itertools.count(1):
         yield f"{accession[: MAX_NAME_CHARACTERS - 20]} (received{f' {number}' * (number > 1)})"
 
 
 def _unless_known(sent: Reading, stored: Mapping[str, Reading]) -> Reading | None:
-    """Two colleagues may answer the same question, so an ended reading is known by its opinion and not by its key."""
+    """Give a sent reading as it is to be stored, or None if it is stored already.
+
+    Two colleagues may answer the same question, so an ended reading is known by its opinion and not by its key.
+    """
     if not sent.opinion:
         return None if sent.key in stored else sent.with_changes(reader="", is_asked_from_afar=True)
     if any(each.opinion == sent.opinion or (each.key == sent.key and not sent.is_blind) for each in stored.values()):

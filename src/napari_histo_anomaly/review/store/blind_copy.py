@@ -29,7 +29,7 @@ _of_program: BlindCopy | None = None
 
 
 def current_copy() -> BlindCopy | None:
-    """The copy that this thread uses, or None for the data folder's own store."""
+    """Give the copy that this thread uses, or None for the data folder's own store."""
     return _of_thread.get(_of_program)
 
 
@@ -40,7 +40,24 @@ def models_are_hidden() -> bool:
 
 @contextmanager
 def using_copy(copy: BlindCopy | None) -> Iterator[None]:
-    """Let this thread use a copy meanwhile, or with None the data folder's own store."""
+    """Let this thread read and write a second reading's own verdict store, inside the `with` block.
+
+    Parameters
+    ----------
+    copy : BlindCopy or None
+        The `store` of a reading from `begin_reading`, or None for the data folder's own store.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.case import Case, Placement, place_slides
+    >>> from napari_histo_anomaly.readings import begin_reading, using_copy
+    >>> _ = place_slides([Placement(path=slide_path, case="S27-101")])
+    >>> reading = begin_reading(Case.named("S27-101"))
+    >>> with using_copy(reading.store):
+    ...     _ = Case.named("S27-101").set_procedure(comment="Only the second reader sees this.")
+    >>> Case.named("S27-101").procedure.comment
+    ''
+    """
     token = _of_thread.set(copy)
     try:
         yield

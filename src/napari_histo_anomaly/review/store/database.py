@@ -21,7 +21,10 @@ from napari_histo_anomaly.review.store.records import CASE_SUBJECT, LEVELS_SUBJE
 from napari_histo_anomaly.storage import data_folder
 
 FORMAT_VERSION = 2
-"""A file stays at version 1, which earlier releases can use, until a case is stored in it or a reader is named."""
+"""The newest format that can be read.
+
+A file stays at version 1, which earlier releases can use, until a case is stored in it or a reader is named.
+"""
 _BUSY_SECONDS = 2
 _SCHEMA = (
     "CREATE TABLE entries (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL, kind TEXT NOT NULL,"
@@ -40,13 +43,16 @@ R = TypeVar("R", bound=Record)
 RecordKey = tuple[str, str]
 """An entry's kind and key."""
 Bodies = Mapping[RecordKey, str | None]
+"""The JSON of entries on one subject. None stands for a deleted one."""
 
 
 def verdicts_path() -> Path:
+    """Give the path of the verdict store that this thread uses, which may be a second reading's copy."""
     return copy.path if (copy := current_copy()) else data_folder() / "verdicts.sqlite"
 
 
 def latest_body(database: sqlite3.Connection, subject: str, kind: str, key: str = "") -> str | None:
+    """Read an entry's current JSON, or None if it was deleted or never stored."""
     query = "SELECT body FROM entries WHERE subject=? AND kind=? AND key=? ORDER BY id DESC LIMIT 1"
     rows = database.execute(query, (subject, kind, key)).fetchall()
     return rows[0][0] if rows else None
@@ -64,6 +70,7 @@ def run_query(database: sqlite3.Connection | None, sql: str, *values: object) ->
 
 
 def parse(kind: type[R], body: str) -> R:
+    """Make a record of an entry's JSON, or raise a `StorageError` that calls the file damaged."""
     try:
         return kind.model_validate_json(body)
     except ValidationError as error:
@@ -73,11 +80,12 @@ def parse(kind: type[R], body: str) -> R:
 
 
 def now() -> datetime:
+    """Give the present time as it is stored: in UTC, to the second."""
     return datetime.now(UTC).replace(microsecond=0)
 
 
 class ConflictError(StorageError):
-    """Another window or program has changed the same entry."""
+    """A change was refused, because another window or program has changed the same entry."""
 
     @classmethod
     def of_change(cls) -> Self:
@@ -92,7 +100,7 @@ class ConflictError(StorageError):
 
 
 class StoreFile:
-    """The file itself. It holds no connection, and turns SQLite's errors into messages for the user."""
+    """The SQLite file of the verdict store. It holds no connection, and turns SQLite's errors into messages."""
 
     def __init__(self, reviewer: str | None = None) -> None:
         self._reviewer = reviewer
@@ -127,6 +135,7 @@ class StoreFile:
                 database.execute("COMMIT")
 
     def query(self, sql: str, *values: object) -> list[Any]:
+        """Fetch the rows of one query, over a connection of its own."""
         with self.reading() as database:
             return run_query(database, sql, *values)
 
@@ -174,7 +183,7 @@ class Database(StoreFile):
             return self._take_in(database) if database else set()
 
     def history(self, kind: str) -> list[tuple[str, str]]:
-        """The key and body of every entry of a kind that was ever stored, the oldest first."""
+        """List the key and body of every entry of a kind that was ever stored, the oldest first."""
         query = "SELECT id, key, body FROM entries WHERE subject=? AND kind=? AND body IS NOT NULL ORDER BY id"
         if not self._last_id:
             return []
@@ -188,7 +197,7 @@ class Database(StoreFile):
                 self._refuse_if_signed(database)
 
     def subjects_with(self, kind: str) -> list[str]:
-        """Every subject in the file that has ever had an entry of this kind, the latest first."""
+        """List every subject in the file that has ever had an entry of this kind, the latest first."""
         query = "SELECT subject FROM entries WHERE kind=? GROUP BY subject ORDER BY MAX(id) DESC"
         return [subject for (subject,) in self.query(query, kind)]
 
@@ -222,6 +231,7 @@ class Database(StoreFile):
                 parse(Signing, signing).refuse_changes(key)
 
     def _take_in(self, database: sqlite3.Connection) -> set[RecordKey]:
+        """Read the entries that are newer than the last one seen, and return their kinds and keys."""
         query = "SELECT id, kind, key, body FROM entries WHERE subject=? AND id>? ORDER BY id"
         if not (rows := read_entries(database, query, self.subject, self._last_id)):
             return set()

@@ -36,18 +36,22 @@ Check = Callable[["Entries", EntryBodies], None]
 
 
 class Entries:
-    """A look into the verdict store that remembers what it saw. Make one with `open_entries` or `changing_entries`."""
+    """One connection to the verdict store, which reads single entries and remembers what it has read.
+
+    Make one with `open_entries` or `changing_entries`.
+    """
 
     def __init__(self, file: StoreFile, database: sqlite3.Connection | None) -> None:
         self.file, self._database = file, database
         self._seen: dict[Entry, str | None] = {}
 
     def get(self, subject: str, kind: type[R], key: str = "") -> R | None:
+        """Read one current record, or None if there is none."""
         body = self._body(Entry(subject, kind.kind, key))
         return None if body is None else parse(kind, body)
 
     def all(self, subject: str, kind: type[R]) -> dict[str, R]:
-        """The current records of a kind on a subject, by their keys."""
+        """Read the current records of a kind on a subject, by their keys."""
         query = "SELECT MAX(id), key, body FROM entries WHERE subject=? AND kind=? GROUP BY key ORDER BY 1"
         return {key: parse(kind, body) for _, key, body in self.read(query, subject, kind.kind) if body}
 
@@ -72,6 +76,7 @@ class Entries:
         self._write(self._differing(changes))
 
     def _differing(self, changes: Mapping[Entry, Record | None]) -> EntryBodies:
+        """Give the bodies of those changes that differ from what is stored."""
         bodies = {entry: record.model_dump_json() if record else None for entry, record in changes.items()}
         return {entry: body for entry, body in bodies.items() if body != self._body(entry)}
 
@@ -89,19 +94,21 @@ class Entries:
 
 @contextmanager
 def open_entries() -> Iterator[Entries]:
+    """Open the verdict store to read it. Changes go through `Entries.commit`."""
     with (file := StoreFile()).reading() as database:
         yield Entries(file, database)
 
 
 @contextmanager
 def changing_entries() -> Iterator[Entries]:
-    """One transaction, during which no other program can write. If an error is raised, nothing is stored."""
+    """Begin a transaction, during which no other program can write. If an error is raised, nothing is stored."""
     with (file := StoreFile()).writing() as database:
         yield Entries(file, database)
         database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def _replace(before: EntryBodies, after: EntryBodies, check: Check, conflict: Callable[[], ConflictError]) -> Undo:
+    """Store `after` if the store still holds `before`, and return the function that does the reverse."""
     if after:
         with changing_entries() as entries:
             if any(entries._body(entry) != body for entry, body in before.items()):

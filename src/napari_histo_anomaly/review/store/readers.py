@@ -9,7 +9,6 @@ from napari_histo_anomaly.errors import DataError, HistoError
 from napari_histo_anomaly.storage import folded
 
 MAX_READER_CHARACTERS = 100
-READERS_SUBJECT = "readers"
 
 _reader: ContextVar[str | None] = ContextVar("reader", default=None)
 
@@ -29,9 +28,12 @@ def reading_as(name: str) -> Iterator[None]:
 
     Examples
     --------
-    >>> from napari_histo_anomaly.review.store.readers import current_reader, reading_as
-    >>> with reading_as("Dr Li"):
-    ...     current_reader()
+    >>> import shapely
+    >>> from napari_histo_anomaly.review import open_review, reading_as
+    >>> with histo.open_slide(slide_path) as slide, reading_as("Dr Li"):
+    ...     review = open_review(slide)
+    ...     _ = review.verdicts.draw(shapely.Point(1000, 700).buffer(150))
+    >>> review.state.items[0].verdict.reviewer
     'Dr Li'
     """
     token = _reader.set(name)
@@ -42,11 +44,12 @@ def reading_as(name: str) -> Iterator[None]:
 
 
 def current_reader() -> str:
-    """The name from `reading_as`, or else the login."""
+    """Give the name from `reading_as`, or else the login."""
     return _reader.get() or login_name()
 
 
 def require_reader() -> None:
+    """Raise a `NoReaderError` if the reader has been asked for, and has not given a name yet."""
     if _reader.get() == "":
         raise NoReaderError("Say who is reading first. Each verdict and answer is stored with that name.")
 

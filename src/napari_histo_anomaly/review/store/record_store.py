@@ -30,7 +30,7 @@ class RecordStore:
 
     @property
     def contents(self) -> Mapping[RecordKey, str]:
-        """Is replaced whenever anything changes, so `is` tells whether a derived result is stale."""
+        """The JSON of all current entries. Any change replaces it, so `is` tells whether a derived result is stale."""
         return self._database.bodies
 
     def get(self, kind: type[R], key: str = "") -> R | None:
@@ -38,9 +38,11 @@ class RecordStore:
         return None if body is None else self._parse(kind, key, body)
 
     def all(self, kind: type[R]) -> dict[str, R]:
+        """Give the current records of a kind, by their keys."""
         return {key: self._parse(kind, key, body) for (name, key), body in self.contents.items() if name == kind.kind}
 
     def history(self, kind: type[R]) -> list[R]:
+        """List every record of a kind that was ever stored, the oldest first."""
         return [self._parse(kind, key, body) for key, body in self._database.history(kind.kind)]
 
     def refuse_if_signed(self) -> None:
@@ -72,7 +74,7 @@ class RecordStore:
                 self._notice(self._database.write(bodies, expected=None))
 
     def _notice(self, theirs: set[RecordKey]) -> None:
-        """Placing a slide in a case is no work on the slide, and may well have been done in this window."""
+        """Note that another program works on this slide. Placing it in a case is no such work, and is done here too."""
         self.is_shared |= any(kind != Filing.kind for kind, _ in theirs)
 
     def _restore(self, before: Bodies, after: Bodies) -> Undo:
@@ -84,6 +86,7 @@ class RecordStore:
             return partial(self._restore, after, before)
 
     def _parse(self, kind: type[R], key: str, body: str) -> R:
+        """Make a record of a body, or reuse the one that was made of that same body."""
         known_body, record = self._parsed.get((kind.kind, key), (None, None))
         if known_body is not body or not isinstance(record, kind):
             record = parse(kind, body)

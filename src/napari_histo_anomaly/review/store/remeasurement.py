@@ -22,7 +22,10 @@ class Remeasurement(ShapeRecord):
     """Whether the finished scan marks nothing there, so that all else is as it was."""
 
     def applied_to(self, verdict: Verdict) -> Verdict:
-        """An accepted size has to be accepted again if it has changed, or if nothing bears it out any more."""
+        """Give a verdict with this outline and size.
+
+        Its size has to be accepted again if it has changed, or if nothing bears it out any more.
+        """
         changes = dict(self) | {"is_provisional": False}
         if not verdict.is_count_estimated:
             changes["cell_count"] = verdict.cell_count
@@ -32,10 +35,11 @@ class Remeasurement(ShapeRecord):
 
 
 def current_verdicts(store: RecordStore) -> Mapping[str, Verdict]:
-    """A slide's verdicts by their ids, as the finished scan measures them."""
+    """Read a slide's verdicts by their ids, as the finished scan measures them."""
     return {key: as_measured(verdict, store) for key, verdict in store.all(Verdict).items()}
 
 
 def as_measured(verdict: Verdict, store: RecordStore) -> Verdict:
+    """Give a verdict as the finished scan measures it, if it was given before the scan ended."""
     again = store.get(Remeasurement, verdict.id) if verdict.awaits_scan else None
     return again.applied_to(verdict) if again else verdict

@@ -28,22 +28,28 @@ Shape = Annotated[
     PlainValidator(_parse_shape),
     PlainSerializer(lambda shape: shapely.to_wkt(shape, rounding_precision=-1), when_used="json"),
 ]
+"""A Shapely geometry as a field of a record, in which it is WKT."""
 
 
 class Record(BaseModel):
+    """The immutable body of an entry, which is stored as JSON."""
+
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
     kind: ClassVar[str]
     """Its name in the store."""
 
     def with_changes(self, **changes: Any) -> Self:
+        """Copy the record with some fields changed, and validate the copy."""
         return self.model_validate({**dict(self), **changes})
 
 
 class ShapeRecord(Record):
+    """A record with shapes in micrometres, and the slide's pixel size under which those were stored."""
+
     pixel_size: PixelSize
 
     def at_pixel_size(self, pixel_size: PixelSize) -> Self:
-        """The record with its shapes on the same pixels, after the slide's pixel size was corrected."""
+        """Copy the record with its shapes on the same pixels, after the slide's pixel size was corrected."""
         if pixel_size == self.pixel_size:
             return self
         factors = pixel_size.to_um(*self.pixel_size.to_px(1, 1))

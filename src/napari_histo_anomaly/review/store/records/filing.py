@@ -19,5 +19,5 @@ class Filing(Record):
     """False for a name, like "IHC", that leaves open whether it marks the tumour."""
 
     def rules_out(self, stain: Stain) -> bool:
-        """A stain that is known not to mark the tumour, like CD3, is never read as if it did."""
+        """Whether the slide may not be read as this stain. One like CD3 is known not to mark the tumour."""
         return stain == "immunostain" and self.stain == "other" and self.is_stain_known

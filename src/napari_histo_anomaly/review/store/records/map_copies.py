@@ -23,16 +23,22 @@ _STEPS = 250
 
 
 def scan_key(model: ModelFile, pixel_size: PixelSize, edition: str = "") -> str:
+    """Give the key of a `ScanRecord`, and of its `Dismissal`."""
     return f"{model.identity} {pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {edition}".rstrip()
 
 
 def _floor_steps(threshold: float, card: Card) -> int:
-    """Scores this far under the threshold shape no outline or size, and are flattened so that they compress."""
+    """Give the distance from the threshold below which scores shape no outline or size.
+
+    Such scores are flattened, so that they compress.
+    """
     below = 0.2 if card.outline_level is None else max(threshold - card.outline_level / 3, 0.2)
     return -round(below * _STEPS)
 
 
 class ScanRecord(Record):
+    """A compact copy of a tumour map: what it marked on a slide, and what it could not see."""
+
     kind = "sightings"
 
     card: Card
@@ -42,7 +48,7 @@ class ScanRecord(Record):
     steps: bytes
     """Each cell's distance above the threshold, as zlib-compressed int16."""
     states: bytes | None = None
-    """Each cell's `CellState`, zlib-compressed. Release 0.1.0 did not store them."""
+    """Each cell's `CellState`, zlib-compressed. None if they were not recorded."""
     out_of_domain: bool = False
     edition: str = ""
     awaits_second_look: bool = False
@@ -51,10 +57,12 @@ class ScanRecord(Record):
 
     @staticmethod
     def pack_scores(values: np.ndarray, threshold: float, card: Card) -> bytes:
+        """Compress a map's scores into the form of `steps`."""
         steps = np.fmax(np.ceil((values - np.float32(threshold)) * _STEPS), _floor_steps(threshold, card)).astype("<i2")
         return zlib.compress(steps.tobytes(), 1)
 
     def cell_states(self) -> np.ndarray | None:
+        """Unpack each cell's `CellState`, if those were stored."""
         return np.frombuffer(zlib.decompress(self.states), np.uint8).reshape(self.grid.shape) if self.states else None
 
     def may_grow(self) -> bool:
@@ -63,7 +71,7 @@ class ScanRecord(Record):
         return states is None or self.awaits_second_look or bool((states == CellState.WAITING.value).any())
 
     def scores(self, pixel_size: PixelSize) -> tuple[np.ndarray, Grid]:
-        """The scores on the same pixels of the slide, under today's pixel size."""
+        """Unpack the scores and their grid, on the same pixels of the slide under another pixel size."""
         steps = np.frombuffer(zlib.decompress(self.steps), "<i2").reshape(self.grid.shape)
         values = np.clip(np.float32(self.threshold) + steps / np.float32(_STEPS), 0, 1)
         values *= steps > _floor_steps(self.threshold, self.card)
@@ -76,7 +84,7 @@ class ScanRecord(Record):
 
 
 class Dismissal(Record):
-    """The user has set aside what another model or pixel size had left open."""
+    """The user's decision to set aside the findings that another model or pixel size had left open."""
 
     kind = "dismissal"
 
@@ -85,15 +93,18 @@ class Dismissal(Record):
 
 
 def quality_key(pixel_size: PixelSize, edition: str, stain: Stain = "he") -> str:
+    """Give the key of a `QualityRecord`."""
     return f"{pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {edition}" + ("" if stain == "he" else f" {stain}")
 
 
 def checked_stain(quality: SlideMap) -> Stain:
-    """The stain that a quality map was made for."""
+    """Give the stain that a quality map was made for."""
     return next((stain for stain, name in QUALITY_CHECKS.items() if name == quality.card.name), "he")
 
 
 class QualityRecord(Record):
+    """A compact copy of what the quality check found on a slide."""
+
     kind = "quality"
 
     cells: bytes
@@ -114,10 +125,13 @@ class QualityRecord(Record):
 
 
 def familiarity_key(pixel_size: PixelSize, edition: str) -> str:
+    """Give the key of a `FamiliarityRecord`."""
     return f"{pixel_size.x_um:.9g} {pixel_size.y_um:.9g} {edition}".rstrip()
 
 
 class FamiliarityRecord(Record):
+    """A compact copy of which cells of a slide the anomaly scorer found unfamiliar."""
+
     kind = "familiarity"
 
     cells: bytes

@@ -36,7 +36,7 @@ class Remark(ShapeRecord):
 
 
 def arrow(line: shapely.LineString, barb_length: float) -> shapely.MultiLineString:
-    """The strokes that draw a line as an arrow: its shaft, and the two barbs at its end."""
+    """Make the strokes that draw a line as an arrow: its shaft, and the two barbs at its end."""
     tail, tip = shapely.get_coordinates(line)[[0, -1]]
     back = (tail - tip) / max(line.length, 1e-9) * barb_length
     across = np.array([-back[1], back[0]]) * 0.45
@@ -63,7 +63,7 @@ class ExaminedElsewhere(ShapeRecord):
 
 
 class ClearingAnswer(ShapeRecord):
-    """The user has looked at doubtful tissue and cleared it, or has asked for it to be scanned again."""
+    """The user's answer on doubtful tissue: it is cleared, or has to be scanned again."""
 
     kind = "doubt"
 

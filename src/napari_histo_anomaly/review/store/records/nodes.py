@@ -10,11 +10,14 @@ from pydantic import Field
 from napari_histo_anomaly.review.store.records.base import Record, Shape, ShapeRecord
 
 COUNTING_RULES = 2
+"""The version of the rules by which named sections count as one node."""
 OtherKind = Literal["lymphoma", "granulomas", "other"]
 OTHER_TITLES: dict[OtherKind, str] = {"lymphoma": "Lymphoma suspected", "granulomas": "Granulomas", "other": "Other"}
 
 
 class Examination(Record):
+    """A reader's statement that they have examined a node, or an immunostain's control."""
+
     reviewer: str
     at: datetime
     caveats: tuple[str, ...]
@@ -46,6 +49,8 @@ class Section(ShapeRecord):
 
 
 class Sections(Record):
+    """All sections of nodes on one slide, once the user has marked or corrected any."""
+
     kind = "nodes"
 
     sections: tuple[Section, ...]
@@ -65,7 +70,10 @@ class ProposedNodes(Sections):
 
 
 class NodeStatement(ShapeRecord):
-    """It is about one section's tissue, and holds only while its node has a deposit as large as `largest_mm`."""
+    """The user's word that a positive node has no extranodal extension, and nothing larger than what is confirmed.
+
+    It is about one section's tissue, and holds only while its node has a deposit as large as `largest_mm`.
+    """
 
     kind = "nothing larger"
 
@@ -78,7 +86,7 @@ class NodeStatement(ShapeRecord):
 
 
 class NodeAnswer(ShapeRecord):
-    """The user has looked at a node as a whole. It belongs to the tissue, and so outlasts merging and splitting."""
+    """The user's answer on a node as a whole. It belongs to the tissue, and so outlasts merging and splitting."""
 
     kind = "whole node"
 
@@ -91,7 +99,7 @@ class NodeAnswer(ShapeRecord):
 
     @property
     def finding_text(self) -> str:
-        """Such as "Granulomas", or for "other" the user's own words. Empty if there is no other finding."""
+        """The other finding in words, such as "Granulomas" and the user's own text. It is empty if there is none."""
         if self.finding in (None, "other"):
             return self.text
         return ": ".join(filter(None, (OTHER_TITLES[self.finding], self.text)))

@@ -14,6 +14,8 @@ from napari_histo_anomaly.review.store.records.slide_info import SlideInfo
 
 
 class Settings(Record):
+    """A slide as its review knows it, and the models and criteria that were chosen for it."""
+
     kind = "settings"
 
     slide: SlideInfo
@@ -23,12 +25,14 @@ class Settings(Record):
     """By model identity, and only where they differ from the model's own."""
 
     def chosen_models(self) -> dict[MapName, ModelFile]:
+        """Find the chosen model for each kind of map. The bundled one stands in for any that is gone."""
         return {source: _model(source, self.models.get(source, source)) for source in SOURCES}
 
     def criteria_for(self, model: ModelFile) -> Criteria:
         return self.criteria.get(model.identity) or Criteria.default(model.card)
 
     def with_model(self, model: ModelFile, criteria: Criteria) -> Self:
+        """Copy the settings with this model chosen, and with these criteria for it."""
         by_model = {key: value for key, value in self.criteria.items() if key != model.identity}
         if criteria != Criteria.default(model.card):
             by_model[model.identity] = criteria

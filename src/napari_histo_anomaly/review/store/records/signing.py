@@ -56,7 +56,7 @@ class SignedVersion(Record):
 
 
 class Amendment(Record):
-    """A reader has reopened a signed case."""
+    """A reader's reopening of a signed case, with the reason."""
 
     reason: str
     reviewer: str

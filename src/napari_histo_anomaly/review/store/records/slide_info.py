@@ -25,6 +25,8 @@ StoredAddress = Annotated[
 
 
 class SlideInfo(BaseModel):
+    """A slide's address, identity, size and layout, without its pixels."""
+
     model_config = ConfigDict(frozen=True)
 
     path: StoredAddress
@@ -35,7 +37,7 @@ class SlideInfo(BaseModel):
     bounds_offset_px: tuple[float, float] = (0, 0)
     edition: str = ""
     scenes: tuple[Box, ...] = ()
-    """Empty if release 0.1.0 recorded the slide. It may have read only a part of the file."""
+    """The scanned regions. Empty in an old record that could not be brought up to date, since its file is away."""
     focal_planes: int = 1
     unread_parts: tuple[str, ...] = ()
 
@@ -68,6 +70,7 @@ class SlideInfo(BaseModel):
         return self.pixel_size.to_um(self.width_px, self.height_px)
 
     def require_own(self, slide_map: SlideMap) -> None:
+        """Refuse a map of another slide, or of this one at another pixel size."""
         if (slide_map.fingerprint, slide_map.pixel_size) != (self.fingerprint, self.pixel_size):
             raise DataError(f"This map is not of {self.name} at its present pixel size. Scan the slide again.")
 
@@ -78,7 +81,7 @@ class SlideInfo(BaseModel):
         return shapely.transform(shape_px, lambda xy: xy * self.pixel_size.to_um(1, 1))
 
     def open(self, moved_to: AddressLike | None = None) -> Slide:
-        """The slide itself, at this pixel size."""
+        """Open the slide at this pixel size, and refuse a file that is missing or is another slide."""
         path = address_of(moved_to or self.path)
         way_out = "Open it from where it is now, or give that place with --slide."
         if not path.exists():

@@ -20,7 +20,7 @@ _DOUBTS = {
 
 
 class Staining(Record):
-    """What the user has stated. It outranks `RecognisedStain`."""
+    """A slide's stain, and how that is known. Stored, it is the user's statement, and outranks `RecognisedStain`."""
 
     kind = "stain"
 
@@ -61,7 +61,7 @@ class Staining(Record):
 
     @property
     def title(self) -> str:
-        """Such as "H&E", "AE1/AE3 immunostain" or "CD3"."""
+        """The stain's name on screen, such as "H&E", "AE1/AE3 immunostain" or "CD3"."""
         if self.stain == "other" and self.named and self.basis != "user":
             return self.named
         if self.stain != "immunostain":
@@ -75,4 +75,4 @@ class RecognisedStain(Staining):
     kind = "recognised stain"
 
     rules: int = 1
-    """The version of the rules that read the colours. The first were certain without evidence."""
+    """The version of the rules that read the colours. Under older ones, the slide is read again."""

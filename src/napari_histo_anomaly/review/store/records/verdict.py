@@ -23,7 +23,7 @@ DRAWN: Final = "drawn"
 
 
 def kind_of(source: MapName) -> MapKind:
-    """A drawn lesion looks and counts like a finding of the detector."""
+    """Give the kind of map that a verdict's source names. A drawn lesion counts as a finding of the detector."""
     return MAP_KINDS.get(source, DETECTOR)
 
 
@@ -89,7 +89,7 @@ class Verdict(ShapeRecord):
     """Who gave its call. Only a new call changes this and `at`."""
     at: datetime
     accepted: Stamp | None = None
-    """Who accepted its size. Earlier releases made that reader its `reviewer`."""
+    """Who accepted its size, and when, if that was recorded."""
     corrected: Stamp | None = None
     """Who last set its outline, size, class, cells or place."""
 
@@ -107,11 +107,12 @@ class Verdict(ShapeRecord):
 
     @property
     def size_class(self) -> SizeClass:
+        """The class that the user has chosen, or else that of its size."""
         return self.override or sizes.size_class(self.size_mm)
 
     @property
     def body(self) -> BaseGeometry:
-        """What its size is measured on. Of scattered stained cells, that is the largest cluster."""
+        """The shape that its size is measured on. Of scattered stained cells, that is the largest cluster."""
         return self.outline if self.edited or self.cell_count is None else piece_at(self.outline, self.point)
 
     @property
