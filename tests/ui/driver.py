@@ -230,7 +230,7 @@ class User:
         QTest.mouseClick(widget, LEFT)
 
     def unfold(self, page):
-        self.dock.show_page(page)
+        self.dock.pages.show_page(page)
         for fold in page.findChildren(QCollapsible):
             fold.expand(animate=False)
         self.settle()
@@ -239,7 +239,7 @@ class User:
         assert button.isEnabled()
         for fold in self.dock.findChildren(QCollapsible):
             if fold.isAncestorOf(button) and not fold.isExpanded():
-                self.dock.show_page(next(each for each in self.dock.pages.all if each.isAncestorOf(fold)))
+                self.dock.pages.show_page(next(each for each in self.dock.pages.all if each.isAncestorOf(fold)))
                 fold.expand(animate=False)
                 self.settle()
         assert not button.size().isEmpty()

@@ -30,10 +30,10 @@ def test_the_dock_fits_a_laptop_and_shows_names_as_text(user, slides, tmp_path):
     assert user.window.height() <= 720
     assert user.dock.width() <= DOCK_WIDTH_PX + 10
     for page in (user.dock.scan_tab, user.dock.review_tab, user.dock.report_tab):
-        user.dock.show_page(page)
+        user.dock.pages.show_page(page)
         user.settle()
         assert page.size() == page.parentWidget().size()
-    user.dock.show_page(user.dock.scan_tab)
+    user.dock.pages.show_page(user.dock.scan_tab)
     for fold in user.dock.findChildren(QCollapsible):
         fold.expand(animate=False)
     user.settle()

@@ -62,7 +62,7 @@ def test_a_folder_is_scanned_in_turn_and_walked_through_with_one_key(user, slide
 def test_the_report_takes_the_users_own_words_and_is_copied_as_text(user, slides):
     user.drop(slides.second)
     user.press("Space", "Space", "K", "W", "Space", "Y")
-    user.dock.to_report()
+    user.dock.pages.to_report()
     tab, form = user.dock.report_tab, user.dock.report_tab.statements
     effect = form.answers["treatment_effect"]
     user.pick(form.answers["extranodal_extension"], "Present")
@@ -91,7 +91,7 @@ def test_a_matched_stain_offers_its_size_to_one_key(user, small_demo, tmp_path):
     for level in (3, 1):
         user.scanned(shutil.copy(small_demo(level), tmp_path))
         user.name_case("S26-2")
-    user.dock.to_review().commands.go_to(item := user.review.items[0])
+    user.dock.pages.to_review().commands.go_to(item := user.review.items[0])
     user.settle()
     user.press("K")
     user.dock.commands.go_to(user.review.item_of(user.review.deposits[0]))

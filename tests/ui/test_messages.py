@@ -19,7 +19,7 @@ def test_overturning_the_verdict_that_decides_the_stage_is_told_and_so_are_undo_
     user.scanned(slides.first)
     user.press(".", "K", "N", "N")
     user.dock.commands.edit(lambda review: review.nodes.mark_examined(review.state.sections[0]))
-    user.dock.to_review().commands.go_to(detected(user.review)[0])
+    user.dock.pages.to_review().commands.go_to(detected(user.review)[0])
     user.press("Y")
     assert user.stage == "pN1mi"
 
@@ -34,7 +34,7 @@ def test_overturning_the_verdict_that_decides_the_stage_is_told_and_so_are_undo_
     assert (user.error, user.dock.review_tab.redo.isEnabled()) == ("There is nothing to redo on this slide.", False)
 
     user.press("U")
-    user.dock.to_review().commands.go_to(detected(user.review)[2])
+    user.dock.pages.to_review().commands.go_to(detected(user.review)[2])
     user.press("K")
     assert (user.stage, user.notice) == ("pN1mi", "")  # a smaller deposit in a positive node decides nothing
 
@@ -46,7 +46,7 @@ def test_no_message_question_or_progress_moves_a_button(user, slides):
     labels = dock.status.caveats, dock.scan_tab.problem, dock.review_tab.notices, dock.review_tab.inspector.flag
     labels += dock.report_tab.open_work, dock.report_tab.counts, dock.guide.text, dock.question.question
     for page in (dock.scan_tab, dock.review_tab, dock.report_tab):
-        dock.show_page(page)
+        dock.pages.show_page(page)
         before = places_of_buttons(user)
         user.workspace.messages.report(HistoError(words))
         dock.commands.measure()

@@ -32,7 +32,7 @@ def test_a_colleague_reads_blind_and_their_disagreement_leads_to_an_amended_repo
     assert user.cases == [("S-9", "second reading", "")]
 
     user.press("Space")
-    assert user.dock.reader_bar.standing.text() == "Blind second reading" and detected(user.review)[0].call is None
+    assert user.dock.reader_bar.status.text() == "Blind second reading" and detected(user.review)[0].call is None
     assert "Are those histiocytes?" in user.dock.readings_tab.readings.text()
     assert user.dock.pages.page is user.dock.readings_tab
     user.press("Space", "K", "J")

@@ -24,7 +24,7 @@ def add(user, tmp_path):
 
 
 def query(user):
-    user.dock.to_review().commands.edit(
+    user.dock.pages.to_review().commands.edit(
         lambda review: review.verdicts.draw(disc(*IN_SECOND_NODE_UM, 100), "immunostain")
     )
     user.settle()

@@ -53,7 +53,7 @@ def test_space_leads_to_a_signature_that_only_an_amendment_changes(user, slides,
     user.answer_with_path(tmp_path / "first")
     user.press("Ctrl+P")
 
-    user.dock.to_review().commands.go_to(detected(user.review)[0])
+    user.dock.pages.to_review().commands.go_to(detected(user.review)[0])
     user.press("N")
     assert "S-9 is signed" in user.error and detected(user.review)[0].call == "tumour"
     user.answer_with_text("They are histiocytes")

@@ -91,7 +91,7 @@ def test_two_sections_move_together_and_a_waiting_finding_is_settled_on_the_stai
     user.press("P")
     assert "A picture is of the open slide" in user.error
 
-    user.dock.to_review()
+    user.dock.pages.to_review()
     user.press("N")
     assert user.review.items[0].verdict.settled_on == "demo-L3.tif (immunostain)"
 

@@ -83,7 +83,7 @@ def test_text_for_a_field_that_is_disabled_or_goes_away_is_dropped_until_esc(use
 
     user.click_on(details.comment)
     user.type("a")
-    user.dock.to_review()
+    user.dock.pages.to_review()
     user.type(HARMFUL)
     user.press("Esc", "J")
     user.dock.review_tab.note.setEnabled(False)

@@ -17,7 +17,7 @@ from napari_histo_anomaly.ui.guide import Guide
 from napari_histo_anomaly.ui.settings.dialog import SettingsDialog
 from napari_histo_anomaly.ui.signing.colleagues import Colleagues
 from napari_histo_anomaly.ui.signing.sign_off import SignOff
-from napari_histo_anomaly.ui.tabs.pages import Pages
+from napari_histo_anomaly.ui.tabs.pages import TabPages
 from napari_histo_anomaly.ui.tabs.report.whole_node import WholeNodeQuestion
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -54,7 +54,7 @@ def for_cases(
     }
 
 
-def for_findings(pages: Pages, commands: Commands, guide: Guide) -> Bindings:
+def for_findings(pages: TabPages, commands: Commands, guide: Guide) -> Bindings:
     review, once_seen = pages.review, pages.once_seen
     return {
         Action.GO_ON: guide.go_on,
@@ -68,12 +68,12 @@ def for_findings(pages: Pages, commands: Commands, guide: Guide) -> Bindings:
         Action.IMMUNOSTAIN: partial(once_seen, review.judge, "immunostain"),
         Action.ALL: lambda: pages.to_review().choose_all(),
         Action.ACCEPT_SIZE: partial(guide.answer, 0, partial(once_seen, commands.accept_size)),
-        Action.STAIN_SIZE: partial(guide.answer, 1, partial(once_seen, review.inspector.take_size)),
-        Action.NOTHING_LARGER: review.positive_node.state,
+        Action.STAIN_SIZE: partial(guide.answer, 1, partial(once_seen, review.inspector.question.take_stain_size)),
+        Action.NOTHING_LARGER: review.nothing_larger.say,
         Action.SET_SIZE: partial(once_seen, commands.measure_finding),
         Action.DRAW: lambda: pages.to_review().commands.draw_lesion(),
-        Action.CLEAR: partial(pages.answer_doubt, "cleared"),
-        Action.RESCAN: partial(pages.answer_doubt, "rescan"),
+        Action.CLEAR: partial(pages.answer_region, "cleared"),
+        Action.RESCAN: partial(pages.answer_region, "rescan"),
         Action.UNDO: partial(pages.retrace, commands.undo),
         Action.REDO: partial(pages.retrace, commands.redo),
         Action.USUAL_UNDO: partial(pages.retrace, commands.undo),
@@ -83,7 +83,7 @@ def for_findings(pages: Pages, commands: Commands, guide: Guide) -> Bindings:
     }
 
 
-def for_nodes(pages: Pages, whole_node: WholeNodeQuestion) -> Bindings:
+def for_nodes(pages: TabPages, whole_node: WholeNodeQuestion) -> Bindings:
     def ask_other_finding() -> None:
         nodes = pages.to_report().nodes
         whole_node.ask_finding(at=nodes.mapToGlobal(nodes.rect().bottomLeft()))

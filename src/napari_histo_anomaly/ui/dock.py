@@ -12,7 +12,7 @@ from napari_histo_anomaly.review import Item
 from napari_histo_anomaly.ui import bindings, workarounds
 from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.banners.stack import Banners
-from napari_histo_anomaly.ui.banners.status import Status
+from napari_histo_anomaly.ui.banners.status import StatusBanners
 from napari_histo_anomaly.ui.canvas.focus_bar import FocusBar
 from napari_histo_anomaly.ui.canvas.lighting import LightingBar
 from napari_histo_anomaly.ui.canvas.microscope import Microscope
@@ -40,7 +40,7 @@ from napari_histo_anomaly.ui.signing.reader_bar import ReaderBar
 from napari_histo_anomaly.ui.signing.sign_off import SignOff
 from napari_histo_anomaly.ui.signing.stopwatch import Stopwatch
 from napari_histo_anomaly.ui.state import Worker
-from napari_histo_anomaly.ui.tabs.pages import Pages
+from napari_histo_anomaly.ui.tabs.pages import TabPages
 from napari_histo_anomaly.ui.tabs.readings import ReadingsTab
 from napari_histo_anomaly.ui.tabs.report.tab import ReportTab
 from napari_histo_anomaly.ui.tabs.report.whole_node import WholeNodeQuestion
@@ -84,7 +84,7 @@ class HistoAnomalyDock(QWidget):
         self.comparison = Comparison(workspace, self.overlays, self)
         self.comparison_bar = ComparisonBar(workspace, self.comparison)
         self.waiting = WaitingFindings(workspace, self.comparison)
-        self.compare = DemoLevels(workspace, self.comparison, self).toggle
+        self._compare = DemoLevels(workspace, self.comparison, self).toggle
         self.microscope.is_covered = lambda: self.comparison.mode == "flick"
         self.typing = TypingGuard(self, workspace.messages)
         self._shortcuts = Shortcuts(workspace, self, self.typing)
@@ -95,23 +95,23 @@ class HistoAnomalyDock(QWidget):
         self.opener = Opener(workspace, self.intake, self.colleagues, self.home, self)
         self.sign_off, self.reader_bar = SignOff(workspace, self), ReaderBar(workspace)
         self.head = CaseHead(workspace, self.opener, self.sign_off, self.colleagues)
-        self.status = Status(workspace, canvas, self)
+        self.status = StatusBanners(workspace, canvas, self)
         self.focus_bar = FocusBar(workspace)
         self.question = QuestionStrip(workspace, self.comparison)
         self.scan_tab = ScanTab(workspace, self.overlays)
         self.review_tab = ReviewTab(workspace, self.commands, self.waiting.judge)
         self.report_tab = ReportTab(workspace, self.commands, self.overlays, self.sign_off.writer)
         self.readings_tab = ReadingsTab(workspace, self.colleagues)
-        self.pages = Pages(workspace, self.typing, self.scan_tab, self.review_tab, self.report_tab, self.readings_tab)
-        self.show_page = self.pages.show_page
-        self.to_review, self.to_report = self.pages.to_review, self.pages.to_report
-        self.whole_node = WholeNodeQuestion(workspace, lambda section: self.to_report().nodes.select(section))
+        self.pages = TabPages(
+            workspace, self.typing, self.scan_tab, self.review_tab, self.report_tab, self.readings_tab
+        )
+        self.whole_node = WholeNodeQuestion(workspace, lambda section: self.pages.to_report().nodes.select(section))
         self.guide = Guide(workspace, self.pages, self.question, self.waiting, self.sign_off)
         self.guide.setFixedHeight(_GUIDE_PX)
         keep_room(self.guide)
         self._bind_keys()
 
-        self.hide_button = button(Action.HIDE.caption("Hide"), workspace.pressing(Action.HIDE), Action.HIDE.meaning)
+        self.hide_button = workspace.button(Action.HIDE, "Hide")
         self.hide_button.setCheckable(True)
         keys_button, keys_menu = menu_button("Keys")
         keys_menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
@@ -189,7 +189,6 @@ class HistoAnomalyDock(QWidget):
         self.report_tab.nodes.table.cellDoubleClicked.connect(
             lambda _, place: self.typing.begin() if place == 0 else None
         )
-        self.report_tab.nodes.other_finding_wanted.connect(workspace.pressing(Action.OTHER_FINDING))
         self.report_tab.nodes.step_chosen.connect(self.guide.go_to)
         self.overlays.changed.connect(lambda: self.hide_button.setChecked(self.overlays.hidden))
         self.overlays.changed.connect(lambda: self.microscope.minimap.set_put_away(self.overlays.hidden))
@@ -209,8 +208,8 @@ class HistoAnomalyDock(QWidget):
                 Action.TEXT: self.remarks.write_text,
                 Action.LIGHTING: self.lighting.toggle,
                 Action.SETTINGS: self.settings.present,
-                Action.SPLIT: partial(self.compare, "split"),
-                Action.FLICK: partial(self.compare, "flick"),
+                Action.SPLIT: partial(self._compare, "split"),
+                Action.FLICK: partial(self._compare, "flick"),
             }
         )
 
@@ -231,10 +230,10 @@ class HistoAnomalyDock(QWidget):
         if not self.isVisible() or self.comparison.take_click(x_um, y_um) or self.remarks.take_click(x_um, y_um):
             return
         if self.commands.inspect(x_um, y_um):
-            self.to_review()
+            self.pages.to_review()
 
     def _on_point(self, item: Item) -> None:
-        self.to_review().commands.go_to(item, fly=False)
+        self.pages.to_review().commands.go_to(item, fly=False)
 
     def _on_removed(self) -> None:
         self.typing.remove()

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from napari import Viewer
 from qtpy.QtCore import QCoreApplication, QObject
+from qtpy.QtWidgets import QPushButton
 
 from napari_histo_anomaly.ui.actions import Action, Dispatcher
 from napari_histo_anomaly.ui.state import Messages, OpenSlides, Reader, ShownSlide
@@ -19,6 +20,7 @@ from napari_histo_anomaly.ui.state.cases import (
 )
 from napari_histo_anomaly.ui.view.camera import Camera
 from napari_histo_anomaly.ui.view.mouse import Mouse
+from napari_histo_anomaly.ui.widgets.controls import button
 
 
 class Workspace:
@@ -49,6 +51,10 @@ class Workspace:
     def pressing(self, action: Action) -> Callable[..., None]:
         """What a button or a menu entry calls to do the same as a key."""
         return self.handler(self.actions.run, action)
+
+    def button(self, action: Action, text: str, kind: str = "") -> QPushButton:
+        """Make a button that carries out an action, and shows its key after the text."""
+        return button(action.caption(text), self.pressing(action), action.meaning, kind)
 
 
 def _hurry_servers() -> None:

@@ -10,7 +10,7 @@ from napari_histo_anomaly.case import Case, Placement
 from napari_histo_anomaly.case.intake import kept_pattern
 from napari_histo_anomaly.case.listing import list_cases
 from napari_histo_anomaly.review import stored_info
-from napari_histo_anomaly.ui.cases.table.draft import Draft, Row
+from napari_histo_anomaly.ui.cases.table.draft import SlideRow, TableDraft
 
 
 @pytest.fixture(autouse=True)
@@ -103,7 +103,10 @@ _EDITS = st.tuples(
 
 @given(st.lists(_EDITS, max_size=8))
 def test_the_slides_of_a_case_part_or_block_always_agree_on_what_is_said_of_it(edits):
-    draft = Draft(Row(Placement(case=case, part="a", block="a", path=Path(str(n)))) for n, case in enumerate("aabbc"))
+    draft = TableDraft()
+    draft.propose(
+        SlideRow(Placement(case=case, part="a", block="a", path=Path(str(n)))) for n, case in enumerate("aabbc")
+    )
     for edit in edits:
         draft.set(*edit)
         for field, scope in _SCOPES.items():

@@ -116,10 +116,10 @@ def test_a_case_is_reported_after_one_of_its_slides_was_closed(user, slides, tmp
 def test_a_melanoma_is_asked_its_questions_and_has_none_of_the_breasts_words(user, slides):
     tab, review_tab = user.dock.report_tab, user.dock.review_tab
     user.scanned(slides.first)
-    user.dock.to_report()
+    user.dock.pages.to_report()
     user.pick(tab.statements.scheme, "Melanoma")
     user.dock.commands.go_to(detected(user.review)[-1])
-    user.dock.to_review()
+    user.dock.pages.to_review()
     user.settle()
     assert "clears nothing" in review_tab.notices.text()
     shown = [review_tab.inspector.facts.text()]
@@ -141,7 +141,7 @@ def test_a_melanoma_is_asked_its_questions_and_has_none_of_the_breasts_words(use
 def test_a_long_name_leaves_room_for_the_slides(user, slides):
     user.drop(slides.first)
     user.dock.commands.edit(lambda review: review.nodes.rename(review.state.sections[0], "Sentinel node " * 6))
-    table = user.dock.to_report().nodes.table
+    table = user.dock.pages.to_report().nodes.table
     user.settle()
     assert table.columnWidth(5) >= table.fontMetrics().horizontalAdvance("first")
     assert not table.horizontalScrollBar().maximum()
@@ -171,7 +171,7 @@ def test_a_nodes_name_outlasts_the_stagings_while_it_is_typed(user, slides):
     assert user.review.sections[0].title == nodes.table.item(0, 0).text() == "Sentinel node 1"
     user.press("G")
     user.press("A", "N")
-    user.dock.to_review()
+    user.dock.pages.to_review()
     user.settle()
     assert user.dock.guide.text.text().startswith("Next is Sentinel node 1: ")
 

@@ -169,7 +169,7 @@ def test_a_verdict_s_key_first_brings_back_a_finding_that_has_left_the_screen(us
 
 def test_no_finding_is_judged_unseen_or_left_behind_unstored(user, tab, monkeypatch):
     user.press(".")
-    user.dock.show_page(user.dock.report_tab)
+    user.dock.pages.show_page(user.dock.report_tab)
     user.press("N")
     assert tab.isVisible()
     user.dock.parent().hide()
@@ -346,7 +346,7 @@ def test_one_key_spares_the_rest_of_a_positive_node(user, tab):
     user.press(".", "D")
     assert "no confirmed metastasis" in user.error
     user.press("K")
-    assert tab.positive_node.isVisible()
+    assert tab.nothing_larger.isVisible()
     user.press("D")
     assert "That spares 2 findings" in user.notice and not user.review.open_items
     user.press("U")

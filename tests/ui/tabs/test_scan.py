@@ -182,7 +182,7 @@ def test_a_slide_that_is_out_of_domain_is_flagged_on_every_tab(user, slides, mon
     monkeypatch.setattr(SlideMap, "is_foreign_in", lambda *_: True)
     user.scanned(slides.second)
     for page in (user.dock.scan_tab, user.dock.review_tab, user.dock.report_tab):
-        user.dock.show_page(page)
+        user.dock.pages.show_page(page)
         assert user.dock.status.caveats.isVisible()
         assert "not to be trusted" in user.dock.status.caveats.text()
 

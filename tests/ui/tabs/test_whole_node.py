@@ -38,7 +38,7 @@ def test_a_node_whose_findings_were_benign_takes_one_key_and_may_get_an_other_fi
     user.press("W")
     assert user.stage == "not staged, 1 open"
 
-    user.dock.to_review()
+    user.dock.pages.to_review()
     user.press("O")
     assert user.stage == "not staged, 1 open"  # The first press only shows the node.
     user.press("O")

@@ -7,7 +7,7 @@ from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.wording import duration_text
 from napari_histo_anomaly.scan import CellState
 from napari_histo_anomaly.ui.state import Phase, SlideState
-from napari_histo_anomaly.ui.widgets.controls import button, keep_room, label, row, show_text
+from napari_histo_anomaly.ui.widgets.controls import button, keep_room, label, row, show_message, show_text
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
@@ -16,7 +16,7 @@ def _is_half_done(snapshot: MapSnapshot) -> bool:
     return snapshot.map.card.kind.finds_tumour and coverage.has_begun and bool(coverage.area_mm2(CellState.WAITING))
 
 
-class Status(QObject):
+class StatusBanners(QObject):
     """Keeps these widgets up to date. `Banners` lays them on the canvas."""
 
     def __init__(self, workspace: Workspace, canvas: QWidget, parent: QObject) -> None:
@@ -65,7 +65,4 @@ class Status(QObject):
             self.bar.setUpdatesEnabled(True)
 
     def _show_message(self, text: str, is_error: bool) -> None:
-        """A failure stays until the user's next action, whatever is said after it."""
-        show_text(self.notice, "" if is_error else text)
-        if is_error or not text:
-            show_text(self.error, text)
+        show_message(self.notice, self.error, text, is_error)

@@ -21,7 +21,7 @@ class FocusBar(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._reader = Worker(self, workspace.messages.report)
+        self._worker = Worker(self, workspace.messages.report)
         self.title = label(wrap=False)
         self.plane = Slider(readout=False, tooltip="Shift+Up and Shift+Down step through the planes")
         self.sharpest = CheckBox(text="Sharpest", tooltip="Each place in its sharpest plane, as the models see it")
@@ -40,13 +40,13 @@ class FocusBar(QWidget):
         state = self._workspace.shown.state
         if state.layer and state.slide and plane != state.layer.metadata.get(_PLANE):
             self._show(plane)
-            self._reader.call_latest(partial(layer_pixels, state.slide, plane), partial(_replace, state.layer, plane))
+            self._worker.call_latest(partial(layer_pixels, state.slide, plane), partial(_replace, state.layer, plane))
         else:
-            self._reader.cancel()
+            self._worker.cancel()
             self._show(plane)
 
     def _on_slide(self, state: SlideState) -> None:
-        self._reader.cancel()
+        self._worker.cancel()
         planes = state.slide.focal_planes if state.slide else 1
         self.setVisible(planes > 1)
         with self.plane.changed.blocked():

@@ -17,7 +17,7 @@ from napari_histo_anomaly.review import open_review
 from napari_histo_anomaly.slide import open_slide
 from napari_histo_anomaly.ui.cases.archive import ArchiveDialog
 from napari_histo_anomaly.ui.cases.table.dialog import CaseDialog, Proposer
-from napari_histo_anomaly.ui.cases.table.draft import Draft, Row
+from napari_histo_anomaly.ui.cases.table.draft import SlideRow, TableDraft
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.state.cases.case_list import record_at
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -34,7 +34,7 @@ class Intake(QObject):
         super().__init__(dock)
         self._workspace, self._dock, self._tell = workspace, dock, workspace.messages.tell
         self.dialog: CaseDialog | None = None
-        self._reader = Worker(self, workspace.messages.report_instead)
+        self._worker = Worker(self, workspace.messages.report_instead)
         self._said.connect(self._tell)
         workspace.slides.dropped_together.connect(self.propose)
 
@@ -46,7 +46,7 @@ class Intake(QObject):
 
         self._tell("Looking for slides…")
         self._workspace.cases.narrow_to(None)
-        self._reader.call(partial(propose, sources, None, say), partial(self._offer, partial(propose, sources), mpp))
+        self._worker.call(partial(propose, sources, None, say), partial(self._offer, partial(propose, sources), mpp))
 
     def search_archive(self) -> None:
         dialog = ArchiveDialog(self._dock, self._workspace.messages)
@@ -66,7 +66,7 @@ class Intake(QObject):
             self._offer(worklist.propose, None, proposal)
 
         self._tell(f"Reading {table.name}…")
-        self._reader.call(work, show)
+        self._worker.call(work, show)
 
     def confirm_arrivals(self) -> None:
         if proposal := self._workspace.arrivals.waiting:
@@ -75,7 +75,7 @@ class Intake(QObject):
 
     def edit(self, key: str) -> None:
         """Edit a stored case. A slide that is in no case is proposed for one."""
-        self._reader.call(partial(record_at, key), self._edit)
+        self._worker.call(partial(record_at, key), self._edit)
 
     def edit_open_case(self) -> None:
         session, record = self._workspace.shown.session, self._workspace.case.record
@@ -89,14 +89,14 @@ class Intake(QObject):
             self.propose([each.path for each in record.slides])
             return
         dialog = self._new_dialog(f"Edit the case {record.accession}", partial(_store_edits, record))
-        dialog.show_rows([Row(each) for each in record.placements()])
+        dialog.show_rows([SlideRow(each) for each in record.placements()])
         dialog.stored.connect(lambda _: self._workspace.cases.note_edit())
         dialog.present()
 
     def _offer(self, proposer: Proposer | None, mpp: float | None, proposal: Proposal) -> None:
         self._tell("")
         if not proposal.changes:
-            self._reader.call(partial(_store_unchanged, proposal, mpp), self._go_on)
+            self._worker.call(partial(_store_unchanged, proposal, mpp), self._go_on)
             self._tell(" ".join(proposal.notes[:2]))
             return
         dialog = self._new_dialog("Confirm the cases", partial(_store_proposal, proposal, mpp))
@@ -106,7 +106,7 @@ class Intake(QObject):
         dialog.stored.connect(self._go_on)
         dialog.present()
 
-    def _new_dialog(self, title: str, store: Callable[[Draft], Sequence[str]]) -> CaseDialog:
+    def _new_dialog(self, title: str, store: Callable[[TableDraft], Sequence[str]]) -> CaseDialog:
         if self.dialog is not None:
             self.dialog.reject()  # which stores nothing
         self.dialog = CaseDialog(self._dock, title, self._workspace.messages, store)
@@ -123,7 +123,7 @@ class Intake(QObject):
             workspace.cases.note_edit(lambda: self.list_wanted.emit(next(iter(keys), "")))
 
 
-def _store_proposal(proposal: Proposal, mpp: float | None, draft: Draft) -> Sequence[str]:
+def _store_proposal(proposal: Proposal, mpp: float | None, draft: TableDraft) -> Sequence[str]:
     placed = place_slides(draft.included, may_move=True)
     watch(proposal)
     _set_pixel_size([each.path for each in draft.included], mpp)
@@ -142,7 +142,7 @@ def _set_pixel_size(paths: Sequence[Address], mpp: float | None) -> None:
             open_review(slide).save()
 
 
-def _store_edits(record: CaseRecord, draft: Draft) -> Sequence[str]:
+def _store_edits(record: CaseRecord, draft: TableDraft) -> Sequence[str]:
     taken_out = [each.placement.fingerprint for each in draft.rows if not each.is_included]
     placed = place_slides(draft.included, may_move=True, remove=taken_out, seen=[record])
     # To `place_slides`, an empty cell says nothing. Here it withdraws what was stated.

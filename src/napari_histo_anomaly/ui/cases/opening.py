@@ -39,8 +39,8 @@ class Opener(QObject):
     ) -> None:
         super().__init__(dock)
         self._workspace, self._intake, self._colleagues, self._dock = workspace, intake, colleagues, dock
-        self._painter = Worker(self, workspace.messages.report)
-        self._canvas, self._home = drop_target(workspace.viewer), home
+        self._demo_maker = Worker(self, workspace.messages.report)
+        self._canvas = drop_target(workspace.viewer)
         for widget in (self._canvas, home, dock):
             widget.setAcceptDrops(True)
             widget.installEventFilter(self)
@@ -130,7 +130,7 @@ class Opener(QObject):
 
     def _draw_demo(self) -> None:
         self._workspace.messages.tell("Drawing the synthetic slide…")
-        self._painter.call(demo_slide, self._open_demo)
+        self._demo_maker.call(demo_slide, self._open_demo)
 
     def _open_demo(self, path: Path) -> None:
         self.open([path])

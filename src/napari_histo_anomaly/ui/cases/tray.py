@@ -11,7 +11,7 @@ from napari_histo_anomaly.address import Url, address_of
 from napari_histo_anomaly.case import CaseRecord, CaseSlide
 from napari_histo_anomaly.ui import workarounds
 from napari_histo_anomaly.ui.actions import Action
-from napari_histo_anomaly.ui.cases.standing import Standing, standing_of
+from napari_histo_anomaly.ui.cases.slide_status import SlideStatus, status_of
 from napari_histo_anomaly.ui.state import Phase, Session, Worker
 from napari_histo_anomaly.ui.state.cases.files import point_to_file
 from napari_histo_anomaly.ui.state.cases.navigator import is_of
@@ -29,13 +29,13 @@ _LONGEST_NAME = 22
 _SCROLL_BAR_PX = 8
 
 
-class Entry(NamedTuple):
+class TrayEntry(NamedTuple):
     """A slide or, with none, the heading of a block."""
 
     title: str
     about: str
     slide: CaseSlide | Session | None = None
-    standing: Standing | None = None
+    status: SlideStatus | None = None
 
 
 class Tray(QWidget):
@@ -44,7 +44,7 @@ class Tray(QWidget):
     def __init__(self, workspace: Workspace, dock: QWidget) -> None:
         super().__init__()
         self._workspace, self._dock = workspace, dock
-        self.entries: list[Entry] = []
+        self.entries: list[TrayEntry] = []
         self._finder = Worker(dock, workspace.messages.report)
         self.slides = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, iconSize=QSize(14, 14), minimumWidth=1)
         self.slides.setFlow(QListView.Flow.LeftToRight)
@@ -104,12 +104,12 @@ class Tray(QWidget):
         self.give_size.setVisible(state.phase is Phase.NEEDS_PIXEL_SIZE)
         self.setVisible(self._dock.isVisible() and (is_of_case or len(entries) > 1))
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[TrayEntry]:
         workspace, record = self._workspace, self._workspace.case.record
         if not (record and record.accession):
             sessions = workspace.slides.sessions
             return [
-                Entry(_short(each.path.name), str(each.path), each, standing_of(workspace, each)) for each in sessions
+                TrayEntry(_short(each.path.name), str(each.path), each, status_of(workspace, each)) for each in sessions
             ]
         entries = []
         for part in record.parts:
@@ -118,9 +118,9 @@ class Tray(QWidget):
                 about = ", ".join(
                     filter(None, (part.name and f"Part {part.name}", part.side, part.site, sentinel, block.gross))
                 )
-                entries += [Entry(title, about)] if (title := record.title_of(part, block)) else []
+                entries += [TrayEntry(title, about)] if (title := record.title_of(part, block)) else []
                 entries += [
-                    Entry(_title(each), str(each.path), each, standing_of(workspace, each)) for each in block.slides
+                    TrayEntry(_title(each), str(each.path), each, status_of(workspace, each)) for each in block.slides
                 ]
         return entries
 
@@ -129,15 +129,15 @@ class Tray(QWidget):
         while self.slides.count() > len(self.entries):
             self.slides.takeItem(self.slides.count() - 1)
         for place, entry in enumerate(self.entries):
-            item, standing = self.slides.item(place) or QListWidgetItem(self.slides), entry.standing
-            item.setText(f"{entry.title}\n{standing.text}" if standing else entry.title)
-            item.setToolTip(tip(f"{entry.about}\n{standing.reason if standing else ''}".strip()))
-            item.setIcon(dot(standing.colour) if standing else QIcon())
+            item, status = self.slides.item(place) or QListWidgetItem(self.slides), entry.status
+            item.setText(f"{entry.title}\n{status.text}" if status else entry.title)
+            item.setToolTip(tip(f"{entry.about}\n{status.reason if status else ''}".strip()))
+            item.setIcon(dot(status.colour) if status else QIcon())
             item.setFlags(
-                Qt.ItemFlag.ItemIsEnabled | (Qt.ItemFlag.ItemIsSelectable if standing else Qt.ItemFlag.NoItemFlags)
+                Qt.ItemFlag.ItemIsEnabled | (Qt.ItemFlag.ItemIsSelectable if status else Qt.ItemFlag.NoItemFlags)
             )
             font = self.slides.font()
-            font.setBold(standing is None)
+            font.setBold(status is None)
             item.setFont(font)
 
 

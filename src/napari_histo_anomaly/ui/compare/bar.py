@@ -23,7 +23,7 @@ from napari_histo_anomaly.ui.widgets.controls import (
     row,
     show_text,
 )
-from napari_histo_anomaly.ui.widgets.inputs import Choice, InputGuard
+from napari_histo_anomaly.ui.widgets.inputs import Dropdown, InputGuard
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
@@ -31,7 +31,7 @@ class ComparisonBar(QFrame):
     def __init__(self, workspace: Workspace, comparison: Comparison) -> None:
         super().__init__(comparison.pane)
         self._workspace, self._comparison, act = workspace, comparison, workspace.handler
-        self.slides = Choice(act(self._choose), tooltip="The section to compare with")
+        self.slides = Dropdown(act(self._choose), tooltip="The section to compare with")
         self.title, self.status = label(kind="heading"), label()
         more, self.menu = menu_button("Match")
         self.menu.aboutToShow.connect(self._fill_menu)

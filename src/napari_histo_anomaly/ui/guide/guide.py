@@ -17,8 +17,8 @@ from napari_histo_anomaly.ui.guide.route import Route, needs_scan
 from napari_histo_anomaly.ui.guide.words import guidance
 from napari_histo_anomaly.ui.signing.sign_off import SignOff
 from napari_histo_anomaly.ui.state import Phase, Session, SlideState
-from napari_histo_anomaly.ui.tabs.pages import Pages
-from napari_histo_anomaly.ui.widgets.controls import button, label, row
+from napari_histo_anomaly.ui.tabs.pages import TabPages
+from napari_histo_anomaly.ui.widgets.controls import label, row
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _ASKED_IN_THE_STRIP = "same node", "control"
@@ -29,7 +29,7 @@ class Guide(QWidget):
     """The line under the tabs. It leads through a case's open work to its signature, and then on to the next case."""
 
     def __init__(
-        self, workspace: Workspace, pages: Pages, strip: QuestionStrip, waiting: WaitingFindings, sign_off: SignOff
+        self, workspace: Workspace, pages: TabPages, strip: QuestionStrip, waiting: WaitingFindings, sign_off: SignOff
     ) -> None:
         super().__init__()
         self._workspace, self._shown, self._pages = workspace, workspace.shown, pages
@@ -38,7 +38,7 @@ class Guide(QWidget):
         self._asked_for_size: Session | None = None
         self.question = CaseQuestion(workspace, self)
         self.text = label(kind="hint")
-        self.button = button(Action.GO_ON.caption("Go on"), self._workspace.handler(self.go_on), Action.GO_ON.meaning)
+        self.button = workspace.button(Action.GO_ON, "Go on")
         row(self.text, self.button, on=self).setStretch(0, 1)
         self._workspace.case.changed.connect(self._show)
         self.question.item_stated.connect(lambda: workspace.case.when_staged(self._ask_next_item))
@@ -128,7 +128,7 @@ class Guide(QWidget):
         elif summary and summary.answers(step):
             pages.to_report().nodes.select(step.section)
         elif step.is_about_statement:
-            pages.to_report().show_statements(step)
+            pages.to_report().statements.ask(step.topic)
         elif step.task == "siblings":
             self._workspace.actions.run(Action.EDIT_CASE)
         elif state.review is None:

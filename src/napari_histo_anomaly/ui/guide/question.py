@@ -11,7 +11,7 @@ from napari_histo_anomaly.review.store.record_store import Undo
 from napari_histo_anomaly.ui.actions import ANSWERS
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets import dialogs
-from napari_histo_anomaly.ui.widgets.controls import button, column, label, row
+from napari_histo_anomaly.ui.widgets.controls import button, column, label, literal, row
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _MOST_ANSWERS = 3
@@ -43,7 +43,7 @@ class CaseQuestion(QWidget):
         for index, widget in enumerate(self.buttons):
             widget.setVisible(index < len(self._choices))
         for index, choice in enumerate(self._choices):
-            title = choice.title.replace("&", "&&")
+            title = literal(choice.title)
             self.buttons[index].setText(ANSWERS[index].caption(title) if index < len(ANSWERS) else title)
         self.setEnabled(not self._writer.busy)
         self.setVisible(bool(self._choices or (step and step.task == "conflict")))

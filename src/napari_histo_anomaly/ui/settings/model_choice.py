@@ -10,7 +10,7 @@ from napari_histo_anomaly.scan import idle_gpu_advice, warm_up
 from napari_histo_anomaly.ui.state import SlideState, Worker, is_installed
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import column, label, tip
-from napari_histo_anomaly.ui.widgets.inputs import Choice, form
+from napari_histo_anomaly.ui.widgets.inputs import Dropdown, form
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
@@ -23,8 +23,8 @@ class ModelChoice(QWidget):
         super().__init__()
         self._workspace = workspace
         self.choices = {
-            source: Choice(workspace.handler(self._pick, source), label=kind.model_title)
-            for source, kind in MAP_KINDS.items()
+            map_name: Dropdown(workspace.handler(self._pick, map_name), label=kind.model_title)
+            for map_name, kind in MAP_KINDS.items()
         }
         self._warmer = Worker(self, workspace.messages.report)
         self.scope, self.device = label(kind="hint"), label(kind="hint")
@@ -32,11 +32,11 @@ class ModelChoice(QWidget):
         workspace.shown.watch(self._show, "pictures")
         workspace.shown.watch(self._warm_up, "pictures")
 
-    def _pick(self, source: MapName, model: ModelFile | None) -> None:
+    def _pick(self, map_name: MapName, model: ModelFile | None) -> None:
         session = self._workspace.shown.session
         self._show(session.state)  # the list moves only once the slide has the new model
         if model is None and (path := dialogs.file_to_open(self, "Choose a model", "Model (*.json *.safetensors)")):
-            model = find_model(path, source)
+            model = find_model(path, map_name)
         if model is not None and not model.card.whole_slide:
             raise ModelError(f'"{model.card.name}" is too slow for the window. Give it to `histo-anomaly scan`.')
         if model is not None:
@@ -44,11 +44,11 @@ class ModelChoice(QWidget):
 
     def _show(self, state: SlideState) -> None:
         self.scope.setText(_scope_text(state))
-        for source, choice in self.choices.items():
-            choice.visible = state.review is not None and MAP_KINDS[source].stain == state.stain
-        for source, choice in self.choices.items() if state.review else ():
-            current = state.maps[source].model if source in state.maps else None
-            models = [each for each in list_models(source) if each.card.whole_slide]
+        for map_name, choice in self.choices.items():
+            choice.visible = state.review is not None and MAP_KINDS[map_name].stain == state.stain
+        for map_name, choice in self.choices.items() if state.review else ():
+            current = state.maps[map_name].model if map_name in state.maps else None
+            models = [each for each in list_models(map_name) if each.card.whole_slide]
             if current is not None:
                 current = next((each for each in models if each.identity == current.identity), current)
                 models = list(dict.fromkeys([*models, current]))

@@ -9,7 +9,7 @@ from napari_histo_anomaly.scan import StoredMaps, clear_stored_maps, set_stored_
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, row, tip
-from napari_histo_anomaly.ui.widgets.inputs import Choice
+from napari_histo_anomaly.ui.widgets.inputs import Dropdown
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _LIMITS_GB = {1.0, 2.0, 5.0, 10.0, 50.0, 200.0}
@@ -20,7 +20,7 @@ class StoredMapsPanel(QWidget):
         super().__init__()
         self._worker = Worker(self, workspace.messages.report)
         self.summary = label(kind="hint")
-        self.limit = Choice(lambda limit_gb: self._show_after(set_stored_maps_limit, limit_gb))
+        self.limit = Dropdown(lambda limit_gb: self._show_after(set_stored_maps_limit, limit_gb))
         self.clear = button("Clear…", workspace.handler(self._clear))
         column(row(self.limit.native, self.clear), self.summary, on=self)
 

@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QWidget
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.review import last_reader
 from napari_histo_anomaly.ui.widgets import dialogs
-from napari_histo_anomaly.ui.widgets.controls import button, label, row, tip
+from napari_histo_anomaly.ui.widgets.controls import button, label, literal, row, tip
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _NAME_PX = 170
@@ -18,12 +18,12 @@ class ReaderBar(QWidget):
         self._reader, self._messages, self._blind = workspace.reader, workspace.messages, workspace.blind
         self.name = button("", workspace.handler(self._ask), kind="link")
         self.name.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.standing = label(kind="unseen", wrap=False)
-        row(self.name, None, self.standing, on=self)
+        self.status = label(kind="unseen", wrap=False)
+        row(self.name, None, self.status, on=self)
         self._reader.wanted.connect(self._ask)
         self._reader.changed.connect(self._show_name)
-        workspace.case.changed.connect(self._show_standing)
-        self._blind.changed.connect(lambda: self._show_standing(workspace.case.summary))
+        workspace.case.changed.connect(self._show_status)
+        self._blind.changed.connect(lambda: self._show_status(workspace.case.summary))
         self._show_name()
 
     def _ask(self) -> None:
@@ -35,16 +35,16 @@ class ReaderBar(QWidget):
 
     def _show_name(self) -> None:
         name = self.name.fontMetrics().elidedText(self._reader.name, Qt.TextElideMode.ElideRight, _NAME_PX)
-        self.name.setText(f"Reader: {name.replace('&', '&&') or 'not named yet'} ▾")
+        self.name.setText(f"Reader: {literal(name) or 'not named yet'} ▾")
         self.name.setToolTip(tip(f"{self._reader.name}\nChange who is reading".strip()))
 
-    def _show_standing(self, summary: CaseSummary | None) -> None:
+    def _show_status(self, summary: CaseSummary | None) -> None:
         signing = summary.signing if summary else None
         if reading := self._blind.reading:
-            self.standing.setText("Blind, without the models" if reading.hides_models else "Blind second reading")
+            self.status.setText("Blind, without the models" if reading.hides_models else "Blind second reading")
         elif signing is None or signing.status is None:
-            self.standing.clear()
+            self.status.clear()
         elif signing.standing:
-            self.standing.setText(f"Signed, version {signing.standing.number}")
+            self.status.setText(f"Signed, version {signing.standing.number}")
         else:
-            self.standing.setText(f"Amending to version {signing.next_number}")
+            self.status.setText(f"Amending to version {signing.next_number}")

@@ -19,7 +19,7 @@ from napari_histo_anomaly.ui.widgets.inputs import leave
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
-class Pages(QTabWidget):
+class TabPages(QTabWidget):
     """Holds the tabs, and turns to the one that a key or the slide's progress calls for."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Pages(QTabWidget):
         else:
             act(*args)
 
-    def answer_doubt(self, answer: ClearingCall) -> None:
+    def answer_region(self, answer: ClearingCall) -> None:
         """The key first shows the doubtful region, so that none is cleared unseen."""
         regions = self.to_review().doubtful
         if regions.is_in_view:

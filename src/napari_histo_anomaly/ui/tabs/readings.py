@@ -25,13 +25,13 @@ class ReadingsTab(QWidget):
         super().__init__()
         self._workspace = workspace
         self._steps: list[Step] = []
-        self._shown: object = None
+        self._listed: object = None
         self._writer = Worker(self, workspace.messages.report)
         self.readings, self.heading = label(), label(kind="heading")
         self.differences = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, wordWrap=True, spacing=2)
         self.differences.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.differences.itemClicked.connect(workspace.handler(self._on_click))
-        self.finish = button(Action.SIGN.caption("End the reading…"), workspace.pressing(Action.SIGN), kind="main")
+        self.finish = workspace.button(Action.SIGN, "End the reading…", kind="main")
         self.answer = button("Save the answer for its sender…", workspace.handler(colleagues.send_answer), kind="main")
         layout = column(text_area(self.readings), self.heading, self.differences, self.finish, self.answer, on=self)
         layout.setStretch(0, 1)
@@ -56,10 +56,10 @@ class ReadingsTab(QWidget):
         self.answer.setVisible(any(each.is_asked_from_afar and each.opinion for each in readings))
         self.differences.setVisible(blind is None)
         self.heading.setText("" if blind or not summary else _heading(summary))
-        self.readings.setText(_brief(blind) if blind else "\n\n".join(_reading_texts(summary)) if summary else "")
+        self.readings.setText(_briefing(blind) if blind else "\n\n".join(_reading_texts(summary)) if summary else "")
         self._steps = [step for step in summary.steps if step.difference] if summary else []
-        if (rows := list(_rows(summary, self._steps)) if summary else []) != self._shown:
-            self._shown = rows
+        if (rows := list(_rows(summary, self._steps)) if summary else []) != self._listed:
+            self._listed = rows
             self.differences.clear()
             for text, colour in rows:
                 QListWidgetItem(dot(colour), text, self.differences)
@@ -67,11 +67,10 @@ class ReadingsTab(QWidget):
             self._writer.call(partial(keep_own_result, Case.with_key(summary.key)))
 
 
-def _brief(reading: Reading) -> str:
+def _briefing(reading: Reading) -> str:
     asked = f"{reading.asked_by} asks: {reading.question}\n\n" if reading.question else ""
-    drawing = (
-        f" The models' marks are hidden: {Action.DRAW.caption('draw')} any tumour that you find." * reading.hides_models
-    )
+    draw = Action.DRAW.caption("draw")
+    drawing = f" The models' marks are hidden: {draw} any tumour that you find." if reading.hides_models else ""
     return f"{asked}You are reading blind: no other reader's verdict is shown until you end your reading.{drawing}"
 
 

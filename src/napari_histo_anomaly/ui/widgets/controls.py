@@ -65,6 +65,13 @@ def show_text(widget: QLabel, text: str) -> None:
     widget.setVisible(bool(text))
 
 
+def show_message(notice: QLabel, error: QLabel, text: str, is_error: bool) -> None:
+    """Put a message into one of two labels. Empty text clears both, and a failure outlasts any notice after it."""
+    show_text(notice, "" if is_error else text)
+    if is_error or not text:
+        show_text(error, text)
+
+
 def keep_room(widget: QWidget) -> None:
     """Its neighbours stay where they are while it is hidden."""
     policy = widget.sizePolicy()
@@ -85,6 +92,11 @@ def text_area(*labels: QWidget) -> QWidget:
 def tip(text: str) -> str:
     """Qt guesses whether a tooltip is markup, so users' text is made markup that reads as it was typed."""
     return f"<p style='white-space: pre-wrap'>{escape(text)}</p>" if text else ""
+
+
+def literal(text: str) -> str:
+    """Escape users' text for a button or a menu, where Qt would take an & for the mark of a shortcut."""
+    return text.replace("&", "&&")
 
 
 def button(text: str, on_click: Callable[[], object], tooltip: str = "", kind: str = "") -> QPushButton:

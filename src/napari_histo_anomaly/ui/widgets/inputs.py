@@ -8,7 +8,7 @@ from magicgui.widgets import ComboBox, Container, Widget
 from qtpy.QtCore import QEvent, QObject, QPoint, Qt, Signal
 from qtpy.QtWidgets import QComboBox, QLabel, QLineEdit, QSizePolicy, QWidget
 
-_Store = Callable[[str, bool], object]
+_Store = Callable[[str], object]
 _Reason = Qt.FocusReason
 _HANDED_ON = _Reason.TabFocusReason, _Reason.BacktabFocusReason
 _INTERRUPTED = _Reason.ActiveWindowFocusReason, _Reason.PopupFocusReason
@@ -61,7 +61,7 @@ def _ancestors(widget: QWidget) -> Iterator[QWidget]:
         yield widget
 
 
-class Choice(ComboBox):
+class Dropdown(ComboBox):
     """A list whose options may change. Its `value` is the place of the chosen one."""
 
     def __init__(self, on_pick: Callable[[Any], object], **options: Any) -> None:
@@ -117,7 +117,7 @@ class TextField(QLineEdit):
         if by_enter:
             leave(self)
         if store is not None:
-            store(text, by_enter)
+            store(text)
         self.offer(*self._offered)
 
     def focusOutEvent(self, event: Any) -> None:

@@ -21,7 +21,7 @@ class RequestList(QWidget):
         self.requests: list[Request] = []
         self._has_read = False
         self._rows: object = None
-        self._reader, self._writer = Worker(self, workspace.messages.report), Worker(self, workspace.messages.report)
+        self._lister, self._writer = Worker(self, workspace.messages.report), Worker(self, workspace.messages.report)
         self.tree = QTreeWidget(headerHidden=True, rootIsDecorated=False, itemsExpandable=False, indentation=12)
         self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tree.itemDoubleClicked.connect(workspace.handler(self._open_case))
@@ -40,13 +40,13 @@ class RequestList(QWidget):
         """Once all cases are staged, and not at every letter of a search."""
         rows = self._workspace.cases.rows
         if self._workspace.blind.manner != "own":  # a request tells where the first reader had doubts
-            self._reader.cancel()
+            self._lister.cancel()
             self._show([])
             self.caption.setText("They are hidden while you read blind.")
             self._has_read = False
         elif self.isVisible() and rows is not self._rows and all(each.status != "checking" for each in rows):
             self._rows = rows
-            self._reader.call_latest(requests, self._show)
+            self._lister.call_latest(requests, self._show)
 
     def _show(self, asked: list[Request]) -> None:
         if asked != self.requests or not self._has_read:

@@ -11,11 +11,11 @@ from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import count
 from napari_histo_anomaly.ui import workarounds
 from napari_histo_anomaly.ui.actions import Action
-from napari_histo_anomaly.ui.cases.home.case_table import CaseTable
+from napari_histo_anomaly.ui.cases.home.list_view import CaseListView
 from napari_histo_anomaly.ui.cases.home.manner import MannerChoice
-from napari_histo_anomaly.ui.state import Session, SlideState
+from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.state.cases.case_list import key_of
-from napari_histo_anomaly.ui.widgets.controls import STYLE, button, column, label, row, show_text
+from napari_histo_anomaly.ui.widgets.controls import STYLE, button, column, label, row, show_message
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _LOOK_AGAIN_MS = 15_000
@@ -34,9 +34,8 @@ class HomeScreen(QFrame):
     def __init__(self, workspace: Workspace, dock: QWidget) -> None:
         super().__init__(workarounds.central_widget(workspace.viewer))
         self._workspace, self._dock, self._layers = workspace, dock, workspace.viewer.layers
-        self._session: Session | None = None
         self.is_in_front = False
-        self.table = CaseTable(workspace.cases)
+        self.table = CaseListView(workspace.cases)
         self.arrivals = button("", self.arrivals_wanted.emit, kind="main")
         self.message = label(kind="notice")
         self.error = label(kind="error")
@@ -46,8 +45,8 @@ class HomeScreen(QFrame):
         self.scanning = QCheckBox("Scan cases in the background", checked=True)
         self.scanning.toggled.connect(lambda is_on: workspace.scans.pause(not is_on))
         self.progress = label(kind="hint", wrap=False)
-        self.read = button("Read the case (Enter)", workspace.handler(self.open_current), kind="main")
-        self.edit = button(Action.EDIT_CASE.caption("Edit"), workspace.pressing(Action.EDIT_CASE))
+        self.read = button("Read the case (Enter)", workspace.pressing(Action.GO_ON), kind="main")
+        self.edit = workspace.button(Action.EDIT_CASE, "Edit")
         self.manner = MannerChoice(workspace)
         self.study = button("Readings…", self.study_wanted.emit, "Save a table of every reader's results and times")
         head = row(label("Cases", "stage", wrap=False), None, self.arrivals, self.archive, self.folder, self.back)
@@ -160,6 +159,4 @@ class HomeScreen(QFrame):
 
     def _show_message(self, text: str, is_error: bool) -> None:
         """The canvas's own banners are covered. A failure stays until the user's next action."""
-        show_text(self.message, "" if is_error else text)
-        if is_error or not text:
-            show_text(self.error, text)
+        show_message(self.message, self.error, text, is_error)

@@ -13,11 +13,11 @@ from napari_histo_anomaly.case.intake.cells import cell_text, read_cell
 from napari_histo_anomaly.case.layout import ROLES, SIDES
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.schemes import SCHEMES
-from napari_histo_anomaly.ui.cases.table.draft import Draft, Row
+from napari_histo_anomaly.ui.cases.table.draft import SlideRow, TableDraft
 from napari_histo_anomaly.ui.widgets.controls import GREY, YELLOW, tip
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     field: str
     """Of a `Placement`, or empty for a column that is only read."""
     title: str
@@ -26,24 +26,24 @@ class Column(NamedTuple):
 
 
 COLUMNS = (
-    Column("", "Slide", "Untick a slide to leave it out"),
-    Column("case", "Case", "The accession"),
-    Column("part", "Part", "The specimen, such as A"),
-    Column("block", "Block", "Slides of one block are compared, and their nodes counted once"),
-    Column("level", "Level", "Its place among the block's sections"),
-    Column("stain", "Stain", "Such as H&E or AE1/AE3. If it is empty, the colours tell"),
-    Column("role", "Role", "Only slides of nodes are scanned and counted", ROLES),
-    Column("gross", "Gross description", 'Of the block, such as "one node, bisected" or "three nodes"'),
-    Column("site", "Site", "Of the part, such as axilla"),
-    Column("side", "Side", "Of the part", SIDES),
-    Column("sentinel", "Sentinel", "Whether the part's nodes are sentinel nodes", ("", "yes", "no")),
-    Column(
+    TableColumn("", "Slide", "Untick a slide to leave it out"),
+    TableColumn("case", "Case", "The accession"),
+    TableColumn("part", "Part", "The specimen, such as A"),
+    TableColumn("block", "Block", "Slides of one block are compared, and their nodes counted once"),
+    TableColumn("level", "Level", "Its place among the block's sections"),
+    TableColumn("stain", "Stain", "Such as H&E or AE1/AE3. If it is empty, the colours tell"),
+    TableColumn("role", "Role", "Only slides of nodes are scanned and counted", ROLES),
+    TableColumn("gross", "Gross description", 'Of the block, such as "one node, bisected" or "three nodes"'),
+    TableColumn("site", "Site", "Of the part, such as axilla"),
+    TableColumn("side", "Side", "Of the part", SIDES),
+    TableColumn("sentinel", "Sentinel", "Whether the part's nodes are sentinel nodes", ("", "yes", "no")),
+    TableColumn(
         "scheme", "Scheme", "By which the case is staged. If it is empty, a new case gets the breast's", tuple(SCHEMES)
     ),
-    Column("", "Remarks", "What to check, and what would change in a stored case"),
+    TableColumn("", "Remarks", "What to check, and what would change in a stored case"),
 )
 SLIDE, REMARKS = 0, len(COLUMNS) - 1
-_DOUBT, _STRIPE, _GREY = QColor(*YELLOW, 70), QColor(*GREY, 45), QColor(*GREY)
+_DOUBTFUL, _STRIPE, _GREY = QColor(*YELLOW, 70), QColor(*GREY, 45), QColor(*GREY)
 _Role, _Flag = Qt.ItemDataRole, Qt.ItemFlag
 
 
@@ -53,10 +53,10 @@ class DraftCells(QAbstractTableModel):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.draft = Draft()
+        self.draft = TableDraft()
         self._stripes: list[bool] = []
 
-    def propose(self, rows: list[Row]) -> None:
+    def propose(self, rows: list[SlideRow]) -> None:
         self.beginResetModel()
         self.draft.propose(rows)
         self._stripe()
@@ -95,7 +95,7 @@ class DraftCells(QAbstractTableModel):
         if role == _Role.ForegroundRole and not row.is_included:
             return _GREY
         if role == _Role.BackgroundRole:
-            return _DOUBT if row.is_doubtful and row.is_included else _STRIPE if self._stripes[index.row()] else None
+            return _DOUBTFUL if row.is_doubtful and row.is_included else _STRIPE if self._stripes[index.row()] else None
         return None
 
     def setData(self, index: QModelIndex, value: Any, role: int = _Role.EditRole) -> bool:
@@ -139,7 +139,7 @@ class CellEditor(QStyledItemDelegate):
         )
 
 
-def _text(row: Row, column: int) -> str:
+def _text(row: SlideRow, column: int) -> str:
     placement = row.placement
     if column == SLIDE:
         return placement.path.name

@@ -13,7 +13,7 @@ from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import count
 from napari_histo_anomaly.storage import folded
 from napari_histo_anomaly.ui.cases.table.cells import COLUMNS, CellEditor, DraftCells
-from napari_histo_anomaly.ui.cases.table.draft import Draft, Row
+from napari_histo_anomaly.ui.cases.table.draft import SlideRow, TableDraft
 from napari_histo_anomaly.ui.state import Messages, Worker
 from napari_histo_anomaly.ui.widgets.controls import STYLE, button, column, label, row, show_text, tip
 
@@ -33,7 +33,7 @@ class CaseDialog(QDialog):
     stored = Signal(tuple)
 
     def __init__(
-        self, parent: QWidget, title: str, messages: Messages, store: Callable[[Draft], Sequence[str]]
+        self, parent: QWidget, title: str, messages: Messages, store: Callable[[TableDraft], Sequence[str]]
     ) -> None:
         super().__init__(parent, windowTitle=title)
         self._messages, self._store = messages, store
@@ -48,8 +48,8 @@ class CaseDialog(QDialog):
         )
         self.pattern.setToolTip(tip(PATTERN_HELP))
         self.keep = QCheckBox("Keep it for next time", checked=True)
-        row(label("Pattern of the names", wrap=False), self.pattern, self.keep, on=(naming := QWidget()))
-        self._naming = naming
+        self._naming = QWidget()
+        row(label("Pattern of the names", wrap=False), self.pattern, self.keep, on=self._naming)
         self.view, self.cells = QTableView(), DraftCells(self)
         self._set_up(self.view)
         self.confirm = button("Confirm (Enter)", self._confirm, kind="main")
@@ -58,15 +58,17 @@ class CaseDialog(QDialog):
         self.confirm.setDefault(True)
         foot = row(label(_HOW, "hint"), self.cancel, self.confirm)
         foot.setStretch(0, 1)
-        column(self.heading, naming, self.view, self.notes, self.error, foot, on=self).setContentsMargins(10, 8, 10, 8)
-        for widget in (naming, self.notes, self.error):
+        column(self.heading, self._naming, self.view, self.notes, self.error, foot, on=self).setContentsMargins(
+            10, 8, 10, 8
+        )
+        for widget in (self._naming, self.notes, self.error):
             widget.hide()
         self.setStyleSheet(STYLE)
         self.cells.refused.connect(partial(show_text, self.error))
         self.cells.dataChanged.connect(lambda: self._on_edit())
         self.finished.connect(self._on_finished)
 
-    def show_rows(self, rows: list[Row], notes: Sequence[str] = ()) -> None:
+    def show_rows(self, rows: list[SlideRow], notes: Sequence[str] = ()) -> None:
         self.cells.propose(rows)
         self._is_outdated = False
         more = [f"And {len(notes) - _MOST_NOTES} more."] * (len(notes) > _MOST_NOTES)
@@ -78,7 +80,7 @@ class CaseDialog(QDialog):
         """The stored cases in which nothing would change are not shown."""
         changing = {each.case for each in proposal.changes}
         slides = (each for each in proposal.slides if each.placement.case in changing)
-        self.show_rows([Row(each.placement, each.remark, bool(each.doubt)) for each in slides], proposal.notes)
+        self.show_rows([SlideRow(each.placement, each.remark, bool(each.doubt)) for each in slides], proposal.notes)
 
     def offer_pattern(self, proposer: Proposer) -> None:
         """Let the user say how the names are built. The table follows as they type."""

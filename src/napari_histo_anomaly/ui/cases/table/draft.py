@@ -14,25 +14,25 @@ _PLACE = "case", "part", "block"
 
 
 @dataclass(frozen=True)
-class Row:
+class SlideRow:
     placement: Placement
     remark: str = ""
     is_doubtful: bool = False
     is_included: bool = True
 
 
-class Draft:
+class TableDraft:
     """Keeps the rows consistent: what is said of a case, a part or a block shows on each of its slides."""
 
-    def __init__(self, rows: Iterable[Row] = ()) -> None:
-        self.rows = list(rows)
+    def __init__(self) -> None:
+        self.rows: list[SlideRow] = []
         self._edits: list[tuple[set[Address], str, Any]] = []
 
     @property
     def included(self) -> list[Placement]:
         return [row.placement for row in self.rows if row.is_included]
 
-    def propose(self, rows: Iterable[Row]) -> None:
+    def propose(self, rows: Iterable[SlideRow]) -> None:
         """Start again from another proposal for the same slides. What the user has typed is kept."""
         self.rows, edits, self._edits = list(rows), self._edits, []
         for paths, field, value in edits:

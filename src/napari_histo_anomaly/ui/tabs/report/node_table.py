@@ -18,7 +18,16 @@ from napari_histo_anomaly.ui.tabs.report.node_rows import NodeRow, node_rows
 from napari_histo_anomaly.ui.tabs.report.thorough import ThoroughButton
 from napari_histo_anomaly.ui.tabs.titles import section_title
 from napari_histo_anomaly.ui.widgets import dialogs
-from napari_histo_anomaly.ui.widgets.controls import add_action, button, column, menu_button, plain_rows, row, tip
+from napari_histo_anomaly.ui.widgets.controls import (
+    add_action,
+    button,
+    column,
+    literal,
+    menu_button,
+    plain_rows,
+    row,
+    tip,
+)
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _HEADINGS = ("Node", "Tumour", "✓", "Open", "Unfam.", "Slide")
@@ -30,7 +39,6 @@ _NOT_YET, _ELSEWHERE = "&Not yet", "&Examined elsewhere"
 
 class NodeTable(QWidget):
     step_chosen = Signal(Step)
-    other_finding_wanted = Signal()
 
     def __init__(self, workspace: Workspace, commands: Commands, overlays: Overlays) -> None:
         super().__init__()
@@ -61,7 +69,7 @@ class NodeTable(QWidget):
         self.table.itemChanged.connect(act(self._on_cell))
         self.table.itemDelegate().closeEditor.connect(lambda: self._show(self._state))
 
-        self.examine_button = button("", act(self.examine))
+        self.examine_button = button("", workspace.pressing(Action.EXAMINED))
         correct, self.menu = menu_button("Correct")
         for text, edit in (
             ("Draw a node", self._draw),
@@ -71,7 +79,7 @@ class NodeTable(QWidget):
             ("Name this node, to join it across slides", self._start_naming),
             ("Count it as a sentinel node", lambda: self._set_sentinel(True)),
             ("Count it as a non-sentinel node", lambda: self._set_sentinel(False)),
-            (f"Add an other finding\t{Action.OTHER_FINDING.key}", self.other_finding_wanted.emit),
+            (f"Add an other finding\t{Action.OTHER_FINDING.key}", workspace.pressing(Action.OTHER_FINDING)),
             ("Remove this node", lambda: commands.edit(lambda review: review.nodes.remove(self._require_current()))),
         ):
             add_action(self.menu, text, act(edit))
@@ -151,7 +159,7 @@ class NodeTable(QWidget):
             self.open_steps.clear()
             for step in node.steps[:_MOST_STEPS_IN_A_MENU]:
                 go = self._workspace.handler(self.step_chosen.emit, step)
-                add_action(self.open_steps, step.text.replace("&", "&&"), go)
+                add_action(self.open_steps, literal(step.text), go)
             self.open_steps.popup(QCursor.pos())
         else:
             self._workspace.slides.go_to(node.slide.info, lambda: self.select(node.section))

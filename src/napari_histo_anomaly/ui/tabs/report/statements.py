@@ -11,28 +11,29 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import require_reader
 from napari_histo_anomaly.schemes import SCHEMES, ReportItem
 from napari_histo_anomaly.ui.widgets.controls import column, label
-from napari_histo_anomaly.ui.widgets.inputs import Choice, TextField, form, show_value
+from napari_histo_anomaly.ui.widgets.inputs import Dropdown, TextField, form, show_value
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
-class Statements(QWidget):
+class StatementForm(QWidget):
     """A form with a row for every scheme's questions, of which only those that apply to the case are shown."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
         act, state = workspace.handler, workspace.case.set_procedure
-        self.scheme = Choice(act(state, "scheme"))
+        self.scheme = Dropdown(act(state, "scheme"))
         self.sentinel, self.treated = CheckBox(text="Sentinel procedure"), CheckBox(text="Prior treatment")
         self.sentinel.changed.connect(act(self._set_sentinel), max_args=1)
         self.treated.changed.connect(act(state, "prior_treatment"), max_args=1)
 
         questions = {each.key: each for scheme in SCHEMES.values() for each in scheme.questions}
-        self.answers = {key: Choice(act(state, key), tooltip=each.title) for key, each in questions.items()}
+        self.answers = {key: Dropdown(act(state, key), tooltip=each.title) for key, each in questions.items()}
         self.extent = TextField("in mm, beyond the capsule", stays=True)
         self._rows: dict[QWidget, QWidget] = {}
         """Each field's caption."""
-        asked = _form()
+        asked = QFormLayout(spacing=4)
+        asked.setContentsMargins(0, 0, 0, 0)
         for key, question in questions.items():
             fields = [(question.short, self.answers[key].native), *[("Its extent", self.extent)] * question.has_extent]
             for title, field in fields:
@@ -97,13 +98,7 @@ class Statements(QWidget):
     def _storing(self, field: str, read: Callable[[str], object]) -> Callable[..., None]:
         """Text goes to the case that was on screen when it was typed."""
         session, case = self._workspace.shown.state.session, self._workspace.case
-        return self._workspace.handler(lambda text, _: case.set_procedure(field, read(text), session))
-
-
-def _form() -> QFormLayout:
-    layout = QFormLayout(spacing=4)
-    layout.setContentsMargins(0, 0, 0, 0)
-    return layout
+        return self._workspace.handler(lambda text: case.set_procedure(field, read(text), session))
 
 
 def _options(question: ReportItem) -> list[tuple[str, object]]:

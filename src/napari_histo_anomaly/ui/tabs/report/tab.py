@@ -17,13 +17,13 @@ from napari_histo_anomaly.exports import (
     export_patches,
     report_text,
 )
-from napari_histo_anomaly.review import SlideReview, Step, count
+from napari_histo_anomaly.review import SlideReview, count
 from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.commands import Commands
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.tabs.report.node_table import NodeTable
-from napari_histo_anomaly.ui.tabs.report.statements import Statements
+from napari_histo_anomaly.ui.tabs.report.statements import StatementForm
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import (
     add_action,
@@ -50,17 +50,18 @@ class ReportTab(QWidget):
         act = workspace.handler
 
         self.nodes = NodeTable(workspace, commands, overlays)
-        self.statements = Statements(workspace)
+        self.statements = StatementForm(workspace)
         self.stage, self.tally, self.counts = label(kind="stage"), label(kind="heading"), label(kind="hint")
         self.unseen, self.other_findings = label(kind="unseen"), label(kind="heading")
         self.signature = label(kind="notice")
         self.open_work, self.rules = label(kind="warning"), label(kind="hint")
 
         self.sign = button("Sign…", act(self._sign_or_amend), kind="main")
-        self.report = button(Action.REPORT.caption("Save PDF…"), act(self.save_report))
+        self.report = workspace.button(Action.REPORT, "Save PDF…")
         export_button, self.exports = menu_button("Export")
         add_action(self.exports, "Copy the report as text", act(self._case.when_staged, self._copy))
-        add_action(self.exports, "Report with its audit appendix (.pdf)…", act(self._save_audited))
+        save_audited = partial(self._save_variant, "-audit", audit=True)
+        add_action(self.exports, "Report with its audit appendix (.pdf)…", act(save_audited))
         self.versions = self.exports.addMenu("Signed versions")
         self.versions.aboutToShow.connect(self._fill_versions)
         self.exports.addSeparator()
@@ -86,19 +87,12 @@ class ReportTab(QWidget):
         self._case.changed.connect(self._show)
         self._show(None)
 
-    def show_statements(self, step: Step) -> None:
-        """Open the answers to the question that a step is about."""
-        self.statements.ask(step.topic)
-
     def save_report(self) -> None:
         self._save(".pdf", whole_case=True)
 
     def _sign_or_amend(self) -> None:
         summary = self._case.summary
         self._workspace.actions.run(Action.AMEND if summary and summary.signing.standing else Action.SIGN)
-
-    def _save_audited(self) -> None:
-        self._save_variant("-audit", audit=True)
 
     def _fill_versions(self) -> None:
         self.versions.clear()

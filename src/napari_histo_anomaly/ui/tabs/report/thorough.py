@@ -23,9 +23,9 @@ class ThoroughButton(QPushButton):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__("Thorough…", toolTip="Let the second look see all of the chosen node")
         self._workspace = workspace
-        self._timer = Worker(self, workspace.messages.report)
+        self._estimator = Worker(self, workspace.messages.report)
         self.clicked.connect(lambda: workspace.handler(self._estimate)())
-        workspace.shown.watch(lambda _: self._timer.cancel())
+        workspace.shown.watch(lambda _: self._estimator.cancel())
 
     def _estimate(self) -> None:
         state, session = self._workspace.shown.state, self._workspace.shown.session
@@ -39,7 +39,7 @@ class ThoroughButton(QPushButton):
         if state.phase is Phase.SCANNING:
             raise HistoError("This slide is being scanned. Wait for that to end, or stop it.")
         estimate = partial(thorough_seconds, state.slide, slide_map, within=chosen[0].outline.buffer(_CAPSULE_UM))
-        self._timer.call_latest(estimate, self._workspace.handler(self._ask, session, chosen[0]))
+        self._estimator.call_latest(estimate, self._workspace.handler(self._ask, session, chosen[0]))
 
     def _ask(self, session: Session, section: Section, seconds: float) -> None:
         title = section_title(self._workspace, section)

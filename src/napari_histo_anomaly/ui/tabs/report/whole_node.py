@@ -11,7 +11,15 @@ from napari_histo_anomaly.review.wording import UNLIKE_HEALTHY
 from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.widgets import dialogs
-from napari_histo_anomaly.ui.widgets.controls import add_action, button, column, label, menu_button, row
+from napari_histo_anomaly.ui.widgets.controls import (
+    add_action,
+    column,
+    keep_room,
+    label,
+    literal,
+    menu_button,
+    row,
+)
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
@@ -22,13 +30,8 @@ class WholeNodeQuestion(QWidget):
         super().__init__()
         self._workspace, self._shown, self._show_node = workspace, workspace.shown, show_node
         self.text = label(kind="notice")
-        self.looked = button(
-            Action.LOOKED.caption("I have looked at it"), workspace.handler(self.answer), Action.LOOKED.meaning
-        )
-        # Disabled, it would be illegible on the tissue. Hidden, it keeps its room, so that its neighbour stays put.
-        policy = self.looked.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self.looked.setSizePolicy(policy)
+        self.looked = workspace.button(Action.LOOKED, "I have looked at it")
+        keep_room(self.looked)  # it is hidden, since it would be illegible on the tissue if it were disabled
         self._other, self.findings = menu_button(
             Action.OTHER_FINDING.caption("Other finding"), Action.OTHER_FINDING.meaning
         )
@@ -84,7 +87,7 @@ class WholeNodeQuestion(QWidget):
         node, review, act = self._chosen, self._shown.state.review, self._workspace.handler
         self.findings.clear()
         if node:
-            self.findings.addAction(node.section.title.replace("&", "&&")).setEnabled(False)
+            self.findings.addAction(literal(node.section.title)).setEnabled(False)
             for number, (finding, title) in enumerate(OTHER_TITLES.items(), 1):
                 add_action(self.findings, f"&{number}  {title}{'…' * (finding == 'other')}", act(self._store, finding))
         if node and node.answers:

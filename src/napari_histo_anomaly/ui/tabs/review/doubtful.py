@@ -19,7 +19,7 @@ class DoubtfulRegionList(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, act = workspace, workspace.handler
-        self._doubts: tuple[RegionToClear, ...] = ()
+        self._listed: tuple[RegionToClear, ...] = ()
         self._visited: DoubtfulRegion | None = None
         self.regions = QComboBox()
         self.regions.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -27,17 +27,10 @@ class DoubtfulRegionList(QWidget):
         self.regions.activated.connect(lambda: act(self.go_to)())
         self.regions.currentIndexChanged.connect(self._show_answer)
         self.look = button("Look", act(self.go_to), "Go to this doubtful region")
+        clear, rescan = Action.CLEAR.caption("Clear"), Action.RESCAN.caption("Rescan")
         self.answers: dict[ClearingCall, QPushButton] = {
-            "cleared": button(
-                Action.CLEAR.caption("Clear"),
-                act(self.answer, "cleared"),
-                "You have looked, and marked any tumour there",
-            ),
-            "rescan": button(
-                Action.RESCAN.caption("Rescan"),
-                act(self.answer, "rescan"),
-                "Ask for a new scan. The stage waits for it.",
-            ),
+            "cleared": button(clear, act(self.answer, "cleared"), "You have looked, and marked any tumour there"),
+            "rescan": button(rescan, act(self.answer, "rescan"), "Ask for a new scan. The stage waits for it."),
         }
         for each in self.answers.values():
             each.setCheckable(True)
@@ -46,9 +39,9 @@ class DoubtfulRegionList(QWidget):
 
     @property
     def chosen(self) -> RegionToClear:
-        if not self._doubts:
+        if not self._listed:
             raise HistoError("This slide has no doubtful region.")
-        return self._doubts[self.regions.currentIndex()]
+        return self._listed[self.regions.currentIndex()]
 
     @property
     def is_in_view(self) -> bool:
@@ -56,9 +49,9 @@ class DoubtfulRegionList(QWidget):
         view = shapely.box(*self._workspace.camera.view.bounds_um)
         return self._visited is self.chosen.region and self.chosen.outline.intersects(view)
 
-    def go_to(self, doubt: RegionToClear | None = None) -> None:
-        if doubt and doubt.label in (labels := [each.label for each in self._doubts]):
-            self.regions.setCurrentIndex(labels.index(doubt.label))
+    def go_to(self, region: RegionToClear | None = None) -> None:
+        if region and region.label in (labels := [each.label for each in self._listed]):
+            self.regions.setCurrentIndex(labels.index(region.label))
         self._visited, session = self.chosen.region, self._workspace.shown.session
         with session.editing() as review:
             review.queue.select(None)  # or a verdict's key would go to a finding elsewhere
@@ -67,27 +60,28 @@ class DoubtfulRegionList(QWidget):
 
     def answer(self, answer: ClearingCall) -> None:
         """Giving the same answer again takes it back. Otherwise this goes on to the next region without one."""
-        doubt = self.chosen
-        is_repeated = doubt.answer is not None and doubt.answer.answer == answer
+        region = self.chosen
+        is_repeated = region.answer is not None and region.answer.answer == answer
         self._show_answer()  # The button goes down only once the answer is stored.
         with self._workspace.shown.session.editing() as review:
-            review.quality.answer(doubt, None if is_repeated else answer)
-        if not is_repeated and (following := next((each for each in self._doubts if not each.answer), None)):
+            review.quality.answer(region, None if is_repeated else answer)
+        if not is_repeated and (following := next((each for each in self._listed if not each.answer), None)):
             self.go_to(following)
 
     def _show(self, state: SlideState) -> None:
-        doubts = state.review.doubtful if state.review else ()
-        if doubts is not self._doubts:
-            index = self.regions.currentIndex() if len(doubts) == len(self._doubts) else 0
-            self._doubts = doubts
+        listed = state.review.doubtful if state.review else ()
+        if listed is not self._listed:
+            index = self.regions.currentIndex() if len(listed) == len(self._listed) else 0
+            self._listed = listed
             with signals_blocked(self.regions):
                 self.regions.clear()
-                self.regions.addItems([f"{d.label} {d.region.cause_text}, {d.where}: {d.status}" for d in doubts])
+                for each in listed:
+                    self.regions.addItem(f"{each.label} {each.region.cause_text}, {each.where}: {each.status}")
                 self.regions.setCurrentIndex(index)
             self._show_answer()
-        self.setVisible(bool(doubts))
+        self.setVisible(bool(listed))
 
     def _show_answer(self) -> None:
-        given = self.chosen.answer if self._doubts else None
+        given = self.chosen.answer if self._listed else None
         for answer, each in self.answers.items():
             each.setChecked(given is not None and given.answer == answer)

@@ -8,7 +8,7 @@ from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.commands import Commands
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.tabs.review.finding_table import FindingTable
-from napari_histo_anomaly.ui.tabs.review.gallery import Gallery
+from napari_histo_anomaly.ui.tabs.review.gallery import FindingGallery
 from napari_histo_anomaly.ui.widgets.controls import label
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -19,8 +19,8 @@ class FindingList(QStackedWidget):
         self._choose_items = workspace.handler(commands.choose)
         self._state = SlideState()
         self._is_following = False
-        self.table, self.gallery = FindingTable(), Gallery(workspace)
-        self.view: FindingTable | Gallery = self.table
+        self.table, self.gallery = FindingTable(), FindingGallery(workspace)
+        self.view: FindingTable | FindingGallery = self.table
         self.empty = label(kind="hint")
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         for view in (self.table, self.gallery):

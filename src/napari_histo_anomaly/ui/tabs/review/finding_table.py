@@ -21,7 +21,7 @@ _HEADING_INK, _REMARK_INK = QColor(100, 135, 210), QColor(134, 142, 150)  # legi
 _Role = Qt.ItemDataRole
 
 
-class Heading(NamedTuple):
+class ListHeading(NamedTuple):
     text: str
     folds: ListGroup | None = None
     """The part of the list that a click on it folds or unfolds."""
@@ -34,7 +34,7 @@ class FindingModel(QAbstractTableModel):
 
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
-        self.rows: list[Item | Heading] = []
+        self.rows: list[Item | ListHeading] = []
         self.heading_rows: list[int] = []
         self.scheme = DEFAULT_SCHEME
         self._dots: dict[tuple[int, int, int], QIcon] = {}
@@ -42,14 +42,14 @@ class FindingModel(QAbstractTableModel):
     def set_items(self, items: Sequence[Item], folded: Collection[ListGroup] = (), preface: str = "") -> None:
         """Of a folded part, only the heading and the rows with a verdict or a note are shown."""
         self.beginResetModel()
-        self.rows = [Heading(line, is_remark=True) for line in preface.splitlines()]
+        self.rows = [ListHeading(line, is_remark=True) for line in preface.splitlines()]
         self.heading_rows = list(range(len(self.rows)))
         for title, members in groupby(items, attrgetter("heading")):
             some = list(members)
-            heading = Heading(f"{title} ({len(some)})")
+            heading = ListHeading(f"{title} ({len(some)})")
             if any(item.can_be_folded for item in some):
                 is_folded = some[0].group in folded
-                heading = Heading(f"{'▸' if is_folded else '▾'} {heading.text}", some[0].group, is_folded)
+                heading = ListHeading(f"{'▸' if is_folded else '▾'} {heading.text}", some[0].group, is_folded)
             self.heading_rows.append(len(self.rows))
             self.rows += [heading, *(item for item in some if not (heading.is_folded and item.can_be_folded))]
         self.endResetModel()
@@ -69,7 +69,7 @@ class FindingModel(QAbstractTableModel):
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         item, column = self.rows[index.row()], index.column()
-        if isinstance(item, Heading):
+        if isinstance(item, ListHeading):
             if role == _Role.FontRole:
                 font = QFont()
                 font.setBold(not item.is_remark)
@@ -109,7 +109,7 @@ class FindingTable(QTableView):
 
     def mousePressEvent(self, event: Any) -> None:
         index = self.indexAt(event.pos())
-        if index.isValid() and isinstance(heading := self.model().rows[index.row()], Heading) and heading.folds:
+        if index.isValid() and isinstance(heading := self.model().rows[index.row()], ListHeading) and heading.folds:
             self.fold_wanted.emit(heading.folds, not heading.is_folded)
         else:
             super().mousePressEvent(event)

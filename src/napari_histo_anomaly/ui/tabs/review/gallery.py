@@ -30,7 +30,7 @@ class GalleryModel(QAbstractListModel):
         blank = QPixmap(_SIDE_PX, _SIDE_PX)
         blank.fill(Qt.GlobalColor.gray)
         self._blank = QIcon(blank)
-        self._reader = Worker(self, workspace.messages.report)
+        self._worker = Worker(self, workspace.messages.report)
         self._read_soon = qdebounced(self._read, 30, parent=self)
         workspace.shown.watch(lambda _: self._forget(), "pictures")
 
@@ -63,8 +63,8 @@ class GalleryModel(QAbstractListModel):
             for look, item in wanted.items():
                 yield look, thumbnail(slide, item, 2 * _SIDE_PX)
 
-        self._reader.cancel()
-        self._reader.stream(pictures(), lambda pair: self._keep(*pair))
+        self._worker.cancel()
+        self._worker.stream(pictures(), lambda pair: self._keep(*pair))
 
     def _keep(self, look: tuple, rgb: np.ndarray) -> None:
         if len(self._pictures) >= _MOST_KEPT:
@@ -73,11 +73,11 @@ class GalleryModel(QAbstractListModel):
         self.dataChanged.emit(self.index(0), self.index(len(self.rows) - 1))
 
     def _forget(self) -> None:
-        self._reader.cancel()
+        self._worker.cancel()
         self._pictures, self._wanted = {}, {}
 
 
-class Gallery(QListView):
+class FindingGallery(QListView):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setModel(GalleryModel(workspace, self))

@@ -24,7 +24,7 @@ class Inspector(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._case = workspace, workspace.case
-        self._reader = Worker(self, workspace.messages.report)
+        self._worker = Worker(self, workspace.messages.report)
         self._place: object = None
         self.close_up, self.disagreement = CloseUp(), Disagreement()
         self.title, self.facts, self.flag = label(kind="heading"), label(), label(kind="warning")
@@ -39,20 +39,17 @@ class Inspector(QWidget):
         workspace.shown.watch(self._show, "review", "spot_um")
         workspace.case.changed.connect(lambda: self._show(workspace.shown.state))
 
-    def take_size(self) -> None:
-        self.question.take_stain_size()
-
     def _show(self, state: SlideState) -> None:
         item, slide, spot_um = state.selected, state.slide, state.spot_um
         summary = self._case.summary
         show_text(self.flag, _flags(item, summary.procedure.rules) if item and summary else "")
         if self._place != (slide, spot_um):
             self._place = slide, spot_um
-            self._reader.cancel()
+            self._worker.cancel()
             self.close_up.show_pixels(None)
             if slide and spot_um:
                 mpp = slide.require_pixel_size().mpp
-                self._reader.call(
+                self._worker.call(
                     lambda: read_close_up(slide, spot_um), lambda rgb: self.close_up.show_pixels(rgb, mpp)
                 )
         self.disagreement.show_spot(state.maps.get(ANOMALY.source), spot_um)
@@ -70,10 +67,10 @@ class Inspector(QWidget):
             facts.append(f"With what it touches: {size_text(item.deposit.size_mm)}")
         if item and item.cell_count:
             facts.append(f"About {count(item.cell_count, 'cell')}")
-        for source, slide_map in state.maps.items():
+        for map_name, slide_map in state.maps.items():
             is_blind = slide_map.card.kind.finds_tumour and state.review and state.review.scheme.unscreened
             if not is_blind:  # a low probability would read as reassurance
-                facts.append(_score_text(slide_map, state.criteria[source].score, spot_um))
+                facts.append(_score_text(slide_map, state.criteria[map_name].score, spot_um))
         if state.review and state.review.unseen.doubts and (cause := state.review.unseen.doubts.cause_at(*spot_um)):
             facts.append(f"Doubtful: {cause}")
         self.facts.setText("\n".join(filter(None, facts)))

@@ -25,7 +25,6 @@ class SizeQuestion(QWidget):
         column(row(self.accept, self.from_stain, self.own_count), self.text, on=self)
         self._shown.watch(self._show, "review")
         workspace.case.changed.connect(self._show)
-        self._show()
 
     def take_stain_size(self) -> None:
         item, offer = self._shown.state.selected, self._offer()

@@ -23,7 +23,7 @@ from napari_histo_anomaly.ui.state import Session, SlideState
 from napari_histo_anomaly.ui.tabs.review.doubtful import DoubtfulRegionList
 from napari_histo_anomaly.ui.tabs.review.finding_list import FindingList
 from napari_histo_anomaly.ui.tabs.review.inspector import Inspector
-from napari_histo_anomaly.ui.tabs.review.positive_node import PositiveNode
+from napari_histo_anomaly.ui.tabs.review.nothing_larger import NothingLargerButton
 from napari_histo_anomaly.ui.tabs.review.thresholds import Thresholds
 from napari_histo_anomaly.ui.tabs.titles import deposit_place, section_title
 from napari_histo_anomaly.ui.widgets import dialogs
@@ -33,6 +33,7 @@ from napari_histo_anomaly.ui.widgets.controls import (
     column,
     fold,
     label,
+    literal,
     menu_button,
     row,
     show_text,
@@ -54,51 +55,53 @@ class ReviewTab(QWidget):
         self._give_verdict = give_verdict
         self._workspace, self._shown, self.commands = workspace, workspace.shown, commands
         act = self._act = workspace.handler
-        self._tell = workspace.messages.tell
 
-        self._is_gallery_on_loan = False
+        self._is_gallery_temporary = False
         self.thresholds = Thresholds(workspace.shown)
         self.notices = label(kind="warning")
         self.doubtful = DoubtfulRegionList(workspace)
         self.findings = FindingList(workspace, commands)
         self.inspector = Inspector(workspace)
-        self.positive_node = PositiveNode(workspace, commands)
+        self.nothing_larger = NothingLargerButton(workspace, commands)
         self.verdicts = {
             call: button(action.caption(title), act(self.judge, call), action.meaning)
             for call, (title, action) in _VERDICTS.items()
         }
-        self._where, self.places = menu_button("", Action.PLACE.caption(Action.PLACE.meaning))
-        self._why, self.reasons = menu_button("", Action.BENIGN_BECAUSE.caption(Action.BENIGN_BECAUSE.meaning))
+        self._place_button, self.places = menu_button("", Action.PLACE.caption(Action.PLACE.meaning))
+        self._reason_button, self.reasons = menu_button(
+            "", Action.BENIGN_BECAUSE.caption(Action.BENIGN_BECAUSE.meaning)
+        )
         self.places.aboutToShow.connect(self._fill_places)
         for number, reason in enumerate(BENIGN_REASONS, 1):
             add_action(self.reasons, f"&{number}  {reason}", act(self.judge, "benign", reason))
         verdicts = row()
-        for (call, widget), more in zip(self.verdicts.items(), (self._where, self._why, None), strict=True):
+        for (call, widget), more in zip(
+            self.verdicts.items(), (self._place_button, self._reason_button, None), strict=True
+        ):
             verdicts.addLayout(pair := row(*filter(None, (widget, more))))
             pair.setSpacing(1)
             for each in filter(None, (widget, more)):
                 each.setStyleSheet(
                     f"QPushButton {{ border-bottom: 3px solid rgb{CALL_COLOURS[call]}; padding: 5px 3px; }}"
                 )
-        for more in (self._where, self._why):
+        for more in (self._place_button, self._reason_button):
             more.setFixedWidth(20)
 
         self.note = TextField(Action.NOTE.caption("Note"))
-        self.undo = button(Action.UNDO.caption("Undo"), act(commands.undo))
-        self.redo = button("Redo", act(commands.redo), f"{Action.REDO.key} or {Action.USUAL_REDO.key}")
+        self.undo = workspace.button(Action.UNDO, "Undo")
+        self.redo = button("Redo", workspace.pressing(Action.REDO), f"{Action.REDO.key} or {Action.USUAL_REDO.key}")
         tools, self.tools = menu_button("Tools", "Draw, correct, merge, split and measure")
         self.tools.aboutToShow.connect(self._fill_tools)
         self.gallery_toggle = button("Gallery", lambda: self.findings.use_gallery(self.gallery_toggle.isChecked()))
         self.gallery_toggle.setCheckable(True)
-        back = button(Action.PREVIOUS.caption("Back"), act(commands.step, -1), Action.PREVIOUS.meaning)
-        ahead = button(Action.NEXT.caption("Next"), act(commands.step, 1), Action.NEXT.meaning)
+        back, ahead = workspace.button(Action.PREVIOUS, "Back"), workspace.button(Action.NEXT, "Next")
 
         steps = row(back, ahead, self.gallery_toggle, tools)
         self.details = fold("Smallest size, and how tissue is scored", self.thresholds.more)
         self.buttons = QWidget()
         """They stand below the page, where nothing that the page shows can move them."""
         column(steps, verdicts, row(self.note, self.undo, self.redo), on=self.buttons)
-        above, below = (self.thresholds, self.doubtful), (self.positive_node, self.notices, self.inspector)
+        above, below = (self.thresholds, self.doubtful), (self.nothing_larger, self.notices, self.inspector)
         layout = column(*above, self.findings, *below, self.details, on=self)
         layout.setStretchFactor(self.findings, 3)
         layout.setStretchFactor(self.inspector, 2)
@@ -117,14 +120,14 @@ class ReviewTab(QWidget):
             raise HistoError("No listed finding on this slide needs a first verdict.")
         self.commands.choose(items, items[0])
         if len(items) > 1 and not self.gallery_toggle.isChecked():
-            self._is_gallery_on_loan = True
+            self._is_gallery_temporary = True
             self.gallery_toggle.click()
             self._show(self._shown.state)
 
     def ask_place(self) -> None:
         if not ((item := self.commands.item).deposit and item.deposit.can_be_placed):
             raise HistoError(f"Finding {item.label} is no confirmed tumour that reaches outside its node.")
-        self._tell(f"Say what finding {item.label} is with a number key, or press Esc.")
+        self._workspace.messages.tell(f"Say what finding {item.label} is with a number key, or press Esc.")
         self.places.popup(self.verdicts["tumour"].mapToGlobal(QPoint(0, 0)))
 
     def ask_reason(self) -> None:
@@ -143,22 +146,22 @@ class ReviewTab(QWidget):
         )
         notices = [*(state.review.notices if state.review else ()), *[together] * bool(state.chosen)]
         show_text(self.notices, "\n".join(notices))
-        if self._is_gallery_on_loan and not state.chosen:
-            self._is_gallery_on_loan = False
+        if self._is_gallery_temporary and not state.chosen:
+            self._is_gallery_temporary = False
             self.gallery_toggle.setChecked(False)
             QTimer.singleShot(0, lambda: self.findings.use_gallery(False))  # it may be reporting a click
         for widget in (self.thresholds, self.inspector, self.details):
             widget.setVisible(not (state.chosen and self.gallery_toggle.isChecked()))
         self.undo.setEnabled(state.review is not None and state.review.can_undo)
         self.redo.setEnabled(state.review is not None and state.review.can_redo)
-        for widget in (*self.verdicts.values(), self._why):
+        for widget in (*self.verdicts.values(), self._reason_button):
             widget.setEnabled(bool(item or state.chosen))
-        self._where.setEnabled(bool(item and item.deposit and item.deposit.can_be_placed))
+        self._place_button.setEnabled(bool(item and item.deposit and item.deposit.can_be_placed))
         self.note.offer(item.note if item else "", self._act(_store_note, state.session, item) if item else None)
 
-    def _place(self, placement: DepositSite | None, extends: Section | None = None) -> None:
-        self.commands.decide(lambda review, _: review.verdicts.place(self.commands.item, placement, extends))
-        if placement:  # the next deposit may need placing too, and the menu has to close before it opens again
+    def _place(self, site: DepositSite | None, extends: Section | None = None) -> None:
+        self.commands.decide(lambda review, _: review.verdicts.place(self.commands.item, site, extends))
+        if site:  # the next deposit may need placing too, and the menu has to close before it opens again
             QTimer.singleShot(0, self._act(self._ask_place_if_needed))
 
     def _ask_place_if_needed(self) -> None:
@@ -184,10 +187,10 @@ class ReviewTab(QWidget):
         ]
         self.places.clear()
         where = f"Finding {item.label}: {deposit_place(self._workspace, item.deposit) if item.deposit else item.status}"
-        self.places.addAction(where.replace("&", "&&")).setEnabled(False)
+        self.places.addAction(literal(where)).setEnabled(False)
         options = [*extensions[:1], *others, *extensions[1:], ("Go by the nodes' outlines", None, None)]
         for number, (title, *place) in enumerate(options, 1):
-            text = title.replace("&", "&&")
+            text = literal(title)
             add_action(self.places, f"&{number}  {text}" if number < 10 else text, self._act(self._place, *place))
 
     def _fill_tools(self) -> None:
@@ -201,7 +204,7 @@ class ReviewTab(QWidget):
             commands.edit(lambda review: review.verdicts.override(commands.item, size_class))
 
         menu.clear()
-        add(f"{Action.DRAW.meaning}\t{Action.DRAW.key}", review, commands.draw_lesion)
+        add(Action.DRAW.menu_text, review, commands.draw_lesion)
         add("Merge findings", review, commands.merge)
         add(f"Ruler\t{Action.RULER.key}", review, commands.measure)
         add("Clear the rulers", self._shown.state.rulers_um, lambda: self._shown.session.update(rulers_um=()))
@@ -224,12 +227,12 @@ class ReviewTab(QWidget):
         menu.addSeparator()
         withdraw = "Remove the lesion" if item and item.group == "drawn" else "Withdraw the verdict"
         add(withdraw, item and item.call, commands.edit, lambda review: review.verdicts.withdraw(commands.item))
-        if self.positive_node.is_stated:
-            add("Withdraw “no extension, nothing larger”", True, self.positive_node.withdraw)
+        if self.nothing_larger.is_stated:
+            add("Withdraw “no extension, nothing larger”", True, self.nothing_larger.withdraw)
         if review and review.can_set_aside:
             add("Set aside the other scan", True, commands.edit, lambda review: review.verdicts.set_aside_earlier())
 
 
-def _store_note(session: Session, item: Item, text: str, _by_enter: bool) -> None:
+def _store_note(session: Session, item: Item, text: str) -> None:
     with session.editing() as review:
         review.verdicts.set_note(item, text.strip())

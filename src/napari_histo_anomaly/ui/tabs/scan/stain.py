@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QWidget
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain
 from napari_histo_anomaly.ui.state import Session, SlideState
 from napari_histo_anomaly.ui.widgets.controls import column, row
-from napari_histo_anomaly.ui.widgets.inputs import Choice, TextField, form, show_value
+from napari_histo_anomaly.ui.widgets.inputs import Dropdown, TextField, form, show_value
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
@@ -14,7 +14,7 @@ class StainPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.stain = Choice(workspace.handler(self._set_stain), label="Stain")
+        self.stain = Dropdown(workspace.handler(self._set_stain), label="Stain")
         self.antibody = TextField("Antibody, such as AE1/AE3")
         self.control = CheckBox(text="Its positive control has stained")
         self.control.changed.connect(workspace.handler(self._confirm_control), max_args=1)
@@ -40,6 +40,6 @@ class StainPanel(QWidget):
         show_value(self.control, bool(staining and staining.control))
 
 
-def _name_antibody(session: Session, text: str, _by_enter: bool) -> None:
+def _name_antibody(session: Session, text: str) -> None:
     with session.editing() as review:
         review.stain.name_antibody(text)

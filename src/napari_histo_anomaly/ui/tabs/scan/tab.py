@@ -30,15 +30,9 @@ class ScanTab(QWidget):
             signal.connect(lambda: workspace.handler(self._set_pixel_size)())
         self._size_form = form(size_field, self.set_pixel_size, layout="horizontal")
         self.stain = StainPanel(workspace)
-        self.scan = button("", workspace.handler(self.start), kind="main")
+        self.scan = button("", workspace.pressing(Action.SCAN), kind="main")
         self.legend = Legend(workspace.shown, overlays)
-        layout = column(
-            *(self.facts, self._size_form, self.stain),
-            *(self.scan, self.status),
-            self.legend,
-            None,
-            on=self,
-        )
+        layout = column(self.facts, self._size_form, self.stain, self.scan, self.status, self.legend, None, on=self)
         layout.setSpacing(6)
         workspace.shown.watch(self._show_slide, "layer")
         workspace.shown.watch(self._show, "phase")

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QApplication, QHeaderView, QLineEdit, QTableView, QWi
 
 from napari_histo_anomaly.case.listing import STATUSES, CaseRow
 from napari_histo_anomaly.review import count
-from napari_histo_anomaly.ui.cases.home.rows import COLUMNS, SCAN, CaseRows
+from napari_histo_anomaly.ui.cases.home.list_model import COLUMNS, SCAN, CaseListModel
 from napari_histo_anomaly.ui.state.cases import CaseList
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, plain_rows, row
 
@@ -18,7 +18,7 @@ _NARROWEST_LETTERS = 8
 _NO_CASES = "There are no cases yet. Drop a folder of slides here, or a table from the laboratory system."
 
 
-class CaseTable(QWidget):
+class CaseListView(QWidget):
     """Typing searches, the arrows choose a case, and Enter or a double click opens it."""
 
     chosen = Signal()
@@ -32,7 +32,7 @@ class CaseTable(QWidget):
         self.search.textChanged.connect(cases.search)
         self.all_cases = button("Show all cases", lambda: cases.narrow_to(None), "The list shows one cohort")
         self.tally = label(kind="hint")
-        self.view, self.model = QTableView(), CaseRows(self)
+        self.view, self.model = QTableView(), CaseListModel(self)
         self.view.setModel(self.model)
         plain_rows(self.view)
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 12)

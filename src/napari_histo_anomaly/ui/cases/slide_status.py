@@ -9,60 +9,62 @@ from napari_histo_anomaly.ui.widgets.controls import BLUE, GREEN, GREY, RED, YEL
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
-class Standing(NamedTuple):
+class SlideStatus(NamedTuple):
     text: str
     colour: tuple[int, int, int] = GREY
     reason: str = ""
 
 
-def standing_of(workspace: Workspace, slide: CaseSlide | Session) -> Standing:
+def status_of(workspace: Workspace, slide: CaseSlide | Session) -> SlideStatus:
     """What is happening to a slide now outranks what its case knows of it."""
     session = slide if isinstance(slide, Session) else workspace.slides.session_of(slide)
     scans = workspace.scans
     if slide.fingerprint in workspace.case.lost and not (session and session.state.slide):
-        return Standing("file not found", RED, "Go to the slide, and say where its file is now.")
+        return SlideStatus("file not found", RED, "Go to the slide, and say where its file is now.")
     if session and (now := _of_open_slide(session)):
         return now
     if isinstance(slide, Session):
-        return Standing("in no case")
+        return SlideStatus("in no case")
     if session is None and (problem := scans.problems.get(slide.fingerprint)):
         return _of_problem(problem)
     if scans.job and scans.job.fingerprint == slide.fingerprint and scans.share_done is not None:
         return _scanning(scans.share_done)
-    return _in_case(summary, slide) if (summary := workspace.case.summary) else Standing("…")
+    return _in_case(summary, slide) if (summary := workspace.case.summary) else SlideStatus("…")
 
 
-def _of_open_slide(session: Session) -> Standing | None:
+def _of_open_slide(session: Session) -> SlideStatus | None:
     state = session.state
     if state.phase is Phase.FAILED:
-        return Standing("cannot be opened", RED, state.problem)
+        return SlideStatus("cannot be opened", RED, state.problem)
     if state.phase is Phase.NEEDS_PIXEL_SIZE:
-        return Standing("no pixel size", RED, state.problem)
+        return SlideStatus("no pixel size", RED, state.problem)
     if state.progress:
         return _scanning(state.progress.done / max(state.progress.total, 1))
     return None
 
 
-def _scanning(share_done: float) -> Standing:
-    return Standing(f"scanning {int(100 * share_done)}%")
+def _scanning(share_done: float) -> SlideStatus:
+    return SlideStatus(f"scanning {int(100 * share_done)}%")
 
 
-def _of_problem(problem: HistoError) -> Standing:
-    return Standing("no pixel size" if isinstance(problem, PixelSizeError) else "cannot be opened", RED, str(problem))
+def _of_problem(problem: HistoError) -> SlideStatus:
+    return SlideStatus(
+        "no pixel size" if isinstance(problem, PixelSizeError) else "cannot be opened", RED, str(problem)
+    )
 
 
-def _in_case(summary: CaseSummary, slide: CaseSlide) -> Standing:
+def _in_case(summary: CaseSummary, slide: CaseSlide) -> SlideStatus:
     steps = summary.steps_on(slide)
     tasks = {step.task for step in steps}
     if "missing" in tasks:
-        return Standing("cannot be opened", RED, f"{slide.name} could not be read. Go to it to try again.")
+        return SlideStatus("cannot be opened", RED, f"{slide.name} could not be read. Go to it to try again.")
     if slide.role != "node" and not steps:
-        return Standing(slide.role)
+        return SlideStatus(slide.role)
     if any(each.fingerprint == slide.fingerprint for each in summary.unscanned):
-        return Standing("to scan")
+        return SlideStatus("to scan")
     if steps and all(step.is_waiting for step in steps):
-        return Standing("awaits a stain" if "immunostain" in tasks else "awaits a rescan", YELLOW)
+        return SlideStatus("awaits a stain" if "immunostain" in tasks else "awaits a rescan", YELLOW)
     if steps:
-        return Standing("to read" if "open" in tasks else f"{len(steps)} open", BLUE)
+        return SlideStatus("to read" if "open" in tasks else f"{len(steps)} open", BLUE)
     has_tumour = any(each.deposits for each in summary.slides if each.info.fingerprint == slide.fingerprint)
-    return Standing("read: tumour" if has_tumour else "read", GREEN)
+    return SlideStatus("read: tumour" if has_tumour else "read", GREEN)

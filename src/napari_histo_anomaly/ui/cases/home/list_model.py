@@ -10,7 +10,7 @@ from napari_histo_anomaly.case.listing import CaseRow
 from napari_histo_anomaly.ui.widgets.controls import BLUE, GREEN, GREY, RED, YELLOW, dot, tip
 
 
-class Column(NamedTuple):
+class ListColumn(NamedTuple):
     name: str
     """The field of a row by which it sorts."""
     title: str
@@ -20,13 +20,13 @@ class Column(NamedTuple):
 
 
 COLUMNS = (
-    Column("title", "Case", 20, lambda row: row.title),
-    Column("status", "Status", 19, lambda row: row.status),
-    Column("open_work", "Open work", 0, lambda row: row.open_work),
-    Column("result", "Result", 0, lambda row: row.result),
-    Column("", "Scan", 0, lambda row: row.scan),
-    Column("slides", "Slides", 8, lambda row: str(row.slides)),
-    Column("added", "Added", 12, lambda row: f"{row.added.astimezone():%Y-%m-%d}"),
+    ListColumn("title", "Case", 20, lambda row: row.title),
+    ListColumn("status", "Status", 19, lambda row: row.status),
+    ListColumn("open_work", "Open work", 0, lambda row: row.open_work),
+    ListColumn("result", "Result", 0, lambda row: row.result),
+    ListColumn("", "Scan", 0, lambda row: row.scan),
+    ListColumn("slides", "Slides", 8, lambda row: str(row.slides)),
+    ListColumn("added", "Added", 12, lambda row: f"{row.added.astimezone():%Y-%m-%d}"),
 )
 STATUS, SCAN = 1, 4
 _COLOURS = {
@@ -38,7 +38,7 @@ _COLOURS = {
 _Role = Qt.ItemDataRole
 
 
-class CaseRows(QAbstractTableModel):
+class CaseListModel(QAbstractTableModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.rows: Sequence[CaseRow] = []

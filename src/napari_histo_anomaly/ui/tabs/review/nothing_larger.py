@@ -10,29 +10,26 @@ from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.commands import Commands
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.tabs.titles import section_title
-from napari_histo_anomaly.ui.widgets.controls import button, column
+from napari_histo_anomaly.ui.widgets.controls import column
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
-class PositiveNode(QWidget):
+class NothingLargerButton(QWidget):
     """A button that shows while the chosen finding's node is positive, and still has findings that need a verdict."""
 
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
         super().__init__()
         self._workspace, self._commands = workspace, commands
-        self.button = button(
-            Action.NOTHING_LARGER.caption("No extension, nothing larger"), workspace.handler(self.state)
-        )
+        self.button = workspace.button(Action.NOTHING_LARGER, "No extension, nothing larger")
         column(self.button, on=self)
         workspace.shown.watch(self._show, "review", "section_number", "phase")
-        self._show(workspace.shown.state)
 
     @property
     def is_stated(self) -> bool:
         state = self._workspace.shown.state
         return bool(state.review and (section := _chosen(state)) and section.number in state.review.statements)
 
-    def state(self) -> None:
+    def say(self) -> None:
         """Say it of the chosen node, and go on. If the node is off screen, the key only shows it."""
         workspace, section = self._workspace, self._require_section()
         title = section_title(workspace, section)
