@@ -41,6 +41,13 @@ def test_it_finds_and_measures_what_the_first_pass_missed_in_a_node_or_everywher
     assert sizes(slide_map) == pytest.approx([0.08, 0.12, 0.18], abs=0.03) and open_map(slide, model).is_thorough
 
 
+def test_a_long_one_tells_the_time_that_is_left(model):
+    slide = array_slide(np.tile(TISSUE, (2, 1, 1)), 1.0)
+    steps = scan_blocks(slide, [open_map(slide, model)], cpu(), thorough=True)
+    left = [each.seconds_left for each in steps if each.second_look and each.seconds_left is not None]
+    assert left[0] > 0 == left[-1]
+
+
 def test_one_that_is_stopped_is_unfinished_and_resumes_to_the_same_map(model):
     slide = array_slide(TISSUE, 1.0)
     whole = scanned(slide, model, thorough=True)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QLineEdit
 
 from napari_histo_anomaly.case import Placement, place_slides
 from napari_histo_anomaly.slide import tiles
@@ -44,6 +45,22 @@ def test_the_window_does_not_wait_for_tiles_and_a_blur_is_not_the_slide(user, se
     look_closely((250, 300), lambda _: 503)
     wait(lambda: "Cannot reach" in user.error)
     assert late.is_blurred_in(layer) and "s3cr3t" not in user.error
+
+
+def test_an_address_that_failed_is_offered_again_without_its_secrets(user, server):
+    def type_over(text):
+        """Returns what the dialog offered."""
+        offered = []
+        user.answer(lambda dialog: offered.append(dialog.findChild(QLineEdit).text()) or user.answer_with_text(text))
+        user.choose(user.dock.head.menu, "Address")
+        return offered[0]
+
+    with_login, mistyped = server.url.replace("//", "//me:s3cr3t@"), server.url.replace("http", "htp")
+    assert type_over(f"{with_login}/frist.svs?sig=s3cr3t") == "" and user.error
+    assert type_over(f"{mistyped}/first.svs?sig=s3cr3t") == f"{server.url}/frist.svs"
+    assert type_over(f"{with_login.replace('http', 'htp')}/first.svs") == f"{mistyped}/first.svs"
+    assert type_over(f"{server.url}/first.svs?sig=s3cr3t") == "" and not user.error
+    assert type_over("") == ""
 
 
 def test_naparis_own_opening_lets_the_window_answer_and_keeps_no_signature(user, server):

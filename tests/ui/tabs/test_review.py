@@ -125,8 +125,9 @@ def test_verdict_keys_work_from_any_control_but_not_while_typing(user, tab):
     user.press("Return")
     assert calls(user.review) == [None] * 3
 
-    tab.findings.table.setFocus()
+    user.click_cell(tab.findings.table, 1)
     user.press("K")
+    assert tab.findings.table.hasFocus()  # although the verdict has made all its rows anew
     tab.thresholds.min_size.native.setFocus()
     user.press("Shift+N", "1")
     user.press("Q")

@@ -1,7 +1,7 @@
 import numpy as np
 
 from napari_histo_anomaly.review import SlideReview
-from napari_histo_anomaly.scan import open_map
+from napari_histo_anomaly.scan import Progress, open_map
 from napari_histo_anomaly.slide import open_slide
 from tests.looking import TUMOUR, chain_detector, painted
 from tests.scan.test_thorough import MISSED
@@ -31,3 +31,7 @@ def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_mis
     assert [item.call for item in sorted(detected(user.review), key=lambda item: item.size_mm)] == ["tumour", None]
     user.push(button)
     wait(lambda: "has seen all" in user.notice)
+
+    for seconds_left, text in ((None, "Taking a second look…"), (240, "Taking a second look, 4 min left")):
+        user.session.update(progress=Progress((), 0, 0, seconds_left, second_look=True))
+        assert user.dock.status.bar.isVisible() and user.dock.status.bar.text() == text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,9 @@ class Opener(QObject):
         super().__init__(dock)
         self._workspace, self._intake, self._colleagues, self._dock = workspace, intake, colleagues, dock
         self._demo_maker = Worker(self, workspace.messages.report)
+        self._unopened: list[str] = []
+        """The addresses that were typed last, for as long as no slide has opened from them."""
+        workspace.slides.changed.connect(self._forget_opened)
         self._canvas = drop_target(workspace.viewer)
         for widget in (self._canvas, home, dock):
             widget.setAcceptDrops(True)
@@ -114,9 +118,17 @@ class Opener(QObject):
             self.open(answer if isinstance(answer, list) else [answer])
 
     def _ask_for_addresses(self) -> None:
-        answer, text = dialogs.ask_text(self._dock, "Address (https:// or s3://)", "", "Open")
+        """Ask for URLs, and open them. Those that failed last time are offered again, without their secrets."""
+        title = "Address (https:// or s3://)" + (". Tokens and passwords are not kept." if self._unopened else "")
+        answer, text = dialogs.ask_text(self._dock, title, " ".join(self._unopened), "Open", replacing=True)
         if answer and text:
-            self.open(re.split(r"\s+(?=\w+://)", text))
+            typed = re.split(r"\s+(?=\w+://)", text)
+            self._unopened = list(filter(None, map(_without_secrets, typed)))
+            self.open(typed)
+
+    def _forget_opened(self, session: Session) -> None:
+        if session.state.slide:
+            self._unopened = [each for each in self._unopened if not str(session.path).startswith(each)]
 
     def _annotate_shown_slide(self, path: Path) -> None:
         if (session := self._workspace.shown.state.session) is None:
@@ -135,6 +147,14 @@ class Opener(QObject):
     def _open_demo(self, path: Path) -> None:
         self.open([path])
         self._workspace.messages.tell("This slide is synthetic: the program drew it, and it is no patient's tissue.")
+
+
+def _without_secrets(typed: str) -> str:
+    """Take the query and the login from an address. Empty if it is so malformed that a password could be anywhere."""
+    with suppress(HistoError):
+        if isinstance(url := address_of(typed), Url):
+            return url.origin + url.route
+    return "" if "@" in typed else re.split("[?#]", typed)[0]
 
 
 def _dropped_paths(event: Any) -> list[Address]:
