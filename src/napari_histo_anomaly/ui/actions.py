@@ -14,7 +14,10 @@ _USUAL_REDO = "Ctrl+Y" if sys.platform == "win32" else "Ctrl+Shift+Z"
 
 
 class Action(Enum):
-    """An action that a key, a menu or a button can ask for."""
+    """Something that the user can ask for with a key, a menu or a button.
+
+    `sequence` is its key as Qt spells it, and `meaning` is what menus and tooltips call it.
+    """
 
     GO_ON = "Space", "Go to what the case needs next", BORROWED
     SCAN = "G", "Go: scan the slide"
@@ -83,7 +86,7 @@ class Action(Enum):
 
     @property
     def repeats(self) -> bool:
-        """A key that is held down must not give a verdict on findings that nobody has seen."""
+        """Whether holding the key down repeats the action. No verdict does: it would reach unseen findings."""
         return self in (Action.NEXT, Action.PREVIOUS, Action.FOCUS_UP, Action.FOCUS_DOWN, *ARROWS)
 
     @property
@@ -118,9 +121,11 @@ class Dispatcher:
         """While it is set, these are the only actions: no verdict is given on a slide that is covered."""
 
     def bind(self, bindings: Bindings) -> None:
+        """Say what these actions call."""
         self._bound |= bindings
 
     def run(self, action: Action) -> None:
+        """Carry out an action. It is refused if `overriding` is set and lacks it."""
         if self.overriding is not None and action not in self.overriding:
             raise HistoError("Open a slide first, or a case from the list.")
         (self.overriding or self._bound)[action]()

@@ -23,7 +23,7 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 def on_the_list(home: HomeScreen, intake: Intake, settings: SettingsDialog, sign_off: SignOff) -> Bindings:
-    """All that keys do while the list of cases is in front."""
+    """Bind the few actions that work while the list of cases is in front."""
     return {
         Action.GO_ON: home.open_current,
         Action.CASES: home.present,
@@ -36,6 +36,8 @@ def on_the_list(home: HomeScreen, intake: Intake, settings: SettingsDialog, sign
 def for_cases(
     workspace: Workspace, home: HomeScreen, intake: Intake, sign_off: SignOff, colleagues: Colleagues
 ) -> Bindings:
+    """Bind the actions that move between slides and cases, and that edit, sign and amend a case."""
+
     def edit_case() -> None:
         if workspace.blind.reading:
             raise HistoError(f"A second reading shares the case as it is. Edit it from the list ({Action.CASES.key}).")
@@ -55,6 +57,7 @@ def for_cases(
 
 
 def for_findings(pages: TabPages, commands: Commands, guide: Guide) -> Bindings:
+    """Bind the actions that scan a slide, and that go through its findings and doubtful regions."""
     review, once_seen = pages.review, pages.once_seen
     return {
         Action.GO_ON: guide.go_on,
@@ -84,6 +87,8 @@ def for_findings(pages: TabPages, commands: Commands, guide: Guide) -> Bindings:
 
 
 def for_nodes(pages: TabPages, whole_node: WholeNodeQuestion) -> Bindings:
+    """Bind the actions on whole nodes, and the saving of the report."""
+
     def ask_other_finding() -> None:
         nodes = pages.to_report().nodes
         whole_node.ask_finding(at=nodes.mapToGlobal(nodes.rect().bottomLeft()))
@@ -97,6 +102,7 @@ def for_nodes(pages: TabPages, whole_node: WholeNodeQuestion) -> Bindings:
 
 
 def for_microscope(workspace: Workspace, microscope: Microscope, focus: FocusBar) -> Bindings:
+    """Bind the actions that zoom, move, turn and focus the view."""
     return {
         Action.FOCUS_UP: partial(focus.step, 1),
         Action.FOCUS_DOWN: partial(focus.step, -1),
@@ -119,6 +125,8 @@ def for_microscope(workspace: Workspace, microscope: Microscope, focus: FocusBar
 
 
 def for_canvas(overlays: Overlays, comparison: Comparison, snapshots: Snapshots, photos: Photos) -> Bindings:
+    """Bind the actions that hide the overlays, take a picture and show the slide's label."""
+
     def take_picture() -> None:
         if comparison.mode == "flick":
             raise HistoError(

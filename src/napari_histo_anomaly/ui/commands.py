@@ -22,6 +22,8 @@ _TO_UNDO, _TO_REDO = f"{Action.UNDO.key} undoes that.", f"{Action.REDO.key} brin
 
 
 class Commands(QObject):
+    """Changes the shown slide's review for the user, and moves the view to the finding that comes next."""
+
     findings_done = Signal()
     """The user has just settled the last finding that the shown slide's stage was waiting for."""
 
@@ -32,30 +34,34 @@ class Commands(QObject):
 
     @property
     def item(self) -> Item:
-        """The finding that the user sees selected."""
+        """The selected finding or verdict. Without one, this raises a `HistoError` that asks the user for it."""
         self._shown.session.require_review()
         if (item := self._shown.state.selected) is None:
             raise HistoError(f"Choose a finding first: click it, or press {Action.NEXT.caption('Next')}.")
         return item
 
     def edit(self, change: Callable[[SlideReview], object]) -> None:
+        """Make a change to the shown slide's review, and tell the user if it overturns the case's stage."""
         with self._editing(self._shown.session) as review:
             change(review)
 
     def go_to(self, item: Item | None, fly: bool = True) -> None:
+        """Select an item and, with `fly`, move the view to it."""
         with self._shown.session.editing() as review:
             self._fly_to(review.queue.select(item) or item, fly)
 
     def choose(self, items: Sequence[Item], to_show: Item) -> None:
-        """Several items take the next verdict together."""
+        """Select several items to take the next verdict together, and move the view to one of them."""
         with self._shown.session.editing(chosen=items if len(items) > 1 else ()) as review:
             self._fly_to(review.queue.select(to_show))
 
     def fold(self, group: ListGroup, is_folded: bool) -> None:
+        """Fold or unfold a group of the list of findings."""
         with self._shown.session.editing() as review:
             review.queue.fold(group, is_folded)
 
     def step(self, steps: int) -> None:
+        """Go forwards or backwards in the list of findings."""
         self._workspace.mouse.take(None)
         state = self._shown.state
         required = next((item for item in state.items if item.needs_verdict and item.is_open), None)
@@ -69,7 +75,7 @@ class Commands(QObject):
             self.edit(lambda review: self._fly_to(review.queue.step(steps)))
 
     def inspect(self, x_um: float, y_um: float) -> bool:
-        """A click on a finding's point inspects the finding, and any other the spot itself. False off the slide."""
+        """Select the finding at a click, or else show that spot in the inspector. Return False off the slide."""
         state = self._shown.state
         if state.review is None or not shapely.contains_xy(shapely.box(0, 0, *state.review.info.size_um), x_um, y_um):
             return False
@@ -92,24 +98,31 @@ class Commands(QObject):
             self.findings_done.emit()
 
     def accept_size(self) -> None:
+        """Accept the selected finding's size as it was measured."""
         self.edit(lambda review: review.verdicts.accept_size(self.item))
         self._tell(f"The size of finding {self.item.label} stands.")
 
     def undo(self) -> Item | None:
+        """Take back the last change on this slide. Return the item that the view has gone to, if any."""
         if not self._shown.session.require_review().state.can_undo:
             raise HistoError("There is nothing to undo on this slide.")
         return self._retrace(SlideReview.undo, _TO_REDO)
 
     def redo(self) -> Item | None:
+        """Repeat the change that was last undone. Return the item that the view has gone to, if any."""
         if not self._shown.session.require_review().state.can_redo:
             raise HistoError("There is nothing to redo on this slide.")
         return self._retrace(SlideReview.redo, _TO_UNDO)
 
     def draw_lesion(self) -> None:
+        """Let the user outline a lesion that the models missed."""
         self.use_tool("Drag around the lesion.", lambda review, area: review.verdicts.draw(area))
 
     def reshape(self, instruction: str, combine: Callable[..., shapely.Geometry]) -> None:
-        """`combine` makes the new outline of the old one and the drawn area."""
+        """Let the user change the selected finding's outline.
+
+        `combine` makes the new outline from the old one and the drawn area.
+        """
         item = self.item
 
         def reshape(review: SlideReview, area: shapely.Geometry) -> None:
@@ -118,11 +131,14 @@ class Commands(QObject):
         self.use_tool(f"{instruction} finding {item.label}.", reshape)
 
     def split(self) -> None:
+        """Let the user cut the selected finding along a line."""
         item = self.item
         instruction = f"Drag a line across finding {item.label}."
         self.use_tool(instruction, lambda review, line: review.verdicts.split(item, line), encloses=False)
 
     def merge(self) -> None:
+        """Let the user join findings by drawing around them."""
+
         def merge(review: SlideReview, area: shapely.Geometry) -> None:
             items = [item for item in self._shown.state.items if shapely.contains_xy(area, item.x_um, item.y_um)]
             self._asking_about_gaps(partial(review.verdicts.merge, items))
@@ -130,7 +146,7 @@ class Commands(QObject):
         self.use_tool("Drag around the findings to merge.", merge)
 
     def measure(self) -> None:
-        """The ruler stays in hand, and its lines stay on the slide while that is open."""
+        """Give the user the ruler. It stays in hand, and its lines stay on the slide while that is open."""
         session = self._shown.session
 
         def keep(_: SlideReview, line: shapely.Geometry) -> None:
@@ -140,6 +156,7 @@ class Commands(QObject):
         self.use_tool("Drag to measure.", keep, encloses=False, straight=True, repeats=True)
 
     def measure_finding(self) -> None:
+        """Let the user set the selected finding's size with the ruler."""
         item = self.item
         self.use_tool(
             f"Drag along the greatest dimension of finding {item.label}.",
@@ -151,6 +168,10 @@ class Commands(QObject):
     def use_tool(
         self, instruction: str, change: Callable[[SlideReview, shapely.Geometry], object], **options: bool
     ) -> None:
+        """Put a drawing tool in the user's hand, and call `change` with the review and the shape that they draw.
+
+        `options` are fields of `Tool`.
+        """
         session = self._shown.session
         session.require_review()
 
@@ -166,7 +187,7 @@ class Commands(QObject):
             yield review
 
     def _retrace(self, step: Callable[[SlideReview], Item | None], way_back: str) -> Item | None:
-        """Returns the item that the view has gone to, if any."""
+        """Undo or redo, and tell of any change of stage. Return the item that the view has gone to, if any."""
         workspace, before = self._workspace, self._shown.state.selected
         with (
             workspace.stage_changes.telling(way_back, only_if_overturned=False),
@@ -178,6 +199,7 @@ class Commands(QObject):
         return item if is_another else None
 
     def _asking_about_gaps(self, change: Callable[..., object]) -> None:
+        """Make a change. If it would leave a gap in an outline, ask whether that is one deposit or several."""
         try:
             change()
         except GapError as error:
@@ -192,4 +214,5 @@ class Commands(QObject):
 
 
 def _is_required(*items: Item | None) -> bool:
+    """Say whether any of the items is open, or is a deposit that has yet to be placed."""
     return any(item and (item.is_open or item.needs_placing) for item in items)

@@ -15,7 +15,7 @@ sys.exit(0 if QtGui.QOpenGLContext().create() else "OpenGL is not available")
 
 
 def why_no_window() -> str | None:
-    """None if napari can open a window here."""
+    """Say why napari cannot open a window on this computer, or return None if it can."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         return "There is no display."
     # Qt aborts the whole program when it cannot start, so another one tries first.

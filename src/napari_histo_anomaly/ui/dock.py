@@ -172,6 +172,7 @@ class HistoAnomalyDock(QWidget):
         return super().event(event)
 
     def _connect(self) -> None:
+        """Connect the parts that know nothing of each other."""
         workspace = self.workspace
         workspace.mouse.clicked.connect(workspace.handler(self._on_click))
         workspace.messages.said.connect(lambda *_: self.banners.arrange())
@@ -214,7 +215,10 @@ class HistoAnomalyDock(QWidget):
         )
 
     def _follow_home(self) -> None:
-        """Beside the list of cases, the dock shows what is asked of the laboratory."""
+        """Swap the keys and the dock's page, when the list of cases comes or goes.
+
+        Beside that list, the dock shows what is asked of the laboratory.
+        """
         is_home = self.home.is_in_front
         self.typing.end()
         if is_home:
@@ -227,6 +231,7 @@ class HistoAnomalyDock(QWidget):
         self._shortcuts.refresh()
 
     def _on_click(self, x_um: float, y_um: float) -> None:
+        """Offer a click on the slide to the second pane, then to the remarks, and then to the inspector."""
         if not self.isVisible() or self.comparison.take_click(x_um, y_um) or self.remarks.take_click(x_um, y_um):
             return
         if self.commands.inspect(x_um, y_um):
@@ -236,6 +241,7 @@ class HistoAnomalyDock(QWidget):
         self.pages.to_review().commands.go_to(item, fly=False)
 
     def _on_removed(self) -> None:
+        """Take all that the plugin added out of the window, but for the slides."""
         self.typing.remove()
         if self.sign_off.dialog:
             self.sign_off.dialog.reject()

@@ -12,7 +12,7 @@ from napari_histo_anomaly.ui.workarounds import spare_garbage_collection, use_ow
 
 
 def dock_of(viewer: napari.Viewer) -> HistoAnomalyDock:
-    """The viewer's dock, which is added if it is not there yet."""
+    """Show the viewer's dock and return it. It is added if it is not there yet."""
     frame, dock = viewer.window.add_plugin_dock_widget("napari-histo-anomaly")
     frame.show()
     frame.parent().resizeDocks([frame], [DOCK_WIDTH_PX], Qt.Orientation.Horizontal)
@@ -20,7 +20,10 @@ def dock_of(viewer: napari.Viewer) -> HistoAnomalyDock:
 
 
 def open_window() -> tuple[napari.Viewer, HistoAnomalyDock]:
-    """It fills the screen. napari's own panels would take much of a laptop's, so they wait in its Window menu."""
+    """Open a napari window with the dock in it, which fills the screen.
+
+    napari's own panels would take much of a laptop's screen, so they wait in its Window menu.
+    """
     use_own_preferences()
     viewer = napari.Viewer(title="Histo Anomaly")
     dock = dock_of(viewer)
@@ -34,7 +37,7 @@ def open_window() -> tuple[napari.Viewer, HistoAnomalyDock]:
 
 
 def run_window(paths: Sequence[Address], mpp: float | None = None, scan: bool = False) -> None:
-    """Returns when the user closes the window."""
+    """Open a window on these paths, start a scan if asked to, and return once the user has closed it."""
     _viewer, dock = open_window()
     dock.open(*paths, mpp=mpp)
     if scan:

@@ -1,4 +1,4 @@
-"""Binds the keys, and decides when each is ours."""
+"""Makes a Qt shortcut for each action, and decides when its key is ours and when napari's or a field's."""
 
 from napari.layers import Image
 from qtpy.QtCore import QObject
@@ -12,7 +12,10 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class Shortcuts(QObject):
-    """They belong to the main window, so that they work while the dock floats, but not while it is hidden."""
+    """The actions' keys.
+
+    They belong to the main window, so that they work while the dock floats, but not while it is hidden.
+    """
 
     def __init__(self, workspace: Workspace, dock: QWidget, typing: TypingGuard) -> None:
         super().__init__(dock)
@@ -24,6 +27,7 @@ class Shortcuts(QObject):
         typing.changed.connect(self.refresh)  # also with every change of focus
 
     def refresh(self) -> None:
+        """Switch each shortcut on or off, as the window stands now. They are made when the dock is first shown."""
         if not self._shortcuts and self._dock.isVisible():
             window = self._dock
             while window.parentWidget() is not None:
@@ -43,6 +47,7 @@ class Shortcuts(QObject):
         self._workspace.actions.run(action)
 
     def _is_ours(self, action: Action) -> bool:
+        """Say whether an action's key should call it now, or be left to napari or to the focused control."""
         workspace, focus = self._workspace, QApplication.focusWidget()
         if (overriding := workspace.actions.overriding) is not None:
             return action in overriding and not (self._typing.is_typing and action is Action.GO_ON)

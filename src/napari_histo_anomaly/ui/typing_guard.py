@@ -46,7 +46,7 @@ class TypingGuard(QObject):
         return self._has_begun or _takes_text(QApplication.focusWidget())
 
     def guard_fields(self) -> None:
-        """Call it once the panel has all its fields."""
+        """Protect the panel's fields from stray keys and scrolling. Call it once the panel has all of them."""
         InputGuard(self._panel).missed.connect(self.begin)
 
     def begin(self) -> None:
@@ -96,7 +96,7 @@ class TypingGuard(QObject):
         return False
 
     def _on_key(self, target: QWidget, event: Any) -> bool:
-        """Whether the key is to go no further."""
+        """Follow a key press, and return True if it must go no further."""
         focus, key = QApplication.focusWidget(), event.key()
         if key in _ENDING_KEYS:
             if self._has_begun and not _takes_text(focus):
@@ -128,7 +128,7 @@ class TypingGuard(QObject):
 
 
 def _takes_text(widget: QWidget | None) -> bool:
-    """A dialog's fields do not count, since it keeps all keys to itself."""
+    """Say whether a widget is a field for text. A dialog's fields do not count, since it keeps all keys to itself."""
     is_field = isinstance(widget, QLineEdit | QAbstractSpinBox | QTextEdit | QPlainTextEdit)
     return (is_field or (isinstance(widget, QComboBox) and widget.isEditable())) and not _is_in_dialog(widget)
 
@@ -138,6 +138,7 @@ def _is_in_dialog(widget: QWidget) -> bool:
 
 
 def _is_open_list(widget: QWidget | None) -> bool:
+    """Say whether a widget is the opened list of a combo box."""
     return isinstance(widget, QAbstractItemView) and isinstance(widget.window().parentWidget(), QComboBox)
 
 

@@ -24,6 +24,11 @@ from napari_histo_anomaly.ui.widgets.controls import button
 
 
 class Workspace:
+    """What every panel works with: the viewer, the open slides and cases, the camera, the mouse and the actions.
+
+    It knows no panel. `owner` is the Qt parent of its parts.
+    """
+
     def __init__(self, viewer: Viewer, owner: QObject) -> None:
         self.viewer = viewer
         self.connections = ExitStack()
@@ -49,7 +54,7 @@ class Workspace:
         self.shown.watch(lambda _: self.mouse.take(None), "pictures")  # a tool belongs to one slide and its maps
 
     def pressing(self, action: Action) -> Callable[..., None]:
-        """What a button or a menu entry calls to do the same as a key."""
+        """Make the function that a button or a menu entry calls to carry out an action, as its key would."""
         return self.handler(self.actions.run, action)
 
     def button(self, action: Action, text: str, kind: str = "") -> QPushButton:
@@ -58,7 +63,7 @@ class Workspace:
 
 
 def _hurry_servers() -> None:
-    """The program cannot end before its workers, and they may be waiting for a server that hangs."""
+    """Stop waiting for servers. The program cannot end before its workers, and a server may hang."""
     from napari_histo_anomaly.web.session import hurry
 
     hurry()

@@ -38,7 +38,7 @@ class Banners(QObject):
         dock.installEventFilter(self)
 
     def put_warnings_away(self, are_away: bool) -> None:
-        """Uncover the tissue beneath them."""
+        """Move the warnings out of sight, to uncover the tissue beneath them, or bring them back."""
         self._are_warnings_away = are_away
         self.arrange()
 
@@ -55,6 +55,7 @@ class Banners(QObject):
         return False
 
     def _adopt(self, banner: QWidget) -> None:
+        """Move a banner onto the canvas. The mouse passes through one that is only read."""
         is_shown = not (banner.isHidden() and banner.testAttribute(Qt.WidgetAttribute.WA_WState_ExplicitShowHide))
         banner.setParent(self._canvas)
         banner.setStyleSheet(STYLE + _OPAQUE)

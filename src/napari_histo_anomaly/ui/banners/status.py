@@ -1,4 +1,4 @@
-"""What shows whichever tab is open: the scan's progress, the tool in hand, warnings and messages."""
+"""The banners that show whichever tab is open: the scan's progress, the tool in hand, warnings and messages."""
 
 from qtpy.QtCore import QObject, Qt
 from qtpy.QtWidgets import QProgressBar, QWidget
@@ -12,12 +12,16 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 def _is_half_done(snapshot: MapSnapshot) -> bool:
+    """Say whether a scan for tumour has begun, and has tissue left."""
     coverage = snapshot.coverage
     return snapshot.map.card.kind.finds_tumour and coverage.has_begun and bool(coverage.area_mm2(CellState.WAITING))
 
 
 class StatusBanners(QObject):
-    """Keeps these widgets up to date. `Banners` lays them on the canvas."""
+    """Makes the banners for progress, tool, warnings and messages, and keeps them up to date.
+
+    `Banners` lays them on the canvas.
+    """
 
     def __init__(self, workspace: Workspace, canvas: QWidget, parent: QObject) -> None:
         super().__init__(parent)

@@ -1,4 +1,4 @@
-"""Steps through the focal planes of a stack. It takes no room while the slide has only one."""
+"""The bar that steps through the focal planes of a slide."""
 
 from functools import partial
 
@@ -18,6 +18,8 @@ _PLANE = "focal_plane"
 
 
 class FocusBar(QWidget):
+    """A slider for the focal plane, and a tick for the sharpest one. It is hidden if the slide has only one."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
@@ -31,12 +33,14 @@ class FocusBar(QWidget):
         workspace.shown.watch(self._on_slide, "layer")
 
     def step(self, steps: int) -> None:
+        """Go up or down by some planes. From "Sharpest", the first step goes to the plane at the slider."""
         if (slide := self._workspace.shown.state.slide) is None or slide.focal_planes == 1:
             self._workspace.messages.tell("This slide has only one focal plane." if slide else "Open a slide first.")
         else:
             self._choose(min(max(self.plane.value + (0 if self.sharpest.value else steps), 0), slide.focal_planes - 1))
 
     def _choose(self, plane: int | None) -> None:
+        """Show a plane once it is read, or with None each place in its sharpest plane."""
         state = self._workspace.shown.state
         if state.layer and state.slide and plane != state.layer.metadata.get(_PLANE):
             self._show(plane)

@@ -13,6 +13,8 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class CaseHead(QWidget):
+    """The dock's top row: the open case's accession, the button for the list, and the Case and Open menus."""
+
     def __init__(self, workspace: Workspace, opener: Opener, sign_off: SignOff, colleagues: Colleagues) -> None:
         super().__init__()
         self._workspace = workspace

@@ -39,7 +39,10 @@ class Intake(QObject):
         workspace.slides.dropped_together.connect(self.propose)
 
     def propose(self, sources: Sequence[Address], mpp: float | None = None) -> None:
-        """`sources` are folders, slides and the laboratory's tables. `mpp` is the pixel size of all their slides."""
+        """Propose cases for folders, slides and the laboratory's tables, and show them to be confirmed.
+
+        `mpp` is the pixel size of all their slides.
+        """
 
         def say(done: int, total: int) -> None:
             self._said.emit(f"Reading slide {done} of {total}…")
@@ -49,6 +52,7 @@ class Intake(QObject):
         self._worker.call(partial(propose, sources, None, say), partial(self._offer, partial(propose, sources), mpp))
 
     def search_archive(self) -> None:
+        """Let the user search a DICOMweb archive, and propose cases for the slides that are found."""
         dialog = ArchiveDialog(self._dock, self._workspace.messages)
         dialog.found.connect(self.propose)
         dialog.open()
@@ -69,6 +73,7 @@ class Intake(QObject):
         self._worker.call(work, show)
 
     def confirm_arrivals(self) -> None:
+        """Show the slides that have appeared in the watched folders, to be confirmed."""
         if proposal := self._workspace.arrivals.waiting:
             self._workspace.cases.narrow_to(None)
             self._offer(None, None, proposal)
@@ -78,6 +83,7 @@ class Intake(QObject):
         self._worker.call(partial(record_at, key), self._edit)
 
     def edit_open_case(self) -> None:
+        """Edit the shown slide's case. If it is in none, propose cases for all the open slides."""
         session, record = self._workspace.shown.session, self._workspace.case.record
         if record and record.accession:
             self.edit(record.key)
@@ -94,6 +100,7 @@ class Intake(QObject):
         dialog.present()
 
     def _offer(self, proposer: Proposer | None, mpp: float | None, proposal: Proposal) -> None:
+        """Show a proposal in the table, unless it changes nothing. `proposer` makes another from a pattern of names."""
         self._tell("")
         if not proposal.changes:
             self._worker.call(partial(_store_unchanged, proposal, mpp), self._go_on)
@@ -114,7 +121,7 @@ class Intake(QObject):
         return self.dialog
 
     def _go_on(self, keys: Sequence[str]) -> None:
-        """One case opens at once. Of several, the list shows the first."""
+        """Open the case that was just confirmed. If there are several, show the first in the list."""
         workspace = self._workspace
         if len(keys) == 1 and not workspace.cases.worklist:
             workspace.cases.note_edit()
@@ -124,6 +131,7 @@ class Intake(QObject):
 
 
 def _store_proposal(proposal: Proposal, mpp: float | None, draft: TableDraft) -> Sequence[str]:
+    """Store the confirmed rows, and watch their folders. Return the keys of their cases."""
     placed = place_slides(draft.included, may_move=True)
     watch(proposal)
     _set_pixel_size([each.path for each in draft.included], mpp)
@@ -131,6 +139,7 @@ def _store_proposal(proposal: Proposal, mpp: float | None, draft: TableDraft) ->
 
 
 def _store_unchanged(proposal: Proposal, mpp: float | None) -> Sequence[str]:
+    """Watch the folders of slides that are all in their cases already. Return the keys of those cases."""
     watch(proposal)
     _set_pixel_size([each.placement.path for each in proposal.slides], mpp)
     return [Case.named(name).key for name in dict.fromkeys(each.placement.case for each in proposal.slides)]
@@ -143,6 +152,7 @@ def _set_pixel_size(paths: Sequence[Address], mpp: float | None) -> None:
 
 
 def _store_edits(record: CaseRecord, draft: TableDraft) -> Sequence[str]:
+    """Store the edited rows of one case, and take out the unticked ones. Return the keys of the cases."""
     taken_out = [each.placement.fingerprint for each in draft.rows if not each.is_included]
     placed = place_slides(draft.included, may_move=True, remove=taken_out, seen=[record])
     # To `place_slides`, an empty cell says nothing. Here it withdraws what was stated.

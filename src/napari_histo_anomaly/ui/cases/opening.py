@@ -77,6 +77,7 @@ class Opener(QObject):
         self._ask_and_open(dialogs.folder, "Open a folder")
 
     def fill(self, menu: QMenu) -> None:
+        """Add the entries of the Open menu."""
         act = self._workspace.handler
         add_action(menu, "Folder of slides or results…", act(self.ask_for_folder))
         for text, *asking in (
@@ -95,7 +96,7 @@ class Opener(QObject):
         self._canvas.removeEventFilter(self)
 
     def eventFilter(self, target: QObject, event: Any) -> bool:
-        """Takes drops. napari would read a folder as a stack of pictures, but keeps the files that are not ours."""
+        """Take drops. napari would read a folder as a stack of pictures, but keeps the files that are not ours."""
         if event.type() == QEvent.Type.DragEnter and target is not self._canvas:
             event.setAccepted(bool(_dropped_paths(event)))
             return True
@@ -109,6 +110,7 @@ class Opener(QObject):
         return True
 
     def _takes(self, target: QObject, paths: list[Address]) -> bool:
+        """Say whether a drop is for us to open, and not for napari."""
         if target is self._canvas and not (self._dock.isVisible() and self._workspace.shown.state.session):
             return False
         return target is self._dock or any(map(_is_ours, paths))

@@ -12,7 +12,10 @@ _TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".xls", ".xlsx"
 
 
 def kind_of(path: Address) -> Literal["slide", "cases", "result", "cohort", "annotations", "case file"]:
-    """A folder of slides and a laboratory's table both hold "cases". A DICOM or Zarr folder is one slide."""
+    """Tell what a path holds.
+
+    A folder of slides and a laboratory's table both hold "cases". A DICOM or Zarr folder is one slide.
+    """
     if isinstance(path, Url):
         return "slide"
     if is_case_file(path):

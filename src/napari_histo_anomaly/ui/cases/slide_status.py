@@ -1,4 +1,4 @@
-"""How one slide of the tray stands, in a word or two."""
+"""The status of one slide of the tray, in a word or two."""
 
 from typing import NamedTuple
 
@@ -10,13 +10,15 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class SlideStatus(NamedTuple):
+    """The words under a slide in the tray, the colour of its dot, and the reason that its tooltip gives."""
+
     text: str
     colour: tuple[int, int, int] = GREY
     reason: str = ""
 
 
 def status_of(workspace: Workspace, slide: CaseSlide | Session) -> SlideStatus:
-    """What is happening to a slide now outranks what its case knows of it."""
+    """Tell a slide's status. What is happening to it now outranks what its case knows of it."""
     session = slide if isinstance(slide, Session) else workspace.slides.session_of(slide)
     scans = workspace.scans
     if slide.fingerprint in workspace.case.lost and not (session and session.state.slide):
@@ -33,6 +35,7 @@ def status_of(workspace: Workspace, slide: CaseSlide | Session) -> SlideStatus:
 
 
 def _of_open_slide(session: Session) -> SlideStatus | None:
+    """Tell an open slide's status, if it has a problem or is being scanned."""
     state = session.state
     if state.phase is Phase.FAILED:
         return SlideStatus("cannot be opened", RED, state.problem)
@@ -54,6 +57,7 @@ def _of_problem(problem: HistoError) -> SlideStatus:
 
 
 def _in_case(summary: CaseSummary, slide: CaseSlide) -> SlideStatus:
+    """Tell a slide's status from the work that its case has open on it."""
     steps = summary.steps_on(slide)
     tasks = {step.task for step in steps}
     if "missing" in tasks:

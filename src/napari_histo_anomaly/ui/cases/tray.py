@@ -30,7 +30,7 @@ _SCROLL_BAR_PX = 8
 
 
 class TrayEntry(NamedTuple):
-    """A slide or, with none, the heading of a block."""
+    """One entry of the tray: a slide or, with none, the heading of a block. `about` is its tooltip."""
 
     title: str
     about: str
@@ -39,7 +39,10 @@ class TrayEntry(NamedTuple):
 
 
 class Tray(QWidget):
-    """A click goes to a slide. If the shown one has moved or has no pixel size, a button puts that right."""
+    """The row of the open case's slides, above the canvas.
+
+    A click goes to a slide. If the shown one has moved or has no pixel size, a button puts that right.
+    """
 
     def __init__(self, workspace: Workspace, dock: QWidget) -> None:
         super().__init__()
@@ -77,6 +80,7 @@ class Tray(QWidget):
             self._workspace.navigator.go_to(slide)
 
     def _locate(self) -> None:
+        """Ask where the shown slide's file is now, and store that in its case."""
         session, record = self._workspace.shown.session, self._workspace.case.record
         question = f"Where is {session.path.name}?"
         if isinstance(session.path, Url):
@@ -105,6 +109,7 @@ class Tray(QWidget):
         self.setVisible(self._dock.isVisible() and (is_of_case or len(entries) > 1))
 
     def _entries(self) -> list[TrayEntry]:
+        """List the open case's blocks and slides or, with no case, the open slides."""
         workspace, record = self._workspace, self._workspace.case.record
         if not (record and record.accession):
             sessions = workspace.slides.sessions
@@ -125,7 +130,7 @@ class Tray(QWidget):
         return entries
 
     def _fill(self) -> None:
-        """Items are reused, so that the tray keeps its place while a scan counts up."""
+        """Show the entries. Qt's items are reused, so that the tray keeps its place while a scan counts up."""
         while self.slides.count() > len(self.entries):
             self.slides.takeItem(self.slides.count() - 1)
         for place, entry in enumerate(self.entries):
@@ -147,5 +152,5 @@ def _title(slide: CaseSlide) -> str:
 
 
 def _short(name: str) -> str:
-    """A case's names differ at their ends."""
+    """Shorten a name at its start, since a case's names differ at their ends."""
     return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"

@@ -1,4 +1,4 @@
-"""What `Space` does."""
+"""The guide, which carries out Space: go to whatever the case needs next."""
 
 import math
 from collections.abc import Callable
@@ -47,7 +47,10 @@ class Guide(QWidget):
         self._shown.watch(self._show, "phase", "section_number", "spot_um")
 
     def go_on(self) -> None:
-        """Pressed again while its step is still on screen, it passes that step over."""
+        """Go to what the case needs next: a scan, an open step, the signature, or the next case.
+
+        If the last step is still on screen, it is passed over.
+        """
         session, case = self._shown.session, self._workspace.case
         is_of_case = bool(case.record and case.record.accession)
         if session.state.phase is Phase.NEEDS_PIXEL_SIZE and not (is_of_case and self._asked_for_size is session):
@@ -61,13 +64,14 @@ class Guide(QWidget):
             case.when_staged(self._go_to_next)
 
     def go_on_here(self) -> None:
-        """Once the findings are done, the doubtful regions and the nodes are next."""
+        """Go to the shown slide's first doubtful region or node that is open. They come after its findings."""
         review = self._shown.state.review
         steps = review.steps if review else ()
         if step := next((each for each in steps if each.task in ("clear", "unfamiliar", "examine")), None):
             self.go_to(step)
 
     def go_to(self, step: Step) -> None:
+        """Take the user to a step, on whichever slide it is."""
         session = self._shown.state.session
         is_stuck_here = session and session.fingerprint == step.slide.fingerprint and session.state.phase in _STUCK
         self._route.note(step)  # so that it can be passed over even if its slide does not open
@@ -77,7 +81,7 @@ class Guide(QWidget):
             self._workspace.navigator.go_to(step.slide, lambda: self._show_step(step))
 
     def answer(self, index: int, otherwise: Callable[[], object]) -> None:
-        """Give one of the answers to the question that the user was taken to, if there is one."""
+        """Give an answer to the question that the user was taken to. If there is none, call `otherwise`."""
         step, review = self._asked, self._shown.state.review
         # The strip asks about an uncertain stain first, and that has no likeliest answer.
         is_in_strip = step and step.task in _ASKED_IN_THE_STRIP and review and review.staining.is_certain
@@ -89,12 +93,14 @@ class Guide(QWidget):
 
     @property
     def _asked(self) -> Step | None:
+        """The step whose question is on screen."""
         return self._route.asked(summary) if (summary := self._workspace.case.summary) else None
 
     def _forget(self) -> None:
         self._route, self._asked_for_size = Route(self._workspace, self._pages.review), None
 
     def _go_to_next(self, summary: CaseSummary) -> None:
+        """Go to the next step or, with none left, to the signature, the result, the next case or the list."""
         route = self._route
         is_at_rest = not (summary.steps or route.is_scanning(summary))
         is_to_sign = is_at_rest and not (summary.signing.standing or self._sign_off.is_signing)
@@ -114,13 +120,14 @@ class Guide(QWidget):
             self._workspace.actions.run(Action.CASES)
 
     def _ask_next_item(self, summary: CaseSummary) -> None:
-        """Each answer brings up the next of the report's items, and the last the report to sign."""
+        """Bring up the report's next question after an answer, or after the last one the report to sign."""
         if not summary.to_do:
             self._go_to_next(summary)
         elif (step := summary.to_do[0]).is_about_statement and summary.answers(step):
             self.go_to(step)
 
     def _show_step(self, step: Step) -> None:
+        """Turn to the tab, the place and the question of a step whose slide is on screen."""
         pages, state, summary = self._pages, self._shown.state, self._workspace.case.summary
         self._route.note(step := _as_listed(step, state), state.spot_um)
         if summary and (difference := summary.difference_at(step)):
@@ -158,6 +165,7 @@ class Guide(QWidget):
         self._show()
 
     def _show_difference(self, step: Step, difference: Difference) -> None:
+        """Show where two readings differ, with what both readers marked in view."""
         self._pages.show_page(self._pages.readings)
         self._pages.readings.select(step)
         if difference.outline:
@@ -168,7 +176,7 @@ class Guide(QWidget):
         self._route.note(step, self._shown.state.spot_um)
 
     def _go_on_with_slide(self, summary: CaseSummary) -> None:
-        """A slide that was opened for the first time now has work of its own."""
+        """Go to the first step of a slide that has just been opened, which only now knows its work."""
         if (
             self._shown.state.phase is Phase.READY
             and (here := self._route.here(summary))
@@ -185,7 +193,10 @@ class Guide(QWidget):
 
 
 def _as_listed(step: Step, state: SlideState) -> Step:
-    """A slide that was closed lists its findings from the store, under other keys than it does once open."""
+    """Point a step at the nearest finding that the open slide lists.
+
+    A closed slide lists its findings from the store, under other keys than it does once open.
+    """
     if (item := step.item) is None or item.verdict or step.task != "judge":
         return step
     same = (each for each in state.items if each.kind is item.kind and each.needs_verdict)

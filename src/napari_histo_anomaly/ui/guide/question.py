@@ -19,7 +19,7 @@ _LEAVE_IT, _I_SIGN = "Leave it to them", "I will sign this case"
 
 
 class CaseQuestion(QWidget):
-    """Lies at the foot of the canvas while the guide is at such a step."""
+    """The question of the guide's step, with a button for each answer. It lies at the foot of the canvas."""
 
     item_stated = Signal()
 
@@ -37,6 +37,7 @@ class CaseQuestion(QWidget):
         self.ask(None)
 
     def ask(self, step: Step | None) -> None:
+        """Show a step's question and answers, or hide if it has none."""
         summary = self._workspace.case.summary
         self._choices = summary.answers(step)[:_MOST_ANSWERS] if summary and step else ()
         self.question.setText(f"{step.text}." if step else "")
@@ -53,7 +54,10 @@ class CaseQuestion(QWidget):
         self._workspace.messages.report(error)
 
     def _may_settle(self, choice: Choice) -> bool:
-        """A second reader settles the differences from their own reading only if they are the one who will sign."""
+        """Say whether the reader may give this answer, asking them if need be.
+
+        A second reader settles the differences from their own reading only if they are the one who will sign.
+        """
         summary, reader = self._workspace.case.summary, self._workspace.reader.name
         difference = summary.difference_at(choice) if summary and choice.difference else None
         if difference and difference.is_with(reader) and difference.reading not in self._taken_over:

@@ -19,16 +19,16 @@ class Route:
         """Whether the user has been shown the stage of the finished case."""
 
     def note(self, step: Step | None, spot_um: tuple[float, float] | None = None) -> None:
-        """The user is taken to this step, with the inspector at this spot."""
+        """Remember that the user is taken to this step, with the inspector at this spot."""
         self._last, self._spot_um = step, spot_um
 
     def here(self, summary: CaseSummary) -> list[Step]:
-        """The steps of the shown slide."""
+        """List the open steps of the shown slide."""
         session = self._shown.state.session
         return [step for step in summary.steps if session and step.slide.fingerprint == session.fingerprint]
 
     def on_screen(self, summary: CaseSummary) -> Step | None:
-        """The open step that the user is looking at: the chosen node's, or the one that they were last taken to."""
+        """Find the open step that the user is looking at: the last that they were taken to, or the chosen node's."""
         state, here, last = self._shown.state, self.here(summary), self._last
         candidates = summary.to_do if last and last.is_about_statement else here
         if step := next((each for each in candidates if last and each.key == last.key), None):
@@ -40,7 +40,7 @@ class Route:
         return next((each for each in here if each.section and each.section.number == state.section_number), None)
 
     def asked(self, summary: CaseSummary) -> Step | None:
-        """The chosen node's step, or the one that the user was taken to unless they have turned to a finding since."""
+        """Find the step whose question should show: the one on screen, unless the user has turned to another spot."""
         step = self.on_screen(summary)
         if step is None or step.section or (spot_um := self._shown.state.spot_um) == self._spot_um:
             return step
@@ -48,7 +48,7 @@ class Route:
         return step if difference and (spot_um is None or difference.lies_at(*spot_um)) else None
 
     def following(self, summary: CaseSummary) -> Step:
-        """The step after the one on screen, or else the first. The case must have one."""
+        """Find the step after the one on screen, or else the first. The case must have one."""
         if (current := self.on_screen(summary)) is not None:
             keys = [step.key for step in summary.to_do]
             return summary.to_do[(keys.index(current.key) + 1) % len(keys)]
@@ -56,18 +56,19 @@ class Route:
         return next((step for step in self.here(summary) if step.turn == turn), summary.to_do[0])
 
     def has_seen_all_waiting(self, summary: CaseSummary) -> bool:
-        """Whether only the laboratory can help now, and the user is at the last thing that waits for it."""
+        """Say whether only the laboratory can help now, and the user is at the last step that waits for it."""
         current = self.on_screen(summary)
         is_last = current is not None and current.key == summary.to_do[-1].key
         return is_last and bool(summary.accession) and all(step.is_waiting for step in summary.to_do)
 
     def is_scanning(self, summary: CaseSummary) -> bool:
+        """Say whether a slide of the case is being scanned, in the window or in the background."""
         sessions = filter(None, map(self._workspace.slides.session_of, summary.record.slides))
         job = self._workspace.scans.job
         return bool(job and job.key == summary.key) or any(each.state.phase is Phase.SCANNING for each in sessions)
 
 
 def needs_scan(state: SlideState) -> bool:
-    """Whether a slide can be scanned, and neither a scan nor the user has been over it."""
+    """Say whether a slide can be scanned, and neither a scan nor the user has been over it."""
     review = state.review if state.phase is Phase.READY and state.maps and not state.problem else None
     return review is not None and not review.was_scanned and not any(each.examined for each in review.sections)

@@ -23,6 +23,7 @@ _KEYS = {
 
 
 def guidance(workspace: Workspace, route: Route, is_signing: bool) -> str:
+    """Word the line under the tabs: how the case stands, what comes next, and which key does it."""
     state, summary = workspace.shown.state, workspace.case.summary
     if state.phase is Phase.NEEDS_PIXEL_SIZE:
         return "Next: give the pixel size."
@@ -60,6 +61,7 @@ def guidance(workspace: Workspace, route: Route, is_signing: bool) -> str:
 
 
 def _before_signing(route: Route, summary: CaseSummary, whole: str) -> str:
+    """Word what a case without open steps still needs. `whole` is "The report" or "Your reading"."""
     if not summary.unstated:
         return f"Ready to sign: {summary.stage.category}. {Action.GO_ON.key} shows the report."
     step = route.on_screen(summary)
@@ -72,6 +74,7 @@ def _in_lower_case(step: Step) -> str:
 
 
 def _work_here(route: Route, summary: CaseSummary, here: list[Step]) -> str:
+    """Word the step on screen, or else the next one, and how many are left."""
     in_case = len(summary.steps)
     left = f"{len(here)} open here" + (f", {in_case} in the case." if in_case > len(here) else ".")
     if step := route.on_screen(summary):
@@ -84,15 +87,16 @@ def _work_here(route: Route, summary: CaseSummary, here: list[Step]) -> str:
 
 
 def _briefly(step: Step) -> Step:
-    """The two sides of a difference or a conflict stand in the question under the slide."""
+    """Drop the reason of a difference or a conflict, since its two sides stand in the question under the slide."""
     return step._replace(why="") if step.difference or step.task == "conflict" else step
 
 
 def _onward(workspace: Workspace) -> str:
+    """Word where Space leads once the case is done."""
     return f" {Action.GO_ON.caption('Next case' if workspace.navigator.upcoming else 'Back to the list')}."
 
 
 def _in_a_sentence(step: Step) -> str:
-    """A name keeps its capital, as in "SN1" or "A1, node 2"."""
+    """Put a step's text in lower case, unless it starts with a name such as "SN1" or "A1, node 2"."""
     is_named = step.topic or (step.section and step.section.name and step.text.startswith(step.section.name))
     return step.text if is_named else step.text[0].lower() + step.text[1:]

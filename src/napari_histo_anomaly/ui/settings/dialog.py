@@ -13,7 +13,10 @@ _WIDTH_PX = 440
 
 
 class SettingsDialog(QDialog):
-    """A window beside the slide, which can still be moved and outlined. Its work goes on after it is closed."""
+    """The settings, in a window that leaves the slide free to be moved and outlined.
+
+    Its work goes on after it is closed.
+    """
 
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent, windowTitle="Settings", minimumWidth=_WIDTH_PX)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Learning(ModelMaker):
+    """The panel that adapts the detector in use to the verdicts that are stored on this computer."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, DETECTOR, "Learn and apply", "My verdicts")
         self._show()

@@ -33,6 +33,7 @@ class ModelChoice(QWidget):
         workspace.shown.watch(self._warm_up, "pictures")
 
     def _pick(self, map_name: MapName, model: ModelFile | None) -> None:
+        """Use a model for the shown slide. With None, ask for its file."""
         session = self._workspace.shown.session
         self._show(session.state)  # the list moves only once the slide has the new model
         if model is None and (path := dialogs.file_to_open(self, "Choose a model", "Model (*.json *.safetensors)")):
@@ -57,6 +58,7 @@ class ModelChoice(QWidget):
             choice.tooltip = tip(_description(current.card)) if current else ""
 
     def _warm_up(self, state: SlideState) -> None:
+        """Load the shown slide's models in the background, and say what they run on."""
         if models := [each.model for each in (*state.maps.values(), *state.maps_to_scan) if is_installed(each.model)]:
             self._warmer.call_latest(lambda: f"{warm_up(models)}. {idle_gpu_advice()}", self._on_warm)
 

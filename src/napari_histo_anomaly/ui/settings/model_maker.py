@@ -36,10 +36,11 @@ class ModelMaker(QWidget):
         self._trainer.busy_changed.connect(self._show)
 
     def _training(self, name: str) -> Generator[TaskProgress, None, None]:
-        """The work, not yet begun. It will run on another thread."""
+        """Return the training as a generator that has not begun. It will run on another thread."""
         raise NotImplementedError
 
     def _idle_text(self) -> str:
+        """Word what the panel says while it is not training."""
         raise NotImplementedError
 
     def _start_or_stop(self) -> None:

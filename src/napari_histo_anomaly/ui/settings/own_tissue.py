@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class OwnTissue(ModelMaker):
+    """The panel that fits an anomaly scorer to tissue that the user outlines, or to a folder of normal slides."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, ANOMALY, "Fit and apply", "My healthy tissue")
         self._folder: Path | None = None

@@ -16,6 +16,8 @@ _LIMITS_GB = {1.0, 2.0, 5.0, 10.0, 50.0, 200.0}
 
 
 class StoredMapsPanel(QWidget):
+    """The panel that shows the size of the stored maps, sets their limit, and clears them."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._worker = Worker(self, workspace.messages.report)
@@ -33,6 +35,8 @@ class StoredMapsPanel(QWidget):
             self._show_after(clear_stored_maps)
 
     def _show_after(self, change: Any, *args: float) -> None:
+        """Make a change to the stored maps in the background, and then show their size again."""
+
         def work() -> StoredMaps:
             change(*args)
             return stored_maps()

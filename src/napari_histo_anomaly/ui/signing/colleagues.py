@@ -44,7 +44,7 @@ class Colleagues(QObject):
         self._writer = Worker(self, workspace.messages.report_instead)
 
     def fill(self, menu: QMenu) -> None:
-        """Add the entries, and show only those that fit the open case."""
+        """Add the entries for second readings to the Case menu. Only those that fit the open case are shown."""
         workspace, act = self._workspace, self._workspace.handler
         ask = add_action(menu, "Ask for a second reading…", act(self.ask))
         withdraw = add_action(menu, "Withdraw the second reading", act(self._withdraw))
@@ -61,6 +61,7 @@ class Colleagues(QObject):
         menu.aboutToShow.connect(show)
 
     def ask(self) -> None:
+        """Ask for a second reading of the open case, on this computer or by a file."""
         case = self._open_case()
         require_reader()
         how, question = dialogs.ask_text(
@@ -73,16 +74,20 @@ class Colleagues(QObject):
             self.send(question or _USUAL_QUESTION)
 
     def send(self, question: str = "") -> None:
+        """Save the open case as a file for another computer. With a question, it asks for a reading."""
         case = self._open_case()
         asked = f"Does its recipient need the slides? Otherwise the file has no pixels or headers.\n\n{SLIDES_WARNING}"
         if slides := dialogs.choose(self._dock.window(), asked, _WITHOUT_SLIDES, _WITH_SLIDES):
             self._save(case, "Case", case.accession, question, slides == _WITH_SLIDES)
 
     def send_answer(self, case: Case | None = None) -> None:
+        """Save a case, by default the open one, with its reading, for whoever sent it."""
         case = case or self._open_case()
         self._save(case, "Your answer, to send back", f"{case.accession}-answer")
 
     def receive(self, path: Path) -> None:
+        """Store a case from a file, and open it."""
+
         def show(received: Received) -> None:
             self._workspace.cases.note_edit()
             self._compare(received.key, received.text)
@@ -97,6 +102,8 @@ class Colleagues(QObject):
             self._workspace.case.when_staged(partial(self._confirm_end, may_stop_early))
 
     def save_study(self) -> None:
+        """Save a table of every reader's results and times."""
+
         def work(path: Path) -> str:
             (study := Study.read()).write(path)
             return "\n".join([f"Saved {path}", study.text])
@@ -106,6 +113,7 @@ class Colleagues(QObject):
             self._writer.call(partial(work, path), self._tell)
 
     def _open_case(self) -> Case:
+        """Return the shown slide's case, or refuse if it is in none."""
         if not (case := self._workspace.case.of_shown_slide()).accession:
             raise HistoError(f"This slide is in no case yet. {Action.EDIT_CASE.caption('Put it into one')}.")
         return case
@@ -143,7 +151,7 @@ class Colleagues(QObject):
                 self._writer.call(end, partial(self._on_ended, case, may_stop_early))
 
     def _on_ended(self, case: Case, wants_comparison: bool, reading: Reading) -> None:
-        """In a study the reader goes on to the next case, and stays blind."""
+        """Show the first reading beside the one that has ended. In a study, stay blind and go to the next case."""
         workspace, upcoming = self._workspace, self._workspace.navigator.upcoming
         workspace.blind.leave()
         if reading.is_asked_from_afar:
@@ -158,6 +166,7 @@ class Colleagues(QObject):
                 workspace.navigator.open_case(following.key)
 
     def _compare(self, key: str, message: str) -> None:
+        """Open a case at its Readings tab."""
         self._workspace.navigator.open_case(key)
         self._tell(message)
         self.comparison_wanted.emit()

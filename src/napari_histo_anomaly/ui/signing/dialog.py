@@ -14,7 +14,10 @@ _LARGEST_PX = 680, 640
 
 
 class SignDialog(QDialog):
-    """It is accepted only by a click on Sign or by Ctrl+Enter. Space and Enter, pressed from habit, do nothing."""
+    """Shows the report's text, and asks for the signature.
+
+    Only a click on Sign or Ctrl+Enter accepts it. Space and Enter, pressed from habit, do nothing.
+    """
 
     def __init__(self, parent: QWidget, signable: Signable, text: str, signer: str, missing: Sequence[str]) -> None:
         super().__init__(parent, windowTitle="Sign the report")

@@ -13,6 +13,8 @@ _NAME_PX = 170
 
 
 class ReaderBar(QWidget):
+    """The reader's name, which a click changes, and beside it whether the case is signed, amended or read blind."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._reader, self._messages, self._blind = workspace.reader, workspace.messages, workspace.blind

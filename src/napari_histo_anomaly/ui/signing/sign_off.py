@@ -19,6 +19,8 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class _Preview(NamedTuple):
+    """What the dialog shows before signing. `missing` names the slides whose files are not at hand."""
+
     signable: Signable
     text: str
     missing: list[str]
@@ -68,6 +70,7 @@ class SignOff(QObject):
         self._previewer.call(preview, self._show)
 
     def amend(self, case: Case) -> None:
+        """Ask for a reason, and reopen a signed case."""
         if (signed := case.signing.standing) is None:
             raise HistoError("This case has no signature to amend. You can change it as it is.")
         if not self._workspace.reader.ask_if_unnamed():
@@ -79,6 +82,7 @@ class SignOff(QObject):
             self._on_changed(f"{signed.title} can be changed now. Version {signed.number} stays on record.")
 
     def abandon(self) -> None:
+        """Give up the open case's amendment, so that its signed report stands."""
         self._workspace.case.of_shown_slide().abandon_amendment()
         self._on_changed("The amendment is abandoned, and the signed report stands.")
 
@@ -97,6 +101,7 @@ class SignOff(QObject):
         self.dialog = None
 
     def _store(self, signable: Signable, signer: str) -> None:
+        """Render and store the signed report in the background."""
         record = signable.summary.record
         fingerprints = {slide.fingerprint for slide in record.slides}
 

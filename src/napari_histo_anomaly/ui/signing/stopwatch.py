@@ -13,7 +13,10 @@ _PAUSES_IN_A_SCAN_AFTER_S = 3
 
 
 class Stopwatch(QObject):
-    """Runs while a slide of an unsigned case is in front, until a minute after the reader last did anything."""
+    """Adds each second of reading to the shown slide.
+
+    It runs while a slide of an unsigned case is in front, until a minute after the reader last did anything.
+    """
 
     def __init__(self, workspace: Workspace, dock: QWidget) -> None:
         super().__init__(dock)

@@ -55,10 +55,12 @@ class TabPages(QTabWidget):
         self.setCurrentIndex(self.all.index(page))
 
     def to_review(self) -> ReviewTab:
+        """Turn to the Review tab, and return it."""
         self.show_page(self.review)
         return self.review
 
     def to_report(self) -> ReportTab:
+        """Turn to the Report tab, and return it."""
         self.show_page(self.report)
         return self.report
 
@@ -67,16 +69,18 @@ class TabPages(QTabWidget):
         self._wants_readings = True
 
     def start_scan(self) -> None:
+        """Scan the shown slide. If it has no pixel size, turn to the field for that."""
         if self._workspace.shown.state.phase is Phase.NEEDS_PIXEL_SIZE:
             self.show_page(self.scan)
         self.scan.start()
 
     def start_note(self) -> None:
+        """Turn to the Review tab, ready to type a note on the selected finding."""
         self._typing.begin()  # the note is on its way, even if there is no finding to take it
         self.to_review().start_note()
 
     def once_seen(self, act: Callable[..., object], *args: object) -> None:
-        """If the finding is not on screen, a verdict's key only shows it, so that none is judged unseen."""
+        """Call `act` if the selected finding is on screen. Otherwise only show it, so that none is judged unseen."""
         state, view = self._workspace.shown.state, shapely.Polygon(self._workspace.camera.goal.corners_um)
         if self.page is not self.review:
             self.to_review().commands.go_to(state.selected)
@@ -87,7 +91,10 @@ class TabPages(QTabWidget):
             act(*args)
 
     def answer_region(self, answer: ClearingCall) -> None:
-        """The key first shows the doubtful region, so that none is cleared unseen."""
+        """Answer the chosen doubtful region if it is on screen.
+
+        Otherwise only show it, so that none is cleared unseen.
+        """
         regions = self.to_review().doubtful
         if regions.is_in_view:
             regions.answer(answer)
@@ -104,7 +111,7 @@ class TabPages(QTabWidget):
             self.to_readings_when_open()
 
     def _offer_readings(self, summary: CaseSummary | None) -> None:
-        """Only a case that has readings or differences has their tab."""
+        """Show the Readings tab only for a case that has readings or differences."""
         if summary or not self._workspace.case.record:
             self.setTabVisible(self.all.index(self.readings), self.readings.has_content)
         if summary and self._wants_readings and self.readings.has_content:
@@ -129,7 +136,10 @@ class TabPages(QTabWidget):
 
 
 def _scrolling(page: QWidget, *footer: QWidget) -> QWidget:
-    """On a small screen a page scrolls, where it would otherwise push the window off the screen. A footer stays."""
+    """Wrap a page so that it scrolls on a small screen, with a footer that stays in place.
+
+    It would otherwise push the window off the screen.
+    """
     page.layout().setContentsMargins(0, 5, 0, 0)
     area = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

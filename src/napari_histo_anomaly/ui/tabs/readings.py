@@ -68,6 +68,7 @@ class ReadingsTab(QWidget):
 
 
 def _briefing(reading: Reading) -> str:
+    """Word what a second reader is told: the question, and that they read blind."""
     asked = f"{reading.asked_by} asks: {reading.question}\n\n" if reading.question else ""
     draw = Action.DRAW.caption("draw")
     drawing = f" The models' marks are hidden: {draw} any tumour that you find." if reading.hides_models else ""
@@ -75,7 +76,7 @@ def _briefing(reading: Reading) -> str:
 
 
 def _reading_texts(summary: CaseSummary) -> Iterator[str]:
-    """A first reader who has not finished is blind too."""
+    """Word each second reading. Its result is kept from a first reader who has not finished."""
     for each in summary.readings.all:
         asked = f"{each.asked_by} asked: {each.question}\n" if each.question else ""
         if not each.opinion:
@@ -95,6 +96,7 @@ def _heading(summary: CaseSummary) -> str:
 
 
 def _rows(summary: CaseSummary, steps: list[Step]) -> Iterator[tuple[str, tuple[int, int, int]]]:
+    """Give the text and the colour of each difference, the open ones first."""
     for step in steps:
         difference = summary.difference_at(step)
         of_slide = f" of {step.slide.name}" if difference and difference.outline and len(summary.slides) > 1 else ""

@@ -7,11 +7,11 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 def section_title(workspace: Workspace, section: Section) -> str:
-    """Its node's name in the case, such as "A1, node 2", or its own until the case has been staged."""
+    """Name a section by its node in the case, such as "A1, node 2", or by itself until the case is staged."""
     summary, review = workspace.case.summary, workspace.shown.state.review
     return summary.title_of(review, section) if summary and review else section.title
 
 
 def deposit_place(workspace: Workspace, deposit: Deposit) -> str:
-    """Such as "in A1, node 2"."""
+    """Word where a deposit lies, such as "in A1, node 2"."""
     return deposit.where_among(partial(section_title, workspace))

@@ -1,1 +1,1 @@
-"""What the tabs share, and what stands above them."""
+"""Small controls, dialogs and wording, which know nothing of the window's state."""

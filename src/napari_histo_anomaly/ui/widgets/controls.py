@@ -50,6 +50,7 @@ QTabBar::tab { padding: 5px 14px; }
 
 
 def label(text: str = "", kind: str = "", wrap: bool = True) -> QLabel:
+    """Make a label of plain text. `kind` picks its look from `STYLE`."""
     widget = QLabel(text)
     widget.setTextFormat(Qt.TextFormat.PlainText)
     widget.setProperty("kind", kind)
@@ -60,7 +61,7 @@ def label(text: str = "", kind: str = "", wrap: bool = True) -> QLabel:
 
 
 def show_text(widget: QLabel, text: str) -> None:
-    """A label that takes no room while it has nothing to say."""
+    """Set a label's text, and hide the label if that is empty."""
     widget.setText(text)
     widget.setVisible(bool(text))
 
@@ -73,14 +74,14 @@ def show_message(notice: QLabel, error: QLabel, text: str, is_error: bool) -> No
 
 
 def keep_room(widget: QWidget) -> None:
-    """Its neighbours stay where they are while it is hidden."""
+    """Let a widget keep its room while it is hidden, so that its neighbours stay where they are."""
     policy = widget.sizePolicy()
     policy.setRetainSizeWhenHidden(True)
     widget.setSizePolicy(policy)
 
 
 def text_area(*labels: QWidget) -> QWidget:
-    """Texts that scroll within the room that they are given, so that no change in them moves a control."""
+    """Stack labels in an area that scrolls, so that no change in their text moves a control."""
     column(*labels, None, on=(texts := QWidget()))
     area = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus, minimumHeight=_TEXT_AREA_PX)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -90,7 +91,7 @@ def text_area(*labels: QWidget) -> QWidget:
 
 
 def tip(text: str) -> str:
-    """Qt guesses whether a tooltip is markup, so users' text is made markup that reads as it was typed."""
+    """Escape users' text for a tooltip, where Qt would guess whether it is markup."""
     return f"<p style='white-space: pre-wrap'>{escape(text)}</p>" if text else ""
 
 
@@ -100,6 +101,7 @@ def literal(text: str) -> str:
 
 
 def button(text: str, on_click: Callable[[], object], tooltip: str = "", kind: str = "") -> QPushButton:
+    """Make a button. `on_click` gets no arguments, and `kind` picks its look from `STYLE`."""
     widget = QPushButton(text)
     widget.setProperty("kind", kind)
     widget.setToolTip(tooltip)
@@ -108,6 +110,7 @@ def button(text: str, on_click: Callable[[], object], tooltip: str = "", kind: s
 
 
 def menu_button(text: str, tooltip: str = "") -> tuple[QPushButton, QMenu]:
+    """Make a button that opens a menu, and return both."""
     widget = QPushButton(f"{text} ▾".strip())
     widget.setToolTip(tooltip)
     menu = QMenu(widget)
@@ -116,13 +119,14 @@ def menu_button(text: str, tooltip: str = "") -> tuple[QPushButton, QMenu]:
 
 
 def add_action(menu: QMenu, text: str, on_trigger: Callable[[], object]) -> Any:
+    """Add an entry to a menu, and return it. `on_trigger` gets no arguments."""
     action = menu.addAction(text)
     action.triggered.connect(lambda: on_trigger())
     return action
 
 
 def fold(title: str, content: QWidget) -> QCollapsible:
-    """Rarely used controls under a heading that opens."""
+    """Put rarely used controls under a heading that opens on a click."""
     folded = QCollapsible(f"▸ {title}")
     folded.toggleButton().setIconSize(QSize(0, 0))  # its own arrows are black, on napari's dark theme too
     folded.toggled.connect(lambda is_open: folded.setText(f"{'▾' if is_open else '▸'} {title}"))
@@ -133,7 +137,7 @@ def fold(title: str, content: QWidget) -> QCollapsible:
 
 
 def plain_rows(table: QTableView) -> None:
-    """A table that reads as a list."""
+    """Make a table look and behave like a list: no grid, and one whole row selected at a time."""
     table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
     table.setShowGrid(False)
@@ -147,13 +151,14 @@ def plain_rows(table: QTableView) -> None:
 
 
 def as_pixmap(pixels: np.ndarray) -> QPixmap:
-    """From bytes in RGB or RGBA."""
+    """Convert an array of RGB or RGBA bytes to a Qt picture."""
     (height, width, channels), data = pixels.shape, pixels.tobytes()
     layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
     return QPixmap.fromImage(QImage(data, width, height, channels * width, layout).copy())
 
 
 def dot(colour: Sequence[int]) -> QIcon:
+    """Draw an icon of a coloured dot."""
     picture = QPixmap(24, 24)
     picture.fill(Qt.GlobalColor.transparent)
     painter = QPainter(picture)
@@ -166,22 +171,24 @@ def dot(colour: Sequence[int]) -> QIcon:
 
 
 def untinted_icon(picture: QPixmap) -> QIcon:
-    """Qt would otherwise tint the icon of a selected row."""
+    """Make an icon that keeps its colours in a selected row, where Qt would tint it."""
     icon = QIcon(picture)
     icon.addPixmap(picture, QIcon.Mode.Selected)
     return icon
 
 
 def row(*parts: QWidget | QLayout | None, on: QWidget | None = None) -> QBoxLayout:
+    """Lay parts out side by side, as the layout of `on` if that is given. None stands for room that stretches."""
     return _filled(QHBoxLayout(on), parts)
 
 
 def column(*parts: QWidget | QLayout | None, on: QWidget | None = None) -> QBoxLayout:
+    """Lay parts out from top to bottom, as the layout of `on` if that is given. None stands for room that stretches."""
     return _filled(QVBoxLayout(on), parts)
 
 
 def _filled(layout: QBoxLayout, parts: Sequence[QWidget | QLayout | None]) -> QBoxLayout:
-    """None stands for room that stretches."""
+    """Put parts into a layout, with no margins and little room between them."""
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
     for part in parts:

@@ -26,14 +26,17 @@ _ROLE_TITLES: dict[AnnotationRole, str] = {"tumour": "Tumour", "hole": "A hole i
 
 
 class _NoSpace(QObject):
-    """Space is pressed from habit all through a review, so it must not press the button that happens to be first."""
+    """Keeps Space, which is pressed from habit all through a review, from pressing a dialog's first button."""
 
     def eventFilter(self, button: QObject, event: Any) -> bool:
         return event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Space
 
 
 def choose(parent: QWidget | None, question: str, *answers: str) -> str | None:
-    """Enter gives the first answer, and Space none. None if the user cancels."""
+    """Ask a question with a button for each answer. Return the answer, or None if the user cancels.
+
+    Enter gives the first answer, and Space none.
+    """
     box = QMessageBox(QMessageBox.Icon.Question, _TITLE, question, QMessageBox.StandardButton.Cancel, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     buttons = {box.addButton(answer, QMessageBox.ButtonRole.AcceptRole): answer for answer in answers}
@@ -49,12 +52,16 @@ def choose(parent: QWidget | None, question: str, *answers: str) -> str | None:
 def geojson_origin(
     parent: QWidget | None, question: str, origins: Sequence[CoordinateOrigin] = ("cropped", "uncropped")
 ) -> CoordinateOrigin | None:
+    """Ask whether a GeoJSON file's coordinates are of the cropped slide or the whole one. None if the user cancels."""
     answers = {"Cropped (the default)" if each == "cropped" else each.capitalize(): each for each in origins}
     return answers.get(choose(parent, question, *answers) or "")
 
 
 def ask_text(parent: QWidget, title: str, text: str, *answers: str, replacing: bool = False) -> tuple[str | None, str]:
-    """A line of text to add to, or to type over. Returns the answer, which is None if cancelled, and the text."""
+    """Ask for a line of text, with a button for each answer. Return the answer, or None if cancelled, and the text.
+
+    The field starts with `text`. With `replacing` that is selected, so that typing replaces it.
+    """
     dialog = QDialog(parent, windowTitle=_TITLE, minimumWidth=460)
     field, buttons = QLineEdit(text), QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
     if replacing:
@@ -74,19 +81,20 @@ def ask_text(parent: QWidget, title: str, text: str, *answers: str, replacing: b
 
 
 def number(parent: QWidget, question: str, present: int) -> int | None:
-    """A whole number above 0, or None if the user cancels."""
+    """Ask for a whole number above 0, starting from `present`. Return None if the user cancels."""
     value, accepted = QInputDialog.getInt(parent, _TITLE, question, present, 1)
     return value if accepted else None
 
 
 def warn(text: str) -> None:
-    """For a failure while the dock is going, where a message in it would never be read."""
+    """Show a failure in a message box. It is for when the dock is going, where a banner would never be read."""
     box = QMessageBox(QMessageBox.Icon.Warning, _TITLE, text)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.exec()
 
 
 def file_to_open(parent: QWidget, title: str, kinds: str = "") -> Path | None:
+    """Ask for one file. `kinds` is a Qt filter, such as "Table (*.csv)". Return None if the user cancels."""
     name, _ = QFileDialog.getOpenFileName(parent, title, get_open_history()[0], kinds)
     if name:
         update_open_history(name)
@@ -94,6 +102,7 @@ def file_to_open(parent: QWidget, title: str, kinds: str = "") -> Path | None:
 
 
 def files_to_open(parent: QWidget, title: str) -> list[Path]:
+    """Ask for any number of files."""
     names, _ = QFileDialog.getOpenFileNames(parent, title, get_open_history()[0])
     if names:
         update_open_history(names[0])
@@ -101,6 +110,7 @@ def files_to_open(parent: QWidget, title: str) -> list[Path]:
 
 
 def file_to_save(parent: QWidget, title: str, stem: str, suffix: str) -> Path | None:
+    """Ask where to save a file, and propose `stem` and `suffix` for its name. Return None if the user cancels."""
     safe_stem = "".join("-" if letter in '\\/:*?"<>|' else letter for letter in stem)
     dialog = QFileDialog(parent, title, str(Path(get_save_history()[0], safe_stem + suffix)), f"{title} (*{suffix})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
@@ -114,6 +124,7 @@ def file_to_save(parent: QWidget, title: str, stem: str, suffix: str) -> Path | 
 
 
 def folder(parent: QWidget, title: str) -> Path | None:
+    """Ask for a folder. Return None if the user cancels."""
     name = QFileDialog.getExistingDirectory(parent, title, get_open_history()[0])
     return Path(name) if name else None
 

@@ -15,6 +15,7 @@ _INTERRUPTED = _Reason.ActiveWindowFocusReason, _Reason.PopupFocusReason
 
 
 def form(*fields: Widget, layout: str = "vertical", labels: bool = True) -> QWidget:
+    """Lay out magicgui fields with their captions, which are shown as plain text."""
     container: Container = Container(widgets=fields, layout=layout, labels=labels)
     container.margins = (0, 0, 0, 0)
     for caption in container.native.findChildren(QLabel):
@@ -23,12 +24,13 @@ def form(*fields: Widget, layout: str = "vertical", labels: bool = True) -> QWid
 
 
 def show_value(field: Any, value: object) -> None:
-    """Set a magicgui field without its taking that for the user's doing."""
+    """Set a magicgui field's value without its `changed` signal, which is kept for what the user does."""
     with field.changed.blocked():
         field.value = value
 
 
 def start_typing(field: QWidget) -> None:
+    """Give a field the focus, with its text selected."""
     field.setFocus(_Reason.ShortcutFocusReason)
     if isinstance(field, QLineEdit):
         field.selectAll()
@@ -41,7 +43,7 @@ def leave(field: QWidget) -> None:
 
 
 def fields_of(panel: QWidget, also: QWidget | None = None) -> list[QWidget]:
-    """The text fields and lists that can be used now, in reading order. `also` gets its place among them."""
+    """List a panel's usable text fields and dropdowns in reading order. `also` gets its place among them."""
 
     def place(widget: QWidget) -> tuple[int, int]:
         corner = widget.mapToGlobal(QPoint())
@@ -62,7 +64,7 @@ def _ancestors(widget: QWidget) -> Iterator[QWidget]:
 
 
 class Dropdown(ComboBox):
-    """A list whose options may change. Its `value` is the place of the chosen one."""
+    """A dropdown whose options may change. It calls `on_pick` with an option's value only when the user picks it."""
 
     def __init__(self, on_pick: Callable[[Any], object], **options: Any) -> None:
         self._titles: list[str] = []
@@ -74,6 +76,7 @@ class Dropdown(ComboBox):
         self.native.activated.connect(lambda place: on_pick(self._values[place]))
 
     def offer(self, options: Sequence[tuple[str, Any]], current: object) -> None:
+        """Show these titles and values, with `current` chosen. A title that comes twice gets a number."""
         titles, seen = [], Counter[str]()
         for title, _ in options:
             seen[title] += 1
@@ -101,7 +104,7 @@ class TextField(QLineEdit):
         self.returnPressed.connect(self._store_and_stay if stays else lambda: self.store(by_enter=True))
 
     def offer(self, text: str, store: _Store | None) -> None:
-        """`store` gets the new text, and whether Enter was pressed. Without it, the field is disabled."""
+        """Show stored text, unless the user is typing, and say what stores an edit. None disables the field."""
         self._offered = text, store
         if not (self.isModified() or self._is_staying):
             self._store = store

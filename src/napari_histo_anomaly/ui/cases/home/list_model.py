@@ -11,6 +11,8 @@ from napari_histo_anomaly.ui.widgets.controls import BLUE, GREEN, GREY, RED, YEL
 
 
 class ListColumn(NamedTuple):
+    """One column of the list of cases."""
+
     name: str
     """The field of a row by which it sorts."""
     title: str
@@ -39,6 +41,8 @@ _Role = Qt.ItemDataRole
 
 
 class CaseListModel(QAbstractTableModel):
+    """Gives Qt the text, the tooltip and the status dot of each case in the list."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.rows: Sequence[CaseRow] = []

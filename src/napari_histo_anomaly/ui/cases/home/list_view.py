@@ -19,7 +19,10 @@ _NO_CASES = "There are no cases yet. Drop a folder of slides here, or a table fr
 
 
 class CaseListView(QWidget):
-    """Typing searches, the arrows choose a case, and Enter or a double click opens it."""
+    """The list of cases, with its search field and its tally.
+
+    Typing searches, the arrows choose a case, and Enter or a double click opens it.
+    """
 
     chosen = Signal()
     left = Signal()
@@ -89,7 +92,7 @@ class CaseListView(QWidget):
         self._cases.sort_by(COLUMNS[place].name if place >= 0 else "", order == Qt.SortOrder.DescendingOrder)
 
     def _show(self) -> None:
-        """The chosen case and the scroll bar stay, whatever has changed around them."""
+        """Show the list as it is now. The chosen case and the scroll bar stay, whatever has changed around them."""
         cases, current, bar = self._cases, self.current, self.view.verticalScrollBar()
         scrolled = bar.value()
         self.model.set_rows(cases.shown)

@@ -14,6 +14,8 @@ _TITLES: dict[Manner, str] = {
 
 
 class MannerChoice(QComboBox):
+    """The dropdown for how cases are read. A blind reading first needs the reader's name."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(focusPolicy=Qt.FocusPolicy.NoFocus)
         self._workspace = workspace

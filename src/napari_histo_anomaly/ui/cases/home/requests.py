@@ -15,6 +15,8 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class RequestList(QWidget):
+    """The list of what is asked of the laboratory, by case and block, which can be copied or saved."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
@@ -37,7 +39,7 @@ class RequestList(QWidget):
         self._read()
 
     def _read(self) -> None:
-        """Once all cases are staged, and not at every letter of a search."""
+        """Read the requests in the background, once all cases are staged, and not at every letter of a search."""
         rows = self._workspace.cases.rows
         if self._workspace.blind.manner != "own":  # a request tells where the first reader had doubts
             self._lister.cancel()

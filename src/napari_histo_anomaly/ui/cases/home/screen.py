@@ -76,6 +76,7 @@ class HomeScreen(QFrame):
 
     @property
     def current(self) -> CaseRow:
+        """The chosen case. In an empty list, this raises a `HistoError` that says so."""
         if (current := self.table.current) is None:
             raise HistoError("There is no case in the list. Open a folder of slides first.")
         return current
@@ -90,6 +91,7 @@ class HomeScreen(QFrame):
         self._workspace.cases.refresh()
 
     def put_away(self) -> None:
+        """Uncover the canvas, unless there is nothing on it."""
         if self._workspace.shown.state.session or self._layers:
             self._set_in_front(False)
 
@@ -158,5 +160,5 @@ class HomeScreen(QFrame):
         self.progress.setText(f"A slide of {title}: {share:.0%}" if title and share is not None else "")
 
     def _show_message(self, text: str, is_error: bool) -> None:
-        """The canvas's own banners are covered. A failure stays until the user's next action."""
+        """Repeat a message here, since the canvas's own banners are covered."""
         show_message(self.message, self.error, text, is_error)

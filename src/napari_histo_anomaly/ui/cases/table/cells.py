@@ -18,6 +18,8 @@ from napari_histo_anomaly.ui.widgets.controls import GREY, YELLOW, tip
 
 
 class TableColumn(NamedTuple):
+    """One column of the table of cases. If it has `options`, its cells are edited with a dropdown."""
+
     field: str
     """Of a `Placement`, or empty for a column that is only read."""
     title: str
@@ -48,6 +50,8 @@ _Role, _Flag = Qt.ItemDataRole, Qt.ItemFlag
 
 
 class DraftCells(QAbstractTableModel):
+    """Gives Qt the cells of a `TableDraft`, and passes the user's edits on to it."""
+
     refused = Signal(str)
     """Why a typed value was not taken."""
 
@@ -57,12 +61,14 @@ class DraftCells(QAbstractTableModel):
         self._stripes: list[bool] = []
 
     def propose(self, rows: list[SlideRow]) -> None:
+        """Show other rows for the same slides. What the user has typed is kept."""
         self.beginResetModel()
         self.draft.propose(rows)
         self._stripe()
         self.endResetModel()
 
     def type_into(self, places: Collection[int], column: int, text: str) -> None:
+        """Put typed text into one column of these rows, or emit `refused`."""
         try:
             self._set(places, COLUMNS[column].field, read_cell(COLUMNS[column].field, text))
         except DataError as error:
@@ -99,7 +105,7 @@ class DraftCells(QAbstractTableModel):
         return None
 
     def setData(self, index: QModelIndex, value: Any, role: int = _Role.EditRole) -> bool:
-        """Only the ticks come this way. `CellEditor` stores what is typed."""
+        """Tick or untick a slide. Typed text does not come this way: `CellEditor` stores it."""
         self._set([index.row()], "is_included", not self.draft.rows[index.row()].is_included)
         return True
 
@@ -109,13 +115,13 @@ class DraftCells(QAbstractTableModel):
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, REMARKS))
 
     def _stripe(self) -> None:
-        """Every other case is shaded."""
+        """Work out which rows to shade: those of every other case."""
         borders = (a.placement.case != b.placement.case for a, b in pairwise(self.draft.rows))
         self._stripes = list(accumulate(borders, bool.__xor__, initial=False))
 
 
 class CellEditor(QStyledItemDelegate):
-    """What is typed or chosen goes to every selected row."""
+    """Edits a cell with a field or a dropdown, and gives the value to every selected row."""
 
     def __init__(self, view: QTableView) -> None:
         super().__init__(view)

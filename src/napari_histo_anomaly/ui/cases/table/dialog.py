@@ -25,7 +25,7 @@ _HOW = "Click a cell and type. To change several rows, select their cells first.
 
 
 class CaseDialog(QDialog):
-    """One row for each slide. Enter confirms them all, and Esc stores nothing.
+    """The table of cases, with one row for each slide. Enter confirms them all, and Esc stores nothing.
 
     `store` runs on another thread, and returns the keys of the cases. If it refuses, the table stays as it was typed.
     """
@@ -69,6 +69,7 @@ class CaseDialog(QDialog):
         self.finished.connect(self._on_finished)
 
     def show_rows(self, rows: list[SlideRow], notes: Sequence[str] = ()) -> None:
+        """Fill the table, and show the first few notes under it."""
         self.cells.propose(rows)
         self._is_outdated = False
         more = [f"And {len(notes) - _MOST_NOTES} more."] * (len(notes) > _MOST_NOTES)
@@ -77,7 +78,7 @@ class CaseDialog(QDialog):
         self._on_edit()
 
     def show_proposal(self, proposal: Proposal) -> None:
-        """The stored cases in which nothing would change are not shown."""
+        """Fill the table from a proposal, less the stored cases in which nothing would change."""
         changing = {each.case for each in proposal.changes}
         slides = (each for each in proposal.slides if each.placement.case in changing)
         self.show_rows([SlideRow(each.placement, each.remark, bool(each.doubt)) for each in slides], proposal.notes)
@@ -90,6 +91,7 @@ class CaseDialog(QDialog):
         self._naming.show()
 
     def present(self) -> None:
+        """Open the dialog, nearly as large as the window, ready for typing in the first row."""
         window = self.parentWidget().window()
         self.resize(max(int(0.94 * window.width()), 800), int(0.8 * window.height()))
         self.open()
@@ -105,7 +107,7 @@ class CaseDialog(QDialog):
             super().keyPressEvent(event)
 
     def eventFilter(self, view: QObject, event: Any) -> bool:
-        """Space leads here, and one more must not blank the cell. It still ticks a slide and opens a list."""
+        """Keep Space from blanking a cell, since that key leads here. It still ticks a slide and opens a dropdown."""
         if event.type() != QEvent.Type.KeyPress or event.key() != Qt.Key.Key_Space:
             return False
         chosen = COLUMNS[self.view.currentIndex().column()]
@@ -136,6 +138,7 @@ class CaseDialog(QDialog):
             self.cells.type_into([each.row() for each in selected if each.column() == place], place, "")
 
     def _on_edit(self) -> None:
+        """Bring the heading, the columns' widths and the Confirm button up to date."""
         rows = [each for each in self.cells.draft.rows if each.is_included]
         cases, doubts = {folded(each.placement.case) for each in rows}, sum(each.is_doubtful for each in rows)
         to_check = f". Check the {count(doubts, 'row')} in yellow." if doubts else ""

@@ -15,6 +15,8 @@ _PLACE = "case", "part", "block"
 
 @dataclass(frozen=True)
 class SlideRow:
+    """One slide in the table: where it would go, what to check about it, and whether it is ticked."""
+
     placement: Placement
     remark: str = ""
     is_doubtful: bool = False
@@ -22,7 +24,7 @@ class SlideRow:
 
 
 class TableDraft:
-    """Keeps the rows consistent: what is said of a case, a part or a block shows on each of its slides."""
+    """The table's rows, kept consistent: what is said of a case, a part or a block shows on each of its slides."""
 
     def __init__(self) -> None:
         self.rows: list[SlideRow] = []
@@ -51,7 +53,10 @@ class TableDraft:
                 self._change(place, **{field: value})
 
     def _move(self, places: Collection[int], field: str, value: str) -> None:
-        """A slide takes on what is said of its new place. What was said of its old one follows only a renaming."""
+        """Give rows another case, part or block.
+
+        A slide takes on what is said of its new place. What was said of its old one follows only a renaming.
+        """
         staying = [row.placement for place, row in enumerate(self.rows) if place not in places]
         by_scope = {_scope(each, depth): each for each in staying for depth in (1, 2, 3)}
         left_behind = set(by_scope)
@@ -69,6 +74,7 @@ class TableDraft:
                 by_scope.setdefault(_scope(new, depth), self.rows[place].placement)
 
     def _sharing(self, places: Collection[int], depth: int) -> list[int]:
+        """List the rows that are in the same case, part or block as these, for a depth of 1, 2 or 3."""
         scopes = {_scope(self.rows[place].placement, depth) for place in places}
         return [place for place, row in enumerate(self.rows) if _scope(row.placement, depth) in scopes]
 
@@ -77,4 +83,5 @@ class TableDraft:
 
 
 def _scope(placement: Placement, depth: int) -> tuple[str, ...]:
+    """Name a slide's case, its case and part, or those and its block, for a depth of 1, 2 or 3."""
     return tuple(folded(getattr(placement, name)) for name in _PLACE[:depth])

@@ -16,6 +16,11 @@ from napari_histo_anomaly.schemes import Scheme, SizeClass, size_text
 
 @dataclass(frozen=True)
 class NodeRow:
+    """One row of the table of nodes: a section or, with none, a nodule or the work that lies outside the nodes.
+
+    `confirmed` words its largest tumour, and `steps` is its open work.
+    """
+
     slide: ReviewState
     section: Section | None
     title: str
@@ -29,13 +34,16 @@ class NodeRow:
 
     @property
     def slide_title(self) -> str:
-        """The column is narrow, so a level and any special stain stand in for the file's name."""
+        """The slide's level and any special stain, which fit the narrow column, or else its file's name."""
         stain = "" if self.slide.staining.stain == "he" else self.slide.staining.named
         return f"{'L' * self.level.isdigit()}{self.level} {stain}".strip() or Path(self.slide.info.name).stem
 
 
 def node_rows(summary: CaseSummary | None, shown: ReviewState | None) -> Iterator[NodeRow]:
-    """The shown slide's own state stands in for the summary's, which may be a moment behind."""
+    """Make the rows for a case, or for the shown slide until that is staged.
+
+    The shown slide's own state stands in for the summary's, which may be a moment behind.
+    """
     joined = [node.sections for node in summary.nodes if len(node.sections) > 1] if summary else []
     letters = {
         (slide.info.fingerprint, section.number): ascii_lowercase[index % 26] * (1 + index // 26)
@@ -71,17 +79,18 @@ def node_rows(summary: CaseSummary | None, shown: ReviewState | None) -> Iterato
 
 
 def _has_a_place(step: Step) -> bool:
-    """Work on a whole slide, block or case has no row: it is listed with the stage."""
+    """Say whether a step belongs in a row. Work on a whole slide, block or case is listed with the stage."""
     return bool(step.item or step.section or step.doubt) or step.task == "unreadable"
 
 
 def _confirmed(scheme: Scheme, size_mm: float, size_class: SizeClass) -> str:
-    """The column is narrow, so the class is named only where it says more than that there is tumour."""
+    """Word a tumour's size. The column is narrow, so its class is named only if that says more than "tumour"."""
     is_telling = len(scheme.classes) > 2 or not scheme.is_positive(size_class)
     return size_text(size_mm) + (f" {scheme.size_names[size_class].short}" if is_telling else "")
 
 
 def _by_section(steps: Sequence[Step], sections: Sequence[Section]) -> dict[int | None, list[Step]]:
+    """Group steps by the number of the section that they lie in, or under None."""
     places_um = np.reshape([(each.item.x_um, each.item.y_um) if each.item else (-1, -1) for each in steps], (-1, 2))
     inside = shapely.STRtree([each.outline for each in sections]).query(shapely.points(places_um), "within")
     numbers = {index: sections[section].number for index, section in inside.T.tolist()}

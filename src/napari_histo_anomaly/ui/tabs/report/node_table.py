@@ -38,6 +38,8 @@ _NOT_YET, _ELSEWHERE = "&Not yet", "&Examined elsewhere"
 
 
 class NodeTable(QWidget):
+    """The table of the case's nodes, with the buttons that mark, scan and correct the chosen one."""
+
     step_chosen = Signal(Step)
 
     def __init__(self, workspace: Workspace, commands: Commands, overlays: Overlays) -> None:
@@ -89,7 +91,7 @@ class NodeTable(QWidget):
         workspace.case.changed.connect(lambda: self._show(workspace.shown.state))
 
     def examine(self) -> None:
-        """The first press shows a node that is still open, and each further one marks it and shows the next."""
+        """Mark the chosen node as examined, and show the next open one. With none chosen, only show one."""
         with self._workspace.shown.session.editing() as review:
             section = self._current
             if section and _is_open(review.state, section) and not self._mark(review, section):
@@ -123,7 +125,7 @@ class NodeTable(QWidget):
         return section
 
     def _mark(self, review: SlideReview, section: Section) -> bool:
-        """False if the user cancels."""
+        """Mark a section as examined, after asking about any caveat. Return False if the user cancels."""
         if not section.examined:
             title = section_title(self._workspace, section)
             caveats = review.state.caveats_for(section)
@@ -136,6 +138,10 @@ class NodeTable(QWidget):
         return self._ask_about_unreadable(review, section)
 
     def _ask_about_unreadable(self, review: SlideReview, section: Section | None) -> bool:
+        """Ask whether any unreadable tissue was examined elsewhere. Return False if the user cancels.
+
+        With no section, it is about the tissue outside the nodes.
+        """
         if not (area_mm2 := review.state.unreadable_mm2(section)):
             return True
         question = (
@@ -148,12 +154,14 @@ class NodeTable(QWidget):
         return answer is not None
 
     def select(self, section: Section | None) -> None:
+        """Choose a section of the shown slide and move the view to it, or choose none."""
         if session := self._state.session:
             session.update(section_number=section and section.number)
         if section is not None:
             self._workspace.camera.fly_to(section.outline.bounds)
 
     def _on_click(self, index: int, place: int) -> None:
+        """Go to a row's node, or offer a menu of its open steps."""
         node = self.rows[index]
         if node.steps and (place == _OPEN or node.section is None):
             self.open_steps.clear()
@@ -165,6 +173,7 @@ class NodeTable(QWidget):
             self._workspace.slides.go_to(node.slide.info, lambda: self.select(node.section))
 
     def _on_cell(self, cell: QTableWidgetItem) -> None:
+        """Store a typed name, or a tick."""
         assert self._state.session is not None
         section = self.rows[cell.row()].section
         assert section is not None
@@ -230,7 +239,7 @@ class NodeTable(QWidget):
         self.examine_button.setText(Action.EXAMINED.caption("Mark as examined" if is_marking else "Show the next node"))
 
     def _fill(self, index: int, node: NodeRow) -> None:
-        """Cells are reused, since one of them may be reporting the very change that is being shown."""
+        """Show a node in a row. Cells are reused, since one of them may be reporting the very change that is shown."""
         section, flag, state = node.section, Qt.ItemFlag, Qt.CheckState
         # A node can be changed only while its slide is on screen.
         changes = {_NAME: flag.ItemIsEditable, _EXAMINED: flag.ItemIsUserCheckable}
@@ -255,4 +264,5 @@ class NodeTable(QWidget):
 
 
 def _is_open(review: ReviewState, section: Section) -> bool:
+    """Say whether a section is yet to be examined, or has unreadable tissue that nobody has answered for."""
     return not section.examined or bool(review.unreadable_mm2(section))

@@ -56,7 +56,7 @@ class StatementForm(QWidget):
 
     @property
     def _part(self) -> Part | None:
-        """The shown slide's."""
+        """The part of the case that the shown slide belongs to."""
         summary, review = self._workspace.case.summary, self._workspace.shown.state.review
         place = summary.record.place_of(review.info.fingerprint) if summary and review else None
         return place.part if place else None
@@ -96,7 +96,7 @@ class StatementForm(QWidget):
             caption.setVisible(field in fields)
 
     def _storing(self, field: str, read: Callable[[str], object]) -> Callable[..., None]:
-        """Text goes to the case that was on screen when it was typed."""
+        """Make the function that stores a field's text, in the case that was on screen when it was typed."""
         session, case = self._workspace.shown.state.session, self._workspace.case
         return self._workspace.handler(lambda text: case.set_procedure(field, read(text), session))
 

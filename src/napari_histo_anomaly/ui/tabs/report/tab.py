@@ -102,11 +102,13 @@ class ReportTab(QWidget):
             add_action(self.versions, title, self._workspace.handler(save))
 
     def _save_variant(self, ending: str, audit: bool = False, version: int | None = None) -> None:
+        """Save the PDF with its audit appendix, or one signed version of it. `ending` is added to its name."""
         case = self._case.of_shown_slide()
         if path := dialogs.file_to_save(self, "Report", self._stem(case) + ending, ".pdf"):
             self._write(case, path, lambda: str(*export(case, path, audit=audit, version=version)))
 
     def _stem(self, case: Case | None) -> str:
+        """Propose a file's name: the case's accession, or else the slide's name."""
         return (case and case.accession) or self._workspace.shown.session.path.stem
 
     def _copy(self, summary: CaseSummary) -> None:
@@ -148,6 +150,8 @@ class ReportTab(QWidget):
             self._write(case, place, partial(write, place))
 
     def _write(self, case: Case, path: Address, write: Callable[[], str]) -> None:
+        """Run an export in the background, and tell the user what `write` says that it saved."""
+
         def work() -> str:
             for review in case.reviews:
                 review.refresh()  # a scan may be running
@@ -194,7 +198,7 @@ def _signature_text(summary: CaseSummary) -> str:
 
 
 def _open_text(summary: CaseSummary) -> str:
-    """The counts of open work, and in full the first blocks whose nodes are in question."""
+    """Word the counts of open work, and in full the first blocks whose nodes are in question."""
     blocks = [f"{step.text}." for step in summary.steps if step.is_about_count]
     return "\n".join([f"Open: {'; '.join(summary.open_work)}", *blocks[:_MOST_BLOCKS]])
 

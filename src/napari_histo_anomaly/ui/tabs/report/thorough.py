@@ -18,7 +18,7 @@ _CAPSULE_UM = 200
 
 
 class ThoroughButton(QPushButton):
-    """It says how long that will take, and starts if the user agrees."""
+    """Starts a thorough scan of the chosen node, once the user has been told how long it takes and agrees."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__("Thorough…", toolTip="Let the second look see all of the chosen node")

@@ -24,7 +24,7 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class WholeNodeQuestion(QWidget):
-    """It lies on the canvas while the chosen node is unlike a healthy one, or has an other finding."""
+    """The banner for a chosen node that is unlike a healthy one, or that has an other finding."""
 
     def __init__(self, workspace: Workspace, show_node: Callable[[Section], None]) -> None:
         super().__init__()
@@ -40,7 +40,10 @@ class WholeNodeQuestion(QWidget):
         self._shown.watch(self._show, "review", "section_number")
 
     def answer(self) -> None:
-        """Unless the chosen node is open, this only shows one that is, so that none is answered unseen."""
+        """Store that the user has looked at the chosen node.
+
+        Unless that node is open, this only shows one that is, so that none is answered unseen.
+        """
         if (node := self._chosen) and node.is_open:
             self._store(None)
         elif not self._show_open_node():
@@ -60,12 +63,14 @@ class WholeNodeQuestion(QWidget):
         return next((each for each in nodes if each.section.number == state.section_number), None)
 
     def _show_open_node(self) -> bool:
+        """Go to the first node that waits for an answer. Return False if there is none."""
         nodes = self._shown.session.require_review().state.whole_nodes
         if node := next((each for each in nodes if each.is_open), None):
             self._show_node(node.section)
         return node is not None
 
     def _store(self, finding: OtherKind | None) -> None:
+        """Store an other finding for the chosen node or, with None, only that the user has looked."""
         if (node := self._chosen) is None:
             raise HistoError("Choose a node in the table first.")
         session, title, text = self._shown.session, node.section.title, ""

@@ -16,6 +16,7 @@ _BARS_UM = (1000, 500, 200, 100, 50, 20, 10, 5, 2)
 
 
 def read_close_up(slide: Slide, spot_um: tuple[float, float]) -> np.ndarray:
+    """Read a square of RGB pixels around a spot, at full resolution. It is white beyond the slide's edge."""
     mpp = slide.require_pixel_size().mpp
     box = Box.around(*spot_um, _SIDE_PX, mpp)
     # Reading mirrors the slide past its edge, which a picture must not show as tissue.
@@ -26,6 +27,8 @@ def read_close_up(slide: Slide, spot_um: tuple[float, float]) -> np.ndarray:
 
 
 class CloseUp(QWidget):
+    """Draws the middle of a close-up, with a scale bar."""
+
     def __init__(self) -> None:
         super().__init__()
         self.picture: QPixmap | None = None

@@ -28,7 +28,10 @@ _EXPLANATION = (
 
 
 class Disagreement(QWidget):
-    """It takes no room where nothing is scored, or for a scorer that does not measure disagreement."""
+    """A line of words and a scale, which say how far the anomaly scorer's models disagree about a spot.
+
+    It is hidden where nothing is scored, and for a scorer that does not measure disagreement.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -94,7 +97,7 @@ class _Scale(QWidget):
 
 
 def _share_at(slide_map: SlideMap, spot_um: tuple[float, float]) -> float:
-    """The share of healthy tissue about which the flows agree more, or NaN."""
+    """Read the share of healthy tissue about which the flows agree more than about this spot, or NaN."""
     if SPOT_VARIANCE not in slide_map.card.scores or (cell := slide_map.grid.cell_at(*spot_um)) is None:
         return math.nan
     return float(slide_map.score(SPOT_VARIANCE, Box(cell[1], cell[0], 1, 1)).item())

@@ -14,7 +14,10 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class DoubtfulRegionList(QWidget):
-    """It takes no room on a slide that has none."""
+    """A dropdown of the slide's doubtful regions, with buttons to look and to answer.
+
+    It is hidden if there are none.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -50,6 +53,7 @@ class DoubtfulRegionList(QWidget):
         return self._visited is self.chosen.region and self.chosen.outline.intersects(view)
 
     def go_to(self, region: RegionToClear | None = None) -> None:
+        """Move the view and the inspector to a region, by default the chosen one."""
         if region and region.label in (labels := [each.label for each in self._listed]):
             self.regions.setCurrentIndex(labels.index(region.label))
         self._visited, session = self.chosen.region, self._workspace.shown.session
@@ -59,7 +63,7 @@ class DoubtfulRegionList(QWidget):
         self._workspace.camera.fly_to(self.chosen.outline.bounds)
 
     def answer(self, answer: ClearingCall) -> None:
-        """Giving the same answer again takes it back. Otherwise this goes on to the next region without one."""
+        """Answer the chosen region, and go on to the next without an answer. The same answer again takes it back."""
         region = self.chosen
         is_repeated = region.answer is not None and region.answer.answer == answer
         self._show_answer()  # The button goes down only once the answer is stored.

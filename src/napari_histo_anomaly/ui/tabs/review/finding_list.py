@@ -14,6 +14,11 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class FindingList(QStackedWidget):
+    """Shows the findings as a table or a gallery, or says why there are none.
+
+    It keeps their selection and the review's in step, in both directions.
+    """
+
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
         super().__init__()
         self._choose_items = workspace.handler(commands.choose)
@@ -56,6 +61,7 @@ class FindingList(QStackedWidget):
         self._follow(scroll=not is_same_list or before.spot_um is not state.spot_um)
 
     def _follow(self, scroll: bool) -> None:
+        """Select in the view what is selected in the review."""
         view, model, state = self.view, self.view.model(), self._state
         wanted = set(state.chosen or filter(None, [state.selected]))
         self._is_following = True
@@ -80,13 +86,14 @@ class FindingList(QStackedWidget):
         return [self.view.model().rows[row] for row in rows]
 
     def _choose(self) -> None:
+        """Select in the review what the user has selected in the view."""
         if not self._is_following and (items := self._selected_in_view()):
             current = self.view.model().rows[self.view.currentIndex().row()]
             self._choose_items(items, current if current in items else items[0])
 
 
 def _contents(state: SlideState) -> object:
-    """All that the rows depend on."""
+    """Gather all that the rows depend on, to tell whether they must be made anew."""
     return state.review and (state.review.items, state.review.folded, None if state.items else _why_empty(state))
 
 

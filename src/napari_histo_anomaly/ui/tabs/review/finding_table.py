@@ -22,6 +22,8 @@ _Role = Qt.ItemDataRole
 
 
 class ListHeading(NamedTuple):
+    """A row across the list of findings: the title of a group, or a remark."""
+
     text: str
     folds: ListGroup | None = None
     """The part of the list that a click on it folds or unfolds."""
@@ -30,7 +32,7 @@ class ListHeading(NamedTuple):
 
 
 class FindingModel(QAbstractTableModel):
-    """Makes text only for the rows that are on screen."""
+    """Gives Qt the rows of the list of findings. It makes text only for those that are on screen."""
 
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
@@ -40,7 +42,10 @@ class FindingModel(QAbstractTableModel):
         self._dots: dict[tuple[int, int, int], QIcon] = {}
 
     def set_items(self, items: Sequence[Item], folded: Collection[ListGroup] = (), preface: str = "") -> None:
-        """Of a folded part, only the heading and the rows with a verdict or a note are shown."""
+        """List items under their headings, after the lines of `preface`.
+
+        Of a folded group, only the heading and the rows with a verdict or a note are shown.
+        """
         self.beginResetModel()
         self.rows = [ListHeading(line, is_remark=True) for line in preface.splitlines()]
         self.heading_rows = list(range(len(self.rows)))
@@ -94,6 +99,8 @@ class FindingModel(QAbstractTableModel):
 
 
 class FindingTable(QTableView):
+    """The table of findings. A click on the heading of an optional group folds or unfolds it."""
+
     fold_wanted = Signal(str, bool)
     """A part of the list, and whether it is to be folded."""
 

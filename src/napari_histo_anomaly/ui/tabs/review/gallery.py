@@ -21,6 +21,8 @@ _CALL_SIGNS = {"tumour": " ✓", "benign": " ✗", "immunostain": " ?", None: ""
 
 
 class GalleryModel(QAbstractListModel):
+    """Gives Qt a thumbnail of each finding. It reads those that Qt asks for in the background, and keeps the latest."""
+
     def __init__(self, workspace: Workspace, parent: QListView) -> None:
         super().__init__(parent)
         self.rows: Sequence[Item] = ()
@@ -78,6 +80,8 @@ class GalleryModel(QAbstractListModel):
 
 
 class FindingGallery(QListView):
+    """The grid of the findings' thumbnails, of which several can be selected."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setModel(GalleryModel(workspace, self))

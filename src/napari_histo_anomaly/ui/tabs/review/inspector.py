@@ -21,6 +21,8 @@ _UNSCORED = {CellState.SKIPPED: "glass, skipped", CellState.WAITING: "not scanne
 
 
 class Inspector(QWidget):
+    """The panel under the list, with a close-up of the selected finding or spot, its size and its scores."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._case = workspace, workspace.case
@@ -77,7 +79,7 @@ class Inspector(QWidget):
 
 
 def _class_text(item: Item, scheme: Scheme, where: str) -> str:
-    """A size class is a diagnosis, so only confirmed tumour is given one outright."""
+    """Word an item's size class. That is a diagnosis, so only confirmed tumour is given one outright."""
     if deposit := item.deposit:
         title = scheme.size_title(deposit.size_class)
         if deposit.crowd and deposit.size_class != item.size_class:
@@ -91,6 +93,7 @@ def _class_text(item: Item, scheme: Scheme, where: str) -> str:
 
 
 def _score_text(slide_map: SlideMap, score_name: str | None, spot_um: tuple[float, float]) -> str:
+    """Word one map's score at a spot, or why it has none there."""
     cell, kind = slide_map.grid.cell_at(*spot_um), slide_map.card.kind
     state = CellState.SKIPPED if cell is None else CellState(slide_map.state[cell])
     if cell is None or state != CellState.SCORED:
@@ -104,5 +107,6 @@ def _score_text(slide_map: SlideMap, score_name: str | None, spot_um: tuple[floa
 
 
 def _flags(item: Item, scheme: Scheme) -> str:
+    """Word any warning about an item: why it has come back for review, and that its size class is in doubt."""
     doubt = "Its size class is in doubt." if has_doubtful_class(item, scheme) else ""
     return f"{item.returned} {doubt}".strip()

@@ -15,7 +15,10 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class NothingLargerButton(QWidget):
-    """A button that shows while the chosen finding's node is positive, and still has findings that need a verdict."""
+    """The button for "no extension, nothing larger".
+
+    It shows while the chosen finding's node is positive, and still has findings that need a verdict.
+    """
 
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
         super().__init__()
@@ -26,11 +29,12 @@ class NothingLargerButton(QWidget):
 
     @property
     def is_stated(self) -> bool:
+        """Whether the user has said it of the chosen node."""
         state = self._workspace.shown.state
         return bool(state.review and (section := _chosen(state)) and section.number in state.review.statements)
 
     def say(self) -> None:
-        """Say it of the chosen node, and go on. If the node is off screen, the key only shows it."""
+        """Store "no extension, nothing larger" for the chosen node, and go on. If that is off screen, only show it."""
         workspace, section = self._workspace, self._require_section()
         title = section_title(workspace, section)
         if workspace.shown.state.phase is Phase.SCANNING:
@@ -54,6 +58,7 @@ class NothingLargerButton(QWidget):
             self._commands.findings_done.emit()
 
     def withdraw(self) -> None:
+        """Take back what the user said of the chosen node."""
         self._commands.edit(lambda review: review.statements.withdraw(self._require_section()))
 
     def _require_section(self) -> Section:
@@ -71,7 +76,7 @@ class NothingLargerButton(QWidget):
 
 
 def _chosen(state: SlideState) -> Section | None:
-    """The node that is chosen in the table, or else the selected finding's."""
+    """Find the node that is chosen in the table, or else the selected finding's."""
     sections, item = state.review.sections if state.review else (), state.selected
     if state.section_number is None and item:
         return next((each for each in sections if shapely.contains_xy(each.outline, item.x_um, item.y_um)), None)
@@ -79,6 +84,7 @@ def _chosen(state: SlideState) -> Section | None:
 
 
 def _is_worth_offering(review: ReviewState, section: Section) -> bool:
+    """Say whether a node is positive, has no such statement yet, and holds open findings that it could spare."""
     if section.number not in review.largest or section.number in review.statements or not review.scheme.reports_sizes:
         return False
     points = np.reshape([(each.x_um, each.y_um) for each in review.open_items if each.call is None], (-1, 2))

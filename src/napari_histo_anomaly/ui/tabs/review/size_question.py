@@ -13,7 +13,7 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class SizeQuestion(QWidget):
-    """It shows while the selected finding's size or count is open work."""
+    """The request to accept the selected finding's size or count of cells. It shows while that is open work."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -27,6 +27,7 @@ class SizeQuestion(QWidget):
         workspace.case.changed.connect(self._show)
 
     def take_stain_size(self) -> None:
+        """Give the selected finding the size that it has on a matched immunostain."""
         item, offer = self._shown.state.selected, self._offer()
         if item is None or offer is None:
             raise HistoError("No matched immunostain offers a size for the chosen finding.")
@@ -49,7 +50,10 @@ class SizeQuestion(QWidget):
                     review.verdicts.set_section_cells(item, cells)
 
     def _step(self) -> Step | None:
-        """The summary may be a moment behind the slide, whose own word on what is settled comes first."""
+        """Find the open step that asks for the selected finding's size or count.
+
+        The summary may be a moment behind the slide, whose own word on what is settled comes first.
+        """
         item, summary = self._shown.state.selected, self._workspace.case.summary
         if not (summary and item and item.deposit) or item.deposit.is_settled:
             return None
@@ -57,6 +61,7 @@ class SizeQuestion(QWidget):
         return next((each for each in summary.steps if each.is_acceptance and each.key[2] == lead), None)
 
     def _offer(self) -> StainSize | None:
+        """Find the size that a matched immunostain offers for that step."""
         step, summary = self._step(), self._workspace.case.summary
         return summary.stain_sizes.get(step.key) if step and summary else None
 

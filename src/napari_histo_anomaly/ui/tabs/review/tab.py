@@ -50,6 +50,11 @@ _VERDICTS: dict[Call, tuple[str, Action]] = {
 
 
 class ReviewTab(QWidget):
+    """The tab with the thresholds, the list of findings, the inspector, and the buttons for verdicts and tools.
+
+    `give_verdict` stores a call for some items, and returns the item to show next.
+    """
+
     def __init__(self, workspace: Workspace, commands: Commands, give_verdict: _GiveVerdict) -> None:
         super().__init__()
         self._give_verdict = give_verdict
@@ -108,6 +113,7 @@ class ReviewTab(QWidget):
         workspace.shown.watch(self._show, "review", "chosen_keys")
 
     def judge(self, call: Call, reason: str = "") -> None:
+        """Give the selected findings a verdict and go on. Tumour outside a node brings up the question of its site."""
         self.commands.decide(lambda review, items: self._give_verdict(review, items, call, reason))
         self._ask_place_if_needed()
 
@@ -125,16 +131,19 @@ class ReviewTab(QWidget):
             self._show(self._shown.state)
 
     def ask_place(self) -> None:
+        """Open the menu that says what the selected tumour outside a node is."""
         if not ((item := self.commands.item).deposit and item.deposit.can_be_placed):
             raise HistoError(f"Finding {item.label} is no confirmed tumour that reaches outside its node.")
         self._workspace.messages.tell(f"Say what finding {item.label} is with a number key, or press Esc.")
         self.places.popup(self.verdicts["tumour"].mapToGlobal(QPoint(0, 0)))
 
     def ask_reason(self) -> None:
+        """Open the menu of the reasons for a benign verdict."""
         if self._shown.state.chosen or self.commands.item:
             self.reasons.popup(self.verdicts["benign"].mapToGlobal(QPoint(0, 0)))
 
     def start_note(self) -> None:
+        """Put the cursor at the end of the selected finding's note."""
         if self.commands.item:
             start_typing(self.note)
             self.note.end(False)

@@ -19,6 +19,8 @@ _MIN_SIZES_MM = {0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2}
 
 
 class Thresholds(QWidget):
+    """A slider for each map's threshold and, in `more`, the smallest size and the choice of score."""
+
     def __init__(self, shown: ShownSlide) -> None:
         super().__init__()
         self._shown = shown

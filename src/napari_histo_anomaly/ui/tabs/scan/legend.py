@@ -17,7 +17,7 @@ _GROUNDS: dict[Stain, RGB] = {"he": (232, 170, 205), "immunostain": (175, 180, 2
 
 
 def gradient(colours: Sequence[RGBA], ground: Sequence[int] = _GROUNDS["he"]) -> str:
-    """A style sheet's gradient of the colours as they look on the slide."""
+    """Write a style sheet's gradient from the first colour to the last, as they look over tissue of that colour."""
     stops = []
     for place, (*rgb, alpha) in enumerate((colours[0], colours[-1])):
         seen = (round(under + (over - under) * alpha / 255) for over, under in zip(rgb, ground, strict=True))
@@ -45,6 +45,7 @@ class Legend(QWidget):
 
 
 def _key(stain: Stain) -> QWidget:
+    """Make the grid of colours and their meanings for one stain."""
     ground, (top, *others) = _GROUNDS[stain], (kind for kind in MAP_KINDS.values() if kind.stain == stain)
     entries = [
         *((kind.legend, gradient(heat_ramp(kind), ground)) for kind in (top, *others)),

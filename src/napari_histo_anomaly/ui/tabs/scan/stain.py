@@ -11,6 +11,8 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class StainPanel(QWidget):
+    """The fields for the shown slide's stain, antibody and control. The last two show only for an immunostain."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace

@@ -17,6 +17,8 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class ScanTab(QWidget):
+    """The tab with the slide's size, pixel size and stain, the Scan button, and the legend."""
+
     def __init__(self, workspace: Workspace, overlays: Overlays) -> None:
         super().__init__()
         self._workspace, self._overlays = workspace, overlays
