@@ -60,8 +60,8 @@ class SlideMap:
         self.grid = Grid(tissue.shape[0], tissue.shape[1], model.card.cell_um)
         self.state = np.where(tissue, np.uint8(CellState.WAITING), np.uint8(CellState.SKIPPED))
         # Most of a slide is glass, so channels are kept for its tissue alone, row after row.
-        self._tissue_cells = np.flatnonzero(tissue)
-        self._channels = np.full((len(model.card.channels), len(self._tissue_cells)), np.nan, np.float32)
+        self._row_starts = np.cumsum([0, *np.count_nonzero(tissue, axis=1)])
+        self._channels = np.full((len(model.card.channels), self._row_starts[-1]), np.nan, np.float32)
         self.looks = Looks()
         """The second look's answers."""
         self.is_thorough = False
@@ -223,12 +223,10 @@ class SlideMap:
 
     def _slots(self, is_marked: np.ndarray, box: Box) -> np.ndarray:
         """Find where in `_channels` the marked tissue cells of a box are kept."""
-        row_starts = np.searchsorted(self._tissue_cells, np.arange(box.y, box.bottom) * self.grid.cols + box.x)
-        # The tissue of one row of the box is kept side by side.
-        is_tissue = self.state[box.slices].astype(bool)
-        counts = np.count_nonzero(is_tissue, axis=1)
-        slots = np.arange(counts.sum()) + np.repeat(row_starts + counts - counts.cumsum(), counts)
-        return slots[is_marked[is_tissue]]
+        is_tissue = self.state[box.y : box.bottom].astype(bool)
+        in_rows = np.zeros_like(is_tissue)
+        in_rows[:, box.x : box.right] = is_marked
+        return np.flatnonzero(in_rows[is_tissue]) + self._row_starts[box.y]
 
     def _whole(self, compute: Callable[[str, Box], np.ndarray], name: str) -> np.ndarray:
         values = np.empty(self.grid.shape, np.float32)

@@ -27,6 +27,7 @@ _FAINT_LOOKS = 7
 """Such a square gets a look at its best faint peak, and at others up to this number times their score."""
 _MOST_ROUNDS = 80
 _TILE_CELLS = 8
+_BAND_SQUARES = 32
 
 Round = dict[Cell, bool]
 """The cells to look at, each with whether a rough "no tumour" will do: never against the first pass, or to outline."""
@@ -123,7 +124,7 @@ class _Candidates:
     def to_judge(self, apart: int) -> list[Cell]:
         """Choose the highest open cells that lie `apart` cells from any higher one."""
         cells = []
-        for row, col in self._peaks(np.argwhere(self._is_open), max(apart, self._reach)).tolist():
+        for row, col in self._peaks(self._is_open, max(apart, self._reach)).tolist():
             if self._allowance.take((row, col)):
                 cells.append((row, col))
             else:
@@ -141,7 +142,7 @@ class _Candidates:
 
     def _faint_peaks(self, faintest: float, cell_um: float) -> np.ndarray:
         """Choose the highest peaks of each square that would not be listed. The higher they are, the more of them."""
-        peaks = self._peaks(np.argwhere(self._first_pass > faintest), round(_FAINT_PEAKS_APART_UM / cell_um / 2))
+        peaks = self._peaks(self._first_pass > faintest, round(_FAINT_PEAKS_APART_UM / cell_um / 2))
         peaks, taken, is_taken = peaks[~self._is_wanted[*peaks.T]], Counter[tuple[int, ...]](), []
         for square, score in zip(map(tuple, peaks // self._square_cells), self._first_pass[*peaks.T], strict=True):
             is_taken.append(taken[square] < _FAINT_LOOKS * score)
@@ -152,16 +153,22 @@ class _Candidates:
         cells = box.clipped_to(Box(0, 0, *self._is_open.shape[::-1])).slices
         self._is_wanted[cells] = self._is_open[cells] = False
 
-    def _peaks(self, cells: np.ndarray, apart: int) -> np.ndarray:
-        """Keep those of `cells` that have no higher one within `apart` cells, highest first."""
-        if not len(cells):
-            return cells
-        ranked = cells[np.argsort(-self._first_pass[*cells.T], kind="stable")]
-        squares = ranked // (apart // 2 + 1)
-        # Only the best cell of each small square can be a peak, and there are far fewer of those.
-        best = ranked[np.sort(np.unique(squares @ [self._first_pass.shape[1], 1], return_index=True)[1])]
+    def _peaks(self, is_marked: np.ndarray, apart: int) -> np.ndarray:
+        """Find the marked cells that have no higher one within `apart` cells, highest first."""
+        # Only the best cell of each small square can be a peak. They are picked band by band, to save memory.
+        side, best_in_bands = apart // 2 + 1, []
+        for top in range(0, len(is_marked), _BAND_SQUARES * side):
+            cells = np.argwhere(is_marked[top : top + _BAND_SQUARES * side]) + np.array([top, 0])
+            order = self._highest_first(cells)
+            firsts = np.unique(cells[order] // side @ [is_marked.shape[1], 1], return_index=True)[1]
+            best_in_bands.append(cells[np.sort(order[firsts])])
+        best = np.concatenate(best_in_bands)
+        best = best[self._highest_first(best)]
         lower = KDTree(best).query_pairs(apart, p=np.inf, output_type="ndarray").max(axis=1, initial=0)
         return np.delete(best, lower, axis=0)
+
+    def _highest_first(self, cells: np.ndarray) -> np.ndarray:
+        return np.argsort(-self._first_pass[*cells.T], kind="stable")
 
 
 class _Suspects:
