@@ -36,6 +36,7 @@ def places(findings):
     return sorted(int(finding.x_um // 320) for finding in findings)
 
 
+@pytest.mark.usefixtures("exporting_here")
 def test_it_dismisses_a_false_candidate_and_rescues_a_faint_one(model):
     slide = array_slide(THREE, 1.0)
     alone, chain = scanned(slide, model, second_look=False), scanned(slide, model)
@@ -46,6 +47,7 @@ def test_it_dismisses_a_false_candidate_and_rescues_a_faint_one(model):
     np.testing.assert_array_equal(chain.first_pass(), alone.score())
 
 
+@pytest.mark.usefixtures("exporting_here")
 def test_the_result_folder_and_the_evaluation_give_the_chains_answer(model, tmp_path):
     path = write_tiff(tmp_path / "node.tif", THREE, 1.0, compression="zlib")
     result = histo.scan_to_folder(path, tmp_path / "out", only="detector", detector=model.path)
@@ -140,6 +142,7 @@ def test_a_map_that_has_lost_its_looks_is_unfinished_and_takes_them_again(model,
     np.testing.assert_array_equal(again.score(), whole.score())
 
 
+@pytest.mark.usefixtures("exporting_here")
 def test_a_detector_with_another_second_look_repeats_no_first_pass(home):
     slide, (judging, outlining) = array_slide(THREE, 1.0), (chain_detector(home / "models", f"{n}", n) for n in (0, 1))
     first = scanned(slide, judging)
@@ -150,6 +153,7 @@ def test_a_detector_with_another_second_look_repeats_no_first_pass(home):
     np.testing.assert_array_equal(second.channels, first.channels)
 
 
+@pytest.mark.usefixtures("exporting_here")
 def test_asking_for_float32_reuses_no_map_that_was_made_in_8_bits(model, tmp_path):
     path, looked = write_tiff(tmp_path / "node.tif", THREE, 1.0, compression="zlib"), []
     for fp32 in (False, True, True, False):
@@ -161,6 +165,7 @@ def test_asking_for_float32_reuses_no_map_that_was_made_in_8_bits(model, tmp_pat
     assert result.summary.device.endswith("float32")
 
 
+@pytest.mark.usefixtures("exporting_here")
 def test_a_garbled_export_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setenv("HISTO_ANOMALY_CACHE", str(tmp_path / "cache"))
     slide, first, second = array_slide(THREE, 1.0), *(chain_detector(tmp_path, name) for name in ("first", "second"))

@@ -18,12 +18,12 @@ class TaskProgress:
     """The saved model, in a training's last report."""
 
 
-Result = TypeVar("Result")
-Task = Generator[TaskProgress, None, Result]
+Outcome = TypeVar("Outcome")
+Task = Generator[TaskProgress, None, Outcome]
 """A long task, which yields its progress and returns its result."""
 
 
-def run_silently(task: Task[Result], on_progress: Callable[[TaskProgress], object] = lambda _: None) -> Result:
+def run_silently(task: Task[Outcome], on_progress: Callable[[TaskProgress], object] = lambda _: None) -> Outcome:
     """Run a task to its end without printing anything, and return its result."""
     try:
         while True:

@@ -112,6 +112,7 @@ def test_every_bundled_network_passes_its_trial_in_half_precision_and_would_fail
 
 
 @pytest.mark.parametrize("outlines", [False, True])
+@pytest.mark.usefixtures("exporting_here")
 def test_the_second_look_gives_the_same_map_in_batches_and_when_memory_runs_out(tmp_path, monkeypatch, outlines):
     places = product((100, 480, 860), (110, 530))
     spots = [(*place, 50, colour) for place, colour in zip(places, cycle((TUMOUR, DECOY)))]
@@ -130,6 +131,7 @@ def test_the_second_look_gives_the_same_map_in_batches_and_when_memory_runs_out(
     assert max(sizes) > 2 and sizes[-1] <= 2
 
 
+@pytest.mark.usefixtures("exporting_here")
 def test_a_second_look_that_fails_its_trial_runs_on_the_cpu(tmp_path, monkeypatch):
     model, slide = chain_detector(tmp_path, "tried", outlines=True), array_slide(painted((300, 300, 80, TUMOUR)), 1.0)
     monkeypatch.setattr(

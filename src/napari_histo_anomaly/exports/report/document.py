@@ -51,7 +51,7 @@ class Headline:
 
 
 @dataclass(frozen=True)
-class TableRow:
+class LabelledRow:
     """A line of a table, such as a node and its result."""
 
     label: str
@@ -63,7 +63,7 @@ class TableRow:
 class RowGroup:
     """Rows that belong together, such as a block's nodes. The title and the aside are about them all."""
 
-    rows: tuple[TableRow, ...]
+    rows: tuple[LabelledRow, ...]
     title: str = ""
     aside: str = ""
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.exports.pictures.drawing import numbered_texts
 from napari_histo_anomaly.exports.report.album import Album
-from napari_histo_anomaly.exports.report.document import Heading, Paragraph, ReportElement, RowGroup, Table, TableRow
+from napari_histo_anomaly.exports.report.document import Heading, LabelledRow, Paragraph, ReportElement, RowGroup, Table
 from napari_histo_anomaly.exports.report.wording.figures import further_deposits, overview
 from napari_histo_anomaly.exports.report.wording.phrases import author_text, limits_text, time_text
 from napari_histo_anomaly.exports.report.wording.trace import changed_verdicts
@@ -47,31 +47,33 @@ def appendix(case: CaseSummary, album: Album | None) -> Iterator[ReportElement]:
         yield Paragraph(text, "small")
 
 
-def _reading_rows(case: CaseSummary) -> Iterator[TableRow]:
+def _reading_rows(case: CaseSummary) -> Iterator[LabelledRow]:
     for reading in case.readings.all:
         if opinion := reading.opinion:
             lines = [f"{opinion.result} ({reading.manner}, {time_text(opinion.at)})."]
             lines += [f"{reading.asked_by} asked: {reading.question}"] * bool(reading.question)
             lines += [f"Comment: {reading.words}"] * bool(reading.words)
             settled = (each for each in case.readings.settlements.values() if each.reading == reading.key)
-            yield TableRow(reading.reader, "\n".join([*lines, *(f"{each.about}: {each.text}" for each in settled)]))
+            yield LabelledRow(reading.reader, "\n".join([*lines, *(f"{each.about}: {each.text}" for each in settled)]))
 
 
-def _slide_rows(case: CaseSummary, slide: ReviewState) -> Iterator[TableRow]:
+def _slide_rows(case: CaseSummary, slide: ReviewState) -> Iterator[LabelledRow]:
     items, info = exported_items(slide), slide.info
     for section in slide.sections:
-        yield TableRow(case.title_of(slide, section), " ".join(_section_sentences(slide, section)))
+        yield LabelledRow(case.title_of(slide, section), " ".join(_section_sentences(slide, section)))
     yield from _deposits(case, slide)
     yield from _other_findings(items)
     yield from _answers(slide)
-    yield from (TableRow(f"Note on finding {each.label}", f"{each.status}: {each.note}") for each in items if each.note)
+    yield from (
+        LabelledRow(f"Note on finding {each.label}", f"{each.status}: {each.note}") for each in items if each.note
+    )
     for label, remark in numbered_texts(slide.remarks.values()).items():
-        yield TableRow(f"{label} on the slide", remark.text)
+        yield LabelledRow(f"{label} on the slide", remark.text)
     if changed := changed_verdicts(slide):
-        yield TableRow("Changed verdicts", "\n".join(changed))
+        yield LabelledRow("Changed verdicts", "\n".join(changed))
     yield from _models(slide, items)
     pixels = f"{info.width_px} × {info.height_px} px at {info.pixel_size.mpp:.4g} µm/px"
-    yield TableRow("File", f"{pixels}. Fingerprint {info.fingerprint}.")
+    yield LabelledRow("File", f"{pixels}. Fingerprint {info.fingerprint}.")
 
 
 def _section_sentences(slide: ReviewState, section: Section) -> Iterator[str]:
@@ -88,15 +90,15 @@ def _section_sentences(slide: ReviewState, section: Section) -> Iterator[str]:
         yield f"No extranodal extension, and nothing larger than the node's confirmed deposits: {author_text(said)}."
 
 
-def _deposits(case: CaseSummary, slide: ReviewState) -> Iterator[TableRow]:
+def _deposits(case: CaseSummary, slide: ReviewState) -> Iterator[LabelledRow]:
     """List the largest few, and any other that gives a node its class."""
     deciding = {id(node.largest.deposit) for node in case.nodes if node.deposits}
     listed = [each for index, each in enumerate(slide.deposits) if index < _MOST_LISTED or id(each) in deciding]
-    yield TableRow("Confirmed deposits", _count_text(len(slide.deposits), len(listed)))
+    yield LabelledRow("Confirmed deposits", _count_text(len(slide.deposits), len(listed)))
     for deposit in listed:
         where = deposit.where_among(partial(case.title_of, slide))
         text = " ".join([f"Tumour of {size_text(deposit.size_mm)}, {where}.", *_how_measured(deposit)])
-        yield TableRow(f"Finding {slide.label_of(deposit)}", text)
+        yield LabelledRow(f"Finding {slide.label_of(deposit)}", text)
 
 
 def _how_measured(deposit: Deposit) -> Iterator[str]:
@@ -116,14 +118,14 @@ def _how_measured(deposit: Deposit) -> Iterator[str]:
         yield f"Size accepted by {author_text(lead.accepted or lead)}."
 
 
-def _other_findings(items: Sequence[Item]) -> Iterator[TableRow]:
+def _other_findings(items: Sequence[Item]) -> Iterator[LabelledRow]:
     if still_open := [item for item in items if item.is_open]:
-        yield TableRow("Open findings", _count_text(len(still_open), _MOST_LISTED), stands_out=True)
+        yield LabelledRow("Open findings", _count_text(len(still_open), _MOST_LISTED), stands_out=True)
         for item in still_open[:_MOST_LISTED]:
-            yield TableRow(f"Finding {item.label}", f"{item.status}. It measures {size_text(item.size_mm)}.")
+            yield LabelledRow(f"Finding {item.label}", f"{item.status}. It measures {size_text(item.size_mm)}.")
     if benign := Counter(item.reason for item in items if item.call == "benign"):
         reasons = "; ".join(f"{number} as {reason.lower()}" for reason, number in benign.most_common() if reason)
-        yield TableRow("Judged benign", count(benign.total(), "finding") + (reasons and f" ({reasons})"))
+        yield LabelledRow("Judged benign", count(benign.total(), "finding") + (reasons and f" ({reasons})"))
     left = Counter(item.group for item in items if item.needs_verdict and not item.is_open)
     for number, noun, which in (
         (left["minor"], "finding", "inside a positive node, which cannot change this report"),
@@ -131,32 +133,34 @@ def _other_findings(items: Sequence[Item]) -> Iterator[TableRow]:
         (left["missed"] + left["unfamiliar"], "region", "of unfamiliar tissue, which does not count towards the stage"),
     ):
         if number:
-            yield TableRow("Not reviewed", f"{count(number, noun)} {which}.")
+            yield LabelledRow("Not reviewed", f"{count(number, noun)} {which}.")
 
 
 def _count_text(number: int, listed: int) -> str:
     return f"{number}, of which {listed} are listed here" if listed < number else f"{number or 'none'}"
 
 
-def _answers(slide: ReviewState) -> Iterator[TableRow]:
+def _answers(slide: ReviewState) -> Iterator[LabelledRow]:
     for doubt in slide.doubtful:
         by = f" ({author_text(doubt.answer)})" if doubt.answer else ""
-        yield TableRow(
+        yield LabelledRow(
             f"Doubtful region {doubt.label}", f"{doubt.region.cause_text}, {doubt.where}: {doubt.status}{by}."
         )
     for each in slide.unseen.examined_elsewhere:
-        yield TableRow("Examined elsewhere", f"{area_text(each.outline.area / 1e6)}, as stated by {author_text(each)}.")
+        yield LabelledRow(
+            "Examined elsewhere", f"{area_text(each.outline.area / 1e6)}, as stated by {author_text(each)}."
+        )
     if control := slide.staining.control:
-        yield TableRow("The stain's control", f"Confirmed by {author_text(control)}.")
+        yield LabelledRow("The stain's control", f"Confirmed by {author_text(control)}.")
 
 
-def _models(slide: ReviewState, items: Sequence[Item]) -> Iterator[TableRow]:
+def _models(slide: ReviewState, items: Sequence[Item]) -> Iterator[LabelledRow]:
     scanned = [each for each in slide.maps.values() if each.map.scored_mm2]
-    yield from (TableRow(each.map.card.kind.model_title, _model_text(each)) for each in scanned)
+    yield from (LabelledRow(each.map.card.kind.model_title, _model_text(each)) for each in scanned)
     if not scanned:
-        yield TableRow("Models", "No map of this slide is stored.")
+        yield LabelledRow("Models", "No map of this slide is stored.")
     if others := sorted({item.model for item in items if item.model} - {each.map.card.name for each in scanned}):
-        yield TableRow("Other models", f"Some findings come from: {', '.join(others)}.")
+        yield LabelledRow("Other models", f"Some findings come from: {', '.join(others)}.")
 
 
 def _model_text(snapshot: MapSnapshot) -> str:

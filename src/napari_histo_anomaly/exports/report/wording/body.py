@@ -8,6 +8,7 @@ from napari_histo_anomaly.exports.report.document import (
     Heading,
     Headline,
     Issue,
+    LabelledRow,
     Notice,
     Paragraph,
     Points,
@@ -15,7 +16,6 @@ from napari_histo_anomaly.exports.report.document import (
     ReportElement,
     RowGroup,
     Table,
-    TableRow,
 )
 from napari_histo_anomaly.exports.report.wording.appendix import appendix
 from napari_histo_anomaly.exports.report.wording.cautions import model_limits, size_cautions, slide_cautions
@@ -76,7 +76,7 @@ def _result(case: CaseSummary) -> Iterator[ReportElement]:
         yield Notice("The review is not finished:", (*case.open_work, *counts))
     elif case.unstated:
         yield Notice("Still to be stated:", tuple(step.topic for step in case.unstated))
-    yield Table((RowGroup(tuple(TableRow(*item) for item in report_items(case))),))
+    yield Table((RowGroup(tuple(LabelledRow(*item) for item in report_items(case))),))
     yield Heading("Nodes")
     yield from nodes_by_block(case)
 

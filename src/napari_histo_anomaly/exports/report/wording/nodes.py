@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from napari_histo_anomaly.case import Block, CaseSlide, CaseSummary, Node, Part
-from napari_histo_anomaly.exports.report.document import Heading, RowGroup, Table, TableRow
+from napari_histo_anomaly.exports.report.document import Heading, LabelledRow, RowGroup, Table
 from napari_histo_anomaly.exports.report.wording.phrases import slides_text
 from napari_histo_anomaly.map_kinds import STAIN_TITLES
 from napari_histo_anomaly.review import size_text
@@ -67,10 +67,10 @@ def _slide(case: CaseSummary, slide: CaseSlide) -> str:
     return f"{name} ({details})" if details else name
 
 
-def _rows(case: CaseSummary, nodes: Sequence[Node]) -> Iterator[TableRow]:
+def _rows(case: CaseSummary, nodes: Sequence[Node]) -> Iterator[LabelledRow]:
     """Give each node a row. A run in which nothing was found shares one, as "A1, nodes 2 to 5"."""
     rows = [
-        TableRow(node_title(each), node_result(case, each), bool(each.deposits or each.other_findings))
+        LabelledRow(node_title(each), node_result(case, each), bool(each.deposits or each.other_findings))
         for each in nodes
     ]
     for _, numbered_run in groupby(enumerate(rows), lambda numbered: _run_of(*numbered)):
@@ -79,10 +79,10 @@ def _rows(case: CaseSummary, nodes: Sequence[Node]) -> Iterator[TableRow]:
             yield from run
         else:
             (name, first), (_, last) = (row.label.rsplit(" ", 1) for row in (run[0], run[-1]))
-            yield TableRow(f"{name}s {first} to {last}", run[0].value)
+            yield LabelledRow(f"{name}s {first} to {last}", run[0].value)
 
 
-def _run_of(index: int, row: TableRow) -> object:
+def _run_of(index: int, row: LabelledRow) -> object:
     """Give a key that neighbouring rows have in common if they may share a row."""
     numbered = None if row.stands_out else _NUMBERED.fullmatch(row.label)
     return (numbered[1], int(numbered[2]) - index, row.value) if numbered else index
