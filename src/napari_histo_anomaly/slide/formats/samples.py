@@ -8,12 +8,12 @@ from napari_histo_anomaly.slide.levels.level import WHITE
 
 FULL_SCALE = 2**16 - 1
 OVERSHOOT = 1.1
-"""Shading correction lifts glass a little above the camera's own maximum."""
+"""How far above the camera's own maximum shading correction may lift the glass."""
 DARKEST_BRIGHTFIELD = 90
 
 
 def used_bits(pieces: list[np.ndarray]) -> int:
-    """How many bits of 16 the camera filled. Taking 12 for 16 would turn the slide black.
+    """Measure how many bits of 16 the camera filled. Taking 12 for 16 would turn the slide black.
 
     Hot pixels do not count, nor does the full-scale white with which converters fill unscanned areas.
     """
@@ -26,14 +26,17 @@ def used_bits(pieces: list[np.ndarray]) -> int:
 
 
 def is_brightfield(pieces: Iterable[np.ndarray]) -> bool:
-    """Whether 8-bit pixels are mostly bright, as on glass, and not dark, as in fluorescence. Pure black is ignored."""
+    """Tell whether 8-bit pixels are mostly bright, as on glass, and not dark, as in fluorescence. Black is ignored."""
     brightest = np.concatenate([piece[::4, ::4].max(axis=2).ravel() for piece in pieces] or [np.zeros(1)])
     lit = brightest[brightest > 0]
     return bool(lit.size > brightest.size / 10 and np.median(lit) > DARKEST_BRIGHTFIELD)
 
 
 def to_rgb(samples: np.ndarray, bits: int = 8, premultiplied: bool = False) -> np.ndarray:
-    """Three or four samples a pixel as RGB on white, because unscanned areas would look like tissue if left black."""
+    """Convert three or four samples a pixel to 8-bit RGB on white.
+
+    Left black, unscanned areas would look like tissue.
+    """
     if samples.dtype != np.uint8:
         samples = np.minimum(samples >> (bits - 8), WHITE).astype(np.uint8)
     rgb, alpha = samples[..., :3], samples[..., 3:]
@@ -44,7 +47,7 @@ def to_rgb(samples: np.ndarray, bits: int = 8, premultiplied: bool = False) -> n
 
 
 def named_rgb_order(names: Iterable[str]) -> list[int] | None:
-    """Which of three channels are red, green and blue, if that is what they are called."""
+    """Find which of three channels are called red, green and blue, or return None if they are not."""
     plain = [name.strip().lower() for name in names]
     orders = (rgb for rgb in (["red", "green", "blue"], ["r", "g", "b"]) if sorted(rgb) == sorted(plain))
     return [plain.index(name) for name in next(orders, ())] or None

@@ -1,4 +1,4 @@
-"""The scanners' own formats, where OpenSlide reads all of them."""
+"""The scanners' own formats that are read through OpenSlide."""
 
 import re
 import tempfile
@@ -43,12 +43,14 @@ STACK_WARNING = "holds several focal planes, and in its format only one can be r
 
 
 class Reader(Protocol):
+    """What a `VendorLevel` gets its pixels from."""
+
     def read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image | None:
-        """A region as OpenSlide gives it, or None if it is damaged."""
+        """Read a region as OpenSlide gives it, or return None if it is damaged."""
 
 
 class Handle:
-    """An OpenSlide object fails for good after one bad tile, so this one is replaced whenever a read fails.
+    """An OpenSlide object that is replaced whenever a read fails, since it fails for good after one bad tile.
 
     An old object is not closed, since another thread may still read from it. It closes with its last reference.
     """
@@ -95,6 +97,8 @@ class Handle:
 
 
 class VendorLevel(PyramidLevel):
+    """A level that OpenSlide decodes."""
+
     may_be_ycbcr = True
 
     def __init__(self, handle: Reader, slide: OpenSlide, index: int) -> None:
@@ -117,6 +121,7 @@ class VendorLevel(PyramidLevel):
 
 
 def open_vendor(path: Path) -> OpenedFile:
+    """Open a file with OpenSlide, as one scene with one focal plane."""
     with ExitStack() as cleanup:
         alias = _mirax_alias(path, cleanup) if path.suffix.lower() == ".mrxs" else path
         try:
@@ -153,7 +158,7 @@ def _has_unread_planes(stated: Mapping[str, str]) -> bool:
 
 
 def _from_glass_nm(stated: Mapping[str, str], size: PixelSize | None, base: Box) -> tuple[float, ...] | None:
-    """Hamamatsu states how far the centre of the scan lies from that of the glass."""
+    """Make the matrix for `Slide.from_glass_nm`, from how far Hamamatsu says that the scan lies off centre."""
     try:
         x_nm, y_nm = (float(stated[f"hamamatsu.{axis}OffsetFromSlideCentre"]) for axis in "XY")
     except (KeyError, ValueError):
@@ -177,7 +182,7 @@ def _levels(path: Path, handle: Handle, slide: OpenSlide) -> list[PyramidLevel]:
 
 
 def _mirax_alias(path: Path, cleanup: ExitStack) -> Path:
-    """A name that OpenSlide accepts: it knows MIRAX only by a lower-case suffix."""
+    """Find or make a name for a MIRAX file that OpenSlide accepts. It knows them only by a lower-case suffix."""
     folder = path.with_suffix("")
     if not (folder / "Slidedat.ini").is_file():
         raise SlideError(
@@ -205,7 +210,7 @@ def _refusal(path: Path, error: OpenSlideError) -> SlideError:
 
 
 def check_last_row(path: Path, level: PyramidLevel) -> None:
-    """OpenSlide opens many files that were cut short. Call a file so if both ends of its last row are unreadable."""
+    """Refuse a file as cut short if both ends of its last row are unreadable. OpenSlide opens many such files."""
     last = level.tiles_under(level.box)
     try:
         corners = (level.make_tile(col, last.bottom - 1) for col in (0, last.right - 1))

@@ -40,7 +40,7 @@ from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
 CACHE_BYTES = 192 * 2**20
-"""The library keeps decoded blocks, since each lies under several of our tiles."""
+"""How much the library keeps of decoded blocks, each of which lies under several of our tiles."""
 OPENSLIDE_CODECS = {"UnCompressed", "Zstd0", "Zstd1"}
 CODECS = {*OPENSLIDE_CODECS, "JpgXr"}
 ERRORS = (RuntimeError, ValueError, IndexError)
@@ -48,6 +48,7 @@ PHOTOS = {"Label": "label", "SlidePreview": "macro"}
 
 
 def open_czi(path: Path) -> OpenedFile:
+    """Open a CZI file's first colour channel, in the colours that its display settings give."""
     try:
         cache, options = (
             czi.CacheOptions(czi.CacheType.Standard, CACHE_BYTES),
@@ -73,6 +74,7 @@ def open_czi(path: Path) -> OpenedFile:
 def _source(
     path: Path, reader: czi.CziReader, blocks: list[Block], colour: list[Block], size: PixelSize | None
 ) -> OpenedFile:
+    """Read the scenes with OpenSlide if it can, and otherwise with Zeiss's library or its stand-in."""
     areas = _areas(blocks)
     suits_openslide = all(block.codec in OPENSLIDE_CODECS and not {"Z", "T"} & block.indices.keys() for block in blocks)
     if suits_openslide and len(colour) == len(blocks) and len(areas) == 1 and colour[0].pixel_type == "Bgr24":
@@ -97,6 +99,7 @@ def _source(
 
 
 def _first_colour_channel(path: Path, blocks: list[Block]) -> list[Block]:
+    """Keep the blocks of the first colour channel. Refuse a file with none, or with several time points."""
     if not blocks:
         raise incomplete(path, "it holds no pixels")
     if not (colour := [block for block in blocks if block.pixel_type in ("Bgr24", "Bgr48")]):
@@ -120,7 +123,10 @@ def _scene_boxes(blocks: list[Block]) -> dict[int | None, Box]:
 
 
 def _areas(blocks: list[Block]) -> dict[int | None, Box]:
-    """One area for all scenes, which have their true places. But scenes that share a corner would hide each other."""
+    """Find the areas to read, by scene. Scenes at their true places make one area, under None.
+
+    But scenes that share a corner would hide each other, so each then has its own.
+    """
     areas = _scene_boxes(blocks)
     is_piled = len({(area.x, area.y) for area in areas.values()}) < len(areas)
     return areas if is_piled else {None: _around(list(areas.values()))}
@@ -146,7 +152,7 @@ def _scene(file: LibraryFile, area: Box, blocks: list[Block], scene: int | None,
 
 
 def _photos(path: Path) -> Photos:
-    """Each is a small CZI file within the file, which Zeiss's library does not list."""
+    """Read the label and the preview. Each is a small CZI file within the file, which Zeiss's library does not list."""
     import czifile
 
     photos = {}

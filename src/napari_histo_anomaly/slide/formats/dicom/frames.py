@@ -21,17 +21,16 @@ UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 MAX_TILES = 50_000_000
 WIDE_PX = 600**2
-"""A block of a scan is at least this large, and a sample is smaller."""
+"""The area from which a read is taken for part of a scan, whose neighbours follow, and not for a sample."""
 
 Image = list[Instance]
 """The objects that hold one image. A concatenation spreads its frames over several."""
 
 
 class DicomLevel(PyramidLevel):
-    """One focal plane of one image, in one optical path."""
+    """One focal plane of one image, in one optical path. `frames` holds each tile's frame number, or -1."""
 
     def __init__(self, parts: Image, frames: np.ndarray, plane: int, optical_path: str) -> None:
-        """`frames` holds each tile's frame number, or -1."""
         self.instance = first = parts[0]
         super().__init__(first.size_px, first.tile_px)
         self.height, self.optical_path = (first.height_um, plane), optical_path
@@ -48,7 +47,7 @@ class DicomLevel(PyramidLevel):
         return self._stored
 
     def prefetch(self, box: Box) -> None:
-        """A wide area is fetched in whole squares, since its neighbours are wanted next. A sample is fetched alone."""
+        """Start to fetch the frames under a box. A wide box is grown, since its neighbours are wanted next."""
         side = math.isqrt(self.instance.frames_at_once)
         if side == 1 or (box := box.clipped_to(self.box)).is_empty:
             return
@@ -84,6 +83,7 @@ class DicomLevel(PyramidLevel):
         return np.asarray(~self._samples(col, row).any(axis=2))
 
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
+        """Yield the stored samples of up to `count` tiles from all over the level, skipping damaged ones."""
         for row, col in spread(np.argwhere(self._frames >= 0).tolist(), count):
             with suppress(*DECODING_ERRORS):
                 yield self._samples(col, row)
@@ -92,7 +92,7 @@ class DicomLevel(PyramidLevel):
         return cropped((self._decode or self._jpeg)(self._frame(col, row)), self.tile_box(col, row))
 
     def _jpeg(self, data: bytes, factor: int = 1) -> np.ndarray:
-        """wsidicom's decoder would fill in the rest of a damaged frame with grey."""
+        """Decode a JPEG frame strictly. wsidicom's decoder would fill in the rest of a damaged one with grey."""
         return decode_jpeg(data[:2] + ADOBE_RGB_MARKER + data[2:] if self._is_rgb else data, self, factor)
 
     def _frame(self, col: int, row: int) -> bytes:
@@ -114,7 +114,10 @@ def levels_of(images: list[Image], by_optical_path: bool = True) -> list[DicomLe
 
 
 def planes_of(parts: Image, by_optical_path: bool = True) -> list[DicomLevel]:
-    """The focal planes of an image. Without `by_optical_path`, listed frames of all paths are stacked together."""
+    """Make a level of each focal plane of an image.
+
+    Without `by_optical_path`, listed frames of all paths are stacked.
+    """
     first = parts[0]
     check_size(first.address, *first.size_px)
     check_piece(first.address, *first.tile_px)
@@ -126,6 +129,7 @@ def planes_of(parts: Image, by_optical_path: bool = True) -> list[DicomLevel]:
 
 
 def _check_concatenation(parts: Image) -> None:
+    """Refuse an image whose headers show that one of its parts is missing."""
     numbers = [int(part.header.get("InConcatenationNumber") or number) for number, part in enumerate(parts, 1)]
     total = int(parts[0].header.get("InConcatenationTotalNumber") or 1)
     starts_late = int(parts[0].header.get("ConcatenationFrameOffsetNumber") or 0) > 1
@@ -134,13 +138,16 @@ def _check_concatenation(parts: Image) -> None:
 
 
 def _may_lack_parts(parts: Image) -> bool:
-    """A concatenation need not say how many parts it has, and nothing then shows that the last ones are missing."""
+    """Tell whether an image is a concatenation that does not state its number of parts, and so may lack the last."""
     header = parts[0].header
     return "ConcatenationUID" in header and not header.get("InConcatenationTotalNumber")
 
 
 def _full_grids(parts: Image, shape: tuple[int, int]) -> Iterable[tuple[str, np.ndarray]]:
-    """The frames run by column, row, focal plane and optical path, the first fastest."""
+    """Lay out frames that just follow one another: by column, row, focal plane and optical path.
+
+    Each optical path comes with its frame numbers, by plane, row and column.
+    """
     first, count = parts[0], sum(part.frame_count for part in parts)
     planes, paths = (int(first.header.get(key) or 1) for key in ("TotalPixelMatrixFocalPlanes", "NumberOfOpticalPaths"))
     layers, rest = divmod(count, math.prod(shape))
@@ -154,7 +161,10 @@ def _full_grids(parts: Image, shape: tuple[int, int]) -> Iterable[tuple[str, np.
 
 
 def _listed_grids(parts: Image, shape: tuple[int, int], by_optical_path: bool) -> Iterator[tuple[str, np.ndarray]]:
-    """The height of one plane varies across a slide, so the frames at each place are ranked by height."""
+    """Lay out frames whose places are listed, in the form that `_full_grids` gives.
+
+    The height of one plane varies across a slide, so the frames at each place are ranked by height.
+    """
     first = parts[0]
     x, y, z, paths = map(np.concatenate, zip(*(part.frame_places() for part in parts), strict=True))
     (cols, off_x), (rows, off_y) = np.divmod(x, first.tile_px[0]), np.divmod(y, first.tile_px[1])
@@ -180,7 +190,7 @@ def _check_tiles(first: Instance, planes: int, shape: tuple[int, int]) -> None:
 
 
 def _decoder(instance: Instance) -> Callable[[bytes], np.ndarray] | None:
-    """None for JPEG, which the level decodes itself."""
+    """Choose the function that decodes an object's frames. JPEG gives None, since the level decodes that itself."""
     header, syntax = instance.header, instance.syntax
     if syntax in UNCOMPRESSED and header.BitsAllocated in (8, 16):
         return partial(_uncompressed, instance)

@@ -17,7 +17,7 @@ from napari_histo_anomaly.slide.formats.source import OpenedFile, incomplete, no
 from napari_histo_anomaly.slide.levels.canvas import Scene
 
 FIRST_PICTURE_PX = 12_000_000
-"""Coarse levels of up to this size are fetched as a slide opens, since its first picture is made of them."""
+"""The largest coarse level that is fetched as a slide opens, since its first picture is made of those."""
 OTHER_PATHS = "shows its tissue in several optical paths. Only one, in brightfield, was scanned."
 POSSIBLE_LABEL = "holds a picture of no stated type, which may be its label. That was not scanned."
 
@@ -76,7 +76,7 @@ def _source(address: Address, instances: list[Instance]) -> OpenedFile:
 
 
 def _images(instances: Iterable[Instance]) -> list[Image]:
-    """The objects of each image, the widest first. Copies are left out."""
+    """Group objects into images, the widest first. Copies are left out."""
     images: dict[str, Image] = {}
     for name, instance in {each.header.SOPInstanceUID: each for each in instances}.items():
         images.setdefault(instance.header.get("ConcatenationUID") or name, []).append(instance)

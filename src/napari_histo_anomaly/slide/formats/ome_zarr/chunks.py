@@ -25,13 +25,15 @@ _CHUNK_KEY = re.compile(r"[/\\]*(?:c[./\\])?(\d+(?:[./\\]\d+)*)")
 
 
 class ZarrArray:
+    """One array of an OME-Zarr image, which is one level of all its focal planes. `axes` has a letter for each."""
+
     def __init__(self, store: Folder, folder: str, axes: str) -> None:
         self.store, self.folder, self.axes = store, folder, axes
         self.array = zarr.open_array(store.root / folder, mode="r")
         self.sizes = dict(zip(axes, self.array.shape, strict=True))
         self.chunk = dict(zip(axes, self.array.chunks, strict=True))
         self.per_file = {"z": 1} | dict(zip(axes, self.array.shards or self.array.chunks, strict=True))
-        """A file holds one chunk or, as a shard, several."""
+        """How far one file reaches along each axis. It holds one chunk or, as a shard, several."""
 
     def is_hollow(self) -> bool:
         """Whether it holds fewer chunks than even a slide that is nearly all background would."""
@@ -54,6 +56,7 @@ class ZarrArray:
         return f"{self.folder}/{self.array.metadata.encode_chunk_key(position)}"
 
     def _positions(self) -> Iterator[list[int]]:
+        """Yield the position along each axis of every file that exists."""
         shape = [math.ceil(self.sizes[axis] / self.per_file[axis]) for axis in self.axes]
 
         def key_at(index: int) -> str:
@@ -66,6 +69,8 @@ class ZarrArray:
 
 @dataclass(frozen=True)
 class _TileRead:
+    """The reading of one tile, as a value that can be a key. Calling it gives the samples, or None if damaged."""
+
     array: ZarrArray
     z: int
     box: Box
@@ -86,6 +91,8 @@ class _TileRead:
 
 
 class ZarrLevel(PyramidLevel):
+    """One focal plane of a Zarr array. Its chunks are its tiles."""
+
     def __init__(self, array: ZarrArray, z: int = 0, bits: int = 8) -> None:
         super().__init__((array.sizes["x"], array.sizes["y"]), (array.chunk["x"], array.chunk["y"]))
         self.bits = bits
@@ -121,7 +128,7 @@ class ZarrLevel(PyramidLevel):
         return Region(to_rgb(samples, self.bits))
 
     def file_sizes(self) -> bytes:
-        """For the fingerprint: almost any change to a compressed chunk alters its length."""
+        """List the sizes of its files for the fingerprint. Almost any change to a compressed chunk alters its size."""
         rows, cols = (
             math.ceil(side / self._array.per_file[axis])
             for side, axis in ((self.box.height, "y"), (self.box.width, "x"))
@@ -131,6 +138,7 @@ class ZarrLevel(PyramidLevel):
         return b" ".join(b"%d" % size for size in sizes if size is not None)
 
     def some_samples(self, count: int, stored_only: bool = True) -> Iterator[np.ndarray]:
+        """Yield the stored samples of up to `count` tiles from all over the level, skipping damaged ones."""
         tiles = [tile for tile in self.each_tile(self.box) if not stored_only or self.stores(self.tile_box(*tile))]
         return (samples for tile in spread(tiles, count) if (samples := self._samples(*tile)) is not None)
 
@@ -144,6 +152,7 @@ class ZarrLevel(PyramidLevel):
         return None if stored.all() else self._by_tile(stored)
 
     def _by_tile(self, by_file: np.ndarray) -> np.ndarray:
+        """Turn an array with a value for each file into one with a value for each tile."""
         per_file = self._array.per_file
         tiles = by_file.repeat(per_file["y"] // self.tile_height, axis=0).repeat(
             per_file["x"] // self.tile_width, axis=1
@@ -151,6 +160,7 @@ class ZarrLevel(PyramidLevel):
         return tiles[self.tiles_under(self.box).slices]
 
     def _colours_stored(self, col: int, row: int) -> list[bool]:
+        """Tell, for each file that should hold some of a tile's colours, whether it exists."""
         per_file = self._array.per_file
         z, y, x = (
             self._z // per_file["z"],

@@ -69,7 +69,7 @@ def open_ome_zarr(place: Path | Folder) -> OpenedFile:
 
 
 def _tissue_images(store: Folder) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """The metadata of each image by its folder, without labels and overviews, and warnings on what is left out."""
+    """Read the metadata of each image by its folder, without labels and overviews, and warn of those in doubt."""
     if "multiscales" in (metadata := _metadata(store, "")):
         return {"": metadata}, []
     folders = sorted((name for name in store.subfolders() if name.isdecimal()), key=int)
@@ -132,6 +132,7 @@ def _named_order(metadata: dict[str, Any]) -> list[int] | None:
 
 
 def _check_kind(path: Address, base: ZarrArray, metadata: dict[str, Any]) -> None:
+    """Refuse an image unless it is in RGB, of 8 or 16 bits and of one time point."""
     array, sizes = base.array, base.sizes
     channels = sizes.get("c", 1)
     colours = _colours(metadata)

@@ -39,6 +39,7 @@ SAMPLED_TILES = 16
 
 
 def open_tiff(place: Path | SharedFile) -> OpenedFile:
+    """Open a TIFF on a disk or a server. A plain one in YCbCr that is not JPEG is left to OpenSlide."""
     with reading_pages(place) as pages:
         path = pages.path
         finder = SceneFinder(pages, images := images_of(pages))
@@ -103,11 +104,13 @@ def is_slide_tiff(path: Path) -> bool:
 
 
 def stored_fingerprint(levels: list[TiffLevel]) -> str:
+    """Hash the stored bytes of some levels, which come finest first, without decoding them."""
     parts = (part for level in levels for part in level.stored_bytes(level is levels[-1]))
     return fingerprint_of(levels[0].box, digest_of(parts))
 
 
 def check_decodes(path: Address, base: TiffPage, levels: list[TiffLevel]) -> None:
+    """Refuse an image of which no sampled tile can be decoded, in any level."""
     if not any(base.databytecounts):
         raise incomplete(path, "it holds no pixels")
     if all(next(level.some_samples(SAMPLED_TILES), None) is None for level in reversed(levels)):
@@ -144,7 +147,10 @@ def _for_openslide(path: Address) -> Path:
 
 
 def _bounds_offset(pages: Pages, base: TiffLevel) -> tuple[int, int]:
-    """OpenSlide gives a sparse TIFF of no known scanner the bounds of its tiles, and QuPath measures from those."""
+    """Find the corner of the stored tiles, from which QuPath measures in a sparse TIFF of no known scanner.
+
+    It takes those bounds from OpenSlide.
+    """
     if (stored := base.stored_tiles()) is None:
         return 0, 0
     if isinstance(pages.path, Url):  # which OpenSlide cannot open
@@ -157,7 +163,10 @@ def _bounds_offset(pages: Pages, base: TiffLevel) -> tuple[int, int]:
 
 
 def _absent_images(pages: Pages, found: int) -> list[str]:
-    """A converter may keep only the first image of an ImageJ stack. A copy that was cut short has some of the rest."""
+    """Warn if an ImageJ stack declares more images than it holds, or refuse it if it was cut short.
+
+    A converter may keep only the first image of a stack. A copy that was cut short has some of the rest.
+    """
     stated = pages.tiff.imagej_metadata or {}
     declared = stated.get("slices", 1) * stated.get("frames", 1)
     first = pages.top[0]

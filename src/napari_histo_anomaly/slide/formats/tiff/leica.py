@@ -28,10 +28,11 @@ from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
 
 COARSEST_TISSUE_MPP = 5
-"""The photograph of the whole glass is coarser."""
+"""The coarsest pixels of a scan of tissue. Those of the photograph of the whole glass are coarser."""
 
 
 def open_leica(path: Path) -> OpenedFile:
+    """Open a Leica SCN file with OpenSlide if that reads all of it, and otherwise with tifffile."""
     with reading_pages(path) as pages:
         root = parse_xml(pages.top[0].description)
         if root is None or (collection := root.find("{*}collection")) is None:
@@ -49,6 +50,7 @@ def open_leica(path: Path) -> OpenedFile:
 
 
 def _source(pages: Pages, collection: Element, images: list[Element]) -> OpenedFile:
+    """Read the brightfield images as scenes, at their places on the glass if the file states different ones."""
     views = {_scene(pages, image): image.find("{*}view") for image in images}
     scenes = tissue_scenes(pages.path, list(views)) if views else []
     has_fluorescence = len(images) < len(collection.findall("{*}image"))
@@ -100,4 +102,5 @@ def _light(image: Element) -> str | None:
 
 
 def _index(element: Element | None, name: str) -> int:
+    """Read an attribute as a whole number, which is 0 if it is absent."""
     return 0 if element is None else int(float(element.get(name, 0)))
