@@ -75,6 +75,10 @@ class Box:
         return self.y + self.height
 
     @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
     def is_empty(self) -> bool:
         return self.width <= 0 or self.height <= 0
 
@@ -88,6 +92,10 @@ class Box:
 
     def scaled(self, factor: int) -> Box:
         return Box(self.x * factor, self.y * factor, self.width * factor, self.height * factor)
+
+    def shrunk(self, factor: int) -> Box:
+        """Divide the corner and the size by a factor, rounding down."""
+        return Box(self.x // factor, self.y // factor, self.width // factor, self.height // factor)
 
     def relative_to(self, other: Box) -> Box:
         """Return the same box, measured from the top left corner of another."""

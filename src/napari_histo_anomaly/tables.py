@@ -20,7 +20,7 @@ _FORMULA_GUARD = re.compile(r"""(?:^|(?<=[;\r\n]))'(?=[ \t"]*[=+@-])""")
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     """One row under a table's header, with the number of its last line in the file."""
 
     line: int
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     """The text by heading, spelt like "top_score". An empty or repeated heading becomes "column_15" or the like."""
 
 
-def read_table(path: Path, columns: Mapping[str, Sequence[str]], header_optional: bool = False) -> list[Row]:
+def read_table(path: Path, columns: Mapping[str, Sequence[str]], header_optional: bool = False) -> list[CsvRow]:
     """Return the rows under the table's header. `columns` maps each required column to its other accepted headings.
 
     If the header is optional and absent, `columns` are taken to be the table's first columns, in order.
@@ -93,11 +93,11 @@ def _as_header(path: Path, cells: list[str], columns: Mapping[str, Sequence[str]
     return headings
 
 
-def _row(line: int, headings: list[str], cells: list[str]) -> Row:
+def _row(line: int, headings: list[str], cells: list[str]) -> CsvRow:
     named = dict.fromkeys(filter(None, headings), "")
     for place, (heading, cell) in enumerate(zip(headings, cells, strict=False)):
         if heading and heading not in headings[:place]:
             named[heading] = cell
         elif cell:
             named[f"column_{place + 1}"] = cell
-    return Row(line, named)
+    return CsvRow(line, named)

@@ -13,7 +13,7 @@ from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.review import SlideInfo, SlideReview, open_review
 from napari_histo_anomaly.scan import empty_map, open_map, store_map
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.slide.formats import open_source
+from napari_histo_anomaly.slide.formats import open_file
 from tests import slides
 from tests.review import bench
 from tests.slide import writers
@@ -30,7 +30,7 @@ def first_region_only(monkeypatch):
         return of(slide).model_copy(update={} if slide.edition else {"scenes": ()})
 
     def open_partly(path, mpp=MPP):
-        source = open_source(path)
+        source = open_file(path)
         return Slide(path, replace(source, scenes=source.scenes[:1]), PixelSize(mpp, mpp))
 
     monkeypatch.setattr(SlideInfo, "of", as_recorded)

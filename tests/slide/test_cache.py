@@ -1,6 +1,6 @@
 import numpy as np
 
-from napari_histo_anomaly.slide.levels.cache import TileCache
+from napari_histo_anomaly.slide.pyramid.cache import TileCache
 
 
 def made_tiles(sizes, order):

@@ -57,7 +57,7 @@ def test_damage_keeps_its_place_through_resampling(tmp_path, slide_mpp):
     box = Box(0, 0, int(512 * step), int(384 * step))
     with open_slide(slides.damage_tile(path, col=2, row=1)) as slide:
         unreadable = slide.read(box, MPP).unreadable
-        assert np.array_equal(slide.read_source(box, MPP).unreadable, unreadable)
+        assert np.array_equal(slide.read_unresized(box, MPP).unreadable, unreadable)
     tile = Box(*(round(px * step) for px in (256, 128, 128, 128)))
     assert unreadable[tile.slices].all()
     assert not unreadable[~only(tile.grown(5), box)].any()

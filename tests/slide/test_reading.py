@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide import array_slide, open_slide, tiles
-from napari_histo_anomaly.slide.levels.level import ArrayLevel
+from napari_histo_anomaly.slide import array_slide, open_slide, tile_cache
+from napari_histo_anomaly.slide.pyramid.level import ArrayLevel
 from tests import slides
 
 RGB = slides.tissue(601, 443)
@@ -35,7 +35,7 @@ def decodes(monkeypatch):
 def start_counting(slide, decodes):
     """Leaves out the check of the levels, which a slide makes once."""
     assert not slide.edition
-    tiles.forget(set(range(ArrayLevel(RGB).owner)))
+    tile_cache.forget(set(range(ArrayLevel(RGB).cache_id)))
     decodes.clear()
 
 
@@ -57,7 +57,7 @@ def test_the_edges_are_mirrored_however_far_a_box_reaches(box):
 @given(boxes, resolutions)
 def test_resizing_the_source_by_its_taps_gives_the_same_pixels(box, mpp):
     with array_slide(RGB, 1) as slide:
-        source, expected = slide.read_source(box, mpp), slide.read(box, mpp).rgb
+        source, expected = slide.read_unresized(box, mpp), slide.read(box, mpp).rgb
     pixels = source.rgb
     for taps in source.taps or ():
         pixels = np.einsum("ikxc,ik->xic", pixels[taps.pixels], taps.weights)

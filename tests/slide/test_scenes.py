@@ -194,7 +194,7 @@ def test_each_place_of_a_stack_is_read_from_its_sharpest_plane(tmp_path, name):
         assert (slide.scenes, slide.focal_planes, slide.warnings) == ([WHOLE], 3, [])
         assert slide.pixel_size.mpp == pytest.approx(MPP)
         assert gap(slide.read(WHOLE, MPP).rgb, FIRST) < 5 < gap(planes[1], FIRST)
-        assert np.array_equal(slide.read_source(WHOLE, MPP).rgb, slide.pyramid()[0][:384, :512])
+        assert np.array_equal(slide.read_unresized(WHOLE, MPP).rgb, slide.pyramid()[0][:384, :512])
         for z, plane in enumerate(planes):
             assert gap(slide.pyramid(z)[0][:384, :512], plane) < 4
         assert gap(slide.read(Box(0, 0, 128, 96), 4 * MPP).rgb, slides.shrunk(FIRST, 4)) < 20

@@ -9,7 +9,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QLineEdit
 
 from napari_histo_anomaly.case import Placement, place_slides
-from napari_histo_anomaly.slide import tiles
+from napari_histo_anomaly.slide import tile_cache
 from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
 from napari_histo_anomaly.web.ahead import FetchAhead
 from tests.servers import serving
@@ -33,7 +33,7 @@ def test_the_window_does_not_wait_for_tiles_and_a_blur_is_not_the_slide(user, se
     assert layer.name == "wide.svs" and "s3cr3t" not in user.dock.head.title.toolTip()
 
     def look_closely(place_um, fault):
-        tiles.forget(range(10**9))
+        tile_cache.forget(range(10**9))
         server.fault = fault
         user.workspace.camera.look_at(np.array(place_um), 0.5)
         return user.seen_at(*place_um)

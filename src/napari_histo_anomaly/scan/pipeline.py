@@ -24,7 +24,7 @@ from napari_histo_anomaly.scan.engines.looking import look_engine_for
 from napari_histo_anomaly.scan.second_look.looking import take_second_look
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.scan.stored import store_map, trim_stored_maps
-from napari_histo_anomaly.slide import Slide, tiles
+from napari_histo_anomaly.slide import Slide, tile_cache
 
 _STORE_EVERY_S = 2.0
 _STORING_SHARE = 0.05
@@ -115,7 +115,7 @@ def scan_blocks(
     batches = _score_all(slide, engines, queue, device, focus)
     with (
         needing_memory(f"scan {slide.name}"),
-        tiles.making_room(sum(each.working_bytes for each in maps)),
+        tile_cache.making_room(sum(each.working_bytes for each in maps)),
         closing(_MapWriter()) as writer,
         closing(batches),
     ):

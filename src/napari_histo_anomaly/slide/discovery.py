@@ -5,15 +5,15 @@ from pathlib import Path
 
 from napari_histo_anomaly.address import AddressLike, Url, address_of
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.slide.formats import kinds, open_source
-from napari_histo_anomaly.slide.formats.source import NotColourError
+from napari_histo_anomaly.slide.formats import kinds, open_file
+from napari_histo_anomaly.slide.formats.common.refusals import NotColourError
 from napari_histo_anomaly.slide.formats.tiff.generic import is_slide_tiff
 
 MAX_DEPTH = 16
 
 
 def is_slide(path: AddressLike) -> bool:
-    """Whether a path is one slide, as opposed to a photograph, an image stack or a folder of slides.
+    """Tell whether a path is one slide, as opposed to a photograph, an image stack or a folder of slides.
 
     A file with a scanner's own suffix counts even if it is broken, so that opening it explains what is wrong. A URL is
     judged by its ending alone.
@@ -22,10 +22,9 @@ def is_slide(path: AddressLike) -> bool:
         return bool(path.dicomweb) or kinds.is_zarr_url(path) or path.suffix.lower() in kinds.SCANNED_SUFFIXES
     suffix = path.suffix.lower()
     try:
-        if (
-            kinds.is_zarr(path) or kinds.is_zipped_zarr(path) or suffix == ".czi"
-        ):  # these hold far more fluorescence than H&E
-            open_source(path).close()
+        # These hold far more fluorescence than H&E.
+        if kinds.is_zarr(path) or kinds.is_zipped_zarr(path) or suffix == ".czi":
+            open_file(path).close()
             return True
         if path.is_dir():
             return _slides_directly_in(path) == [path] and not any(_slides_below(path, 1))
@@ -117,7 +116,7 @@ def _is_not_colour(zarr: Path) -> bool:
     Results are often written inside the folder that was scanned.
     """
     try:
-        open_source(zarr).close()
+        open_file(zarr).close()
     except SlideError as error:
         return isinstance(error, NotColourError)
     return False

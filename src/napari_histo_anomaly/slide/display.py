@@ -8,12 +8,13 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 DAMAGE_GREY = 128
 
 
-class Colours:
+class ScreenColours:
     """Converts a file's stored colours to those of the screen, by its ICC profile."""
 
     def __init__(self, icc_profile: bytes | None) -> None:

@@ -10,17 +10,18 @@ import numpy as np
 from napari_histo_anomaly.address import Address, AddressLike, Url, address_of
 from napari_histo_anomaly.errors import PixelSizeError, SlideError
 from napari_histo_anomaly.geometry import Box, Grid, PixelSize
-from napari_histo_anomaly.slide.display import Colours, DisplayLevel, turn_of
-from napari_histo_anomaly.slide.formats import open_source
-from napari_histo_anomaly.slide.formats.colours import without_linear_light
-from napari_histo_anomaly.slide.formats.digests import digest_of, sample_digest
-from napari_histo_anomaly.slide.formats.snapshot import array_source
-from napari_histo_anomaly.slide.formats.source import OpenedFile
-from napari_histo_anomaly.slide.levels.canvas import Canvas
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale
-from napari_histo_anomaly.slide.levels.pyramid import MAX_SIDE_MM, Pyramid
-from napari_histo_anomaly.slide.levels.resample import UnresizedRegion, before_resampling
+from napari_histo_anomaly.slide.display import DisplayLevel, ScreenColours, turn_of
+from napari_histo_anomaly.slide.formats import open_file
+from napari_histo_anomaly.slide.formats.common.colours import without_linear_light
+from napari_histo_anomaly.slide.formats.common.digests import digest_of, sample_digest
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.snapshot import opened_array
 from napari_histo_anomaly.slide.pixel_size import EXAMPLES, PLAUSIBLE, given_pixel_size
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, Scale
+from napari_histo_anomaly.slide.pyramid.mosaic import Mosaic
+from napari_histo_anomaly.slide.pyramid.pyramid import MAX_SIDE_MM, Pyramid
+from napari_histo_anomaly.slide.pyramid.region import Region
+from napari_histo_anomaly.slide.pyramid.resample import UnresizedRegion, before_resampling
 
 MAX_UPSAMPLING = 2
 MAX_OVERVIEW_ENLARGEMENT = 4
@@ -59,31 +60,31 @@ class Slide:
     [Box(x=0, y=0, width=4096, height=3072)] (0, 0) 1
     """
 
-    def __init__(self, path: Address, source: OpenedFile, given: PixelSize | None) -> None:
+    def __init__(self, path: Address, opened: OpenedFile, given: PixelSize | None) -> None:
         self.path = path
         self.name = path.name
         self.is_remote = isinstance(path, Url)
-        self._source = source = without_linear_light(source)
-        stated = source.pixel_size
+        self._opened = opened = without_linear_light(opened)
+        stated = opened.pixel_size
         self.pixel_size = given or (stated if stated is not None and stated.is_plausible else None)
-        self._canvas = Canvas(source.scenes, source.size_px, self.pixel_size)
-        self.width_px, self.height_px = self._canvas.box.width, self._canvas.box.height
-        self.scenes = list(source.scenes[0].regions) or self._canvas.boxes
-        self.stored_scenes = source.scenes
+        self._mosaic = Mosaic(opened.scenes, opened.size_px, self.pixel_size)
+        self.width_px, self.height_px = self._mosaic.box.width, self._mosaic.box.height
+        self.scenes = list(opened.scenes[0].regions) or self._mosaic.boxes
+        self.stored_scenes = opened.scenes
         """The `scenes` as their format's reader gives them, with their stored levels."""
-        self.focal_planes = max(len(scene.planes) for scene in source.scenes)
-        self.warnings = [f"This file {warning}" for warning in source.warnings]
-        self.bounds_offset_px = source.bounds_offset_px
-        self.from_glass_nm = source.from_glass_nm
+        self.focal_planes = max(len(scene.planes) for scene in opened.scenes)
+        self.warnings = [f"This file {warning}" for warning in opened.warnings]
+        self.bounds_offset_px = opened.bounds_offset_px
+        self.from_glass_nm = opened.from_glass_nm
         """Hamamatsu only: shapely's affine matrix from nanometres off the glass's centre to level-0 pixels."""
-        self.turn = turn_of(source.orientation)
+        self.turn = turn_of(opened.orientation)
         """The 2 x 2 matrix that takes x and y to the screen, as the file states. Coordinates ignore it."""
-        self._colours = Colours(source.icc_profile)
+        self._colours = ScreenColours(opened.icc_profile)
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the pixels. It does not depend on the file's name, label images or stated pixel size."""
-        return self._source.fingerprint()
+        return self._opened.fingerprint()
 
     @cached_property
     def edition(self) -> str:
@@ -92,9 +93,9 @@ class Slide:
         The fingerprint covers one plane of one region, as the first release read it. The edition is empty if that is
         all there is, and otherwise covers the rest: more regions or planes, corrected samples and lost data.
         """
-        _, *others = (plane for scene in self._source.scenes for plane in scene.planes)
-        corrections = [self._source.is_corrected, self._canvas.has_lost_data]
-        if any(rarer := [self._canvas.has_wrong_pixels, self._source.is_recoloured]):
+        _, *others = (plane for scene in self._opened.scenes for plane in scene.planes)
+        corrections = [self._opened.is_corrected, self._mosaic.has_lost_data]
+        if any(rarer := [self._mosaic.has_wrong_pixels, self._opened.is_recoloured]):
             corrections += rarer  # only then, so that other slides keep their editions
         return digest_of([bytes(corrections), sample_digest(others)]).hex()[:16] if others or any(corrections) else ""
 
@@ -111,9 +112,9 @@ class Slide:
         """Return the pixel size, or raise a `PixelSizeError` that says why there is none and how to give it."""
         if self.pixel_size is not None:
             return self.pixel_size
-        if doubt := self._source.pixel_size_doubt:
+        if doubt := self._opened.pixel_size_doubt:
             raise PixelSizeError(f"{self.path} {doubt}. Give the true one {GIVE_PIXEL_SIZE}.")
-        if (stated := self._source.pixel_size) is None:
+        if (stated := self._opened.pixel_size) is None:
             raise PixelSizeError(f"{self.path} does not state its pixel size. Give it in µm {GIVE_PIXEL_SIZE}.")
         raise PixelSizeError(
             f"{self.path} states an implausible pixel size of {stated.mpp:.4g} µm ({25400 / stated.mpp:.0f} dpi), "
@@ -172,14 +173,14 @@ class Slide:
         """Say that a box is about to be `read`. A slide on a server starts to fetch it, and this does not wait."""
         self._level_at(mpp).prefetch(box)
 
-    def read_source(self, box: Box, mpp: float) -> UnresizedRegion:
+    def read_unresized(self, box: Box, mpp: float) -> UnresizedRegion:
         """Read a box as `read` does, but leave the final resize to the caller, for example on a GPU."""
         return before_resampling(self._level_at(mpp), box)
 
     def overview(self, grid: Grid) -> Region:
         """Read one pixel for each cell of a coarse grid. For speed it may be enlarged from a coarser level."""
         scale = self.require_pixel_size().to_px(grid.cell_um, grid.cell_um)
-        return self._canvas.level(_overview, scale).read(grid.box)
+        return self._mosaic.level(_overview, scale).read(grid.box)
 
     def for_display(self, region: Region) -> np.ndarray:
         """Convert pixels from `read` to the colours of the file's ICC profile, with unreadable areas grey."""
@@ -217,11 +218,11 @@ class Slide:
         ...     slide.photos()  # the demo slide has none
         {}
         """
-        return self._source.photos()
+        return self._opened.photos()
 
     def close(self) -> None:
-        self._source.close()
-        self._canvas.forget()
+        self._opened.close()
+        self._mosaic.forget()
 
     def __enter__(self) -> Self:
         return self
@@ -233,10 +234,10 @@ class Slide:
         return f"<Slide {self.name}: {self.width_px} x {self.height_px} px>"
 
     def _level_at(self, mpp: float) -> PyramidLevel:
-        return self._canvas.level(Pyramid.at, self.require_pixel_size().to_px(mpp, mpp))
+        return self._mosaic.level(Pyramid.at, self.require_pixel_size().to_px(mpp, mpp))
 
     def _display_level(self, width: int, height: int, focal_plane: int | None = None) -> DisplayLevel:
-        level = self._canvas.level(Pyramid.on_screen, (self.width_px / width, self.height_px / height), focal_plane)
+        level = self._mosaic.level(Pyramid.on_screen, (self.width_px / width, self.height_px / height), focal_plane)
         return DisplayLevel(width, height, level, self.for_display)
 
 
@@ -274,7 +275,7 @@ def open_slide(path: AddressLike, mpp: float | None = None) -> Slide:
     path = path.resolve() if path.is_dir() else path.absolute()
     given = None if mpp is None else given_pixel_size(mpp)
     try:
-        return Slide(path, open_source(path), given)
+        return Slide(path, open_file(path), given)
     except OSError as error:
         raise SlideError(
             f"Cannot open {path}: {error.strerror or error}. Check its name, your permission to read it, and that its "
@@ -286,4 +287,4 @@ def array_slide(rgb: np.ndarray, mpp: float | None, name: str = "array") -> Slid
     """Make a slide of pixels that are in memory (uint8, rows x columns x 3)."""
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
         raise SlideError(f"{name} is {rgb.dtype} with shape {rgb.shape}. Give uint8 with shape (rows, columns, 3).")
-    return Slide(Path(name), array_source(rgb), None if mpp is None else given_pixel_size(mpp))
+    return Slide(Path(name), opened_array(rgb), None if mpp is None else given_pixel_size(mpp))

@@ -17,7 +17,7 @@ _STAINED_STROMA = 0.12
 
 
 @dataclass(frozen=True)
-class StainReading:
+class ProposedStain:
     """The stain that a slide's colours suggest."""
 
     stain: Stain
@@ -25,33 +25,33 @@ class StainReading:
     """Why the stain is only a guess, which the user has to confirm."""
 
 
-_readings: WeakKeyDictionary[Slide, StainReading] = WeakKeyDictionary()
+_proposed: WeakKeyDictionary[Slide, ProposedStain] = WeakKeyDictionary()
 
 
-def recognise_stain(slide: Slide) -> StainReading:
+def recognise_stain(slide: Slide) -> ProposedStain:
     """Tell a slide's stain from its colours. It is computed once for each open slide."""
     if slide.is_oversized:  # it is about to be refused, and reading it could take minutes
-        return StainReading("he", "colours")
-    if slide not in _readings:
-        _readings[slide] = _reading(Dyes(slide))
-    return _readings[slide]
+        return ProposedStain("he", "colours")
+    if slide not in _proposed:
+        _proposed[slide] = _stain_of(Dyes(slide))
+    return _proposed[slide]
 
 
-def _reading(dyes: Dyes) -> StainReading:
+def _stain_of(dyes: Dyes) -> ProposedStain:
     if not dyes.stained_mm2:
-        return StainReading("he")  # There is nothing to ask about, and its scan says that it has no tissue.
+        return ProposedStain("he")  # There is nothing to ask about, and its scan says that it has no tissue.
     pink_mm2, blue_mm2, brown_mm2 = dyes.pink_mm2, dyes.blue_mm2, dyes.brown_mm2
     if brown_mm2 > _MOSTLY_BROWN * (pink_mm2 + blue_mm2 + brown_mm2):
         # A counterstain may be too pale to tell from grey.
-        return StainReading("immunostain", "mostly brown" if brown_mm2 > 0.1 * dyes.stained_mm2 else "colours")
+        return ProposedStain("immunostain", "mostly brown" if brown_mm2 > 0.1 * dyes.stained_mm2 else "colours")
     # However wide a pen mark is, it does not outvote a node.
     if blue_mm2 <= min(SMALL_NODE_MM2, 0.1 * pink_mm2):
         if dyes.has_red_among_blue_nuclei:
-            return StainReading("immunostain", "red")
-        return StainReading("he", None if dyes.is_plainly_pink else "colours")
+            return ProposedStain("immunostain", "red")
+        return ProposedStain("he", None if dyes.is_plainly_pink else "colours")
     if dyes.has_brown_cells:
         is_clear = pink_mm2 < 0.1 * blue_mm2 and dyes.stained_stroma_share < _STAINED_STROMA
-        return StainReading("immunostain", None if is_clear else "colours")
+        return ProposedStain("immunostain", None if is_clear else "colours")
     if dyes.stained_stroma_share > _STAINED_STROMA or pink_mm2 > 3 * blue_mm2:
-        return StainReading("he", "little eosin")
-    return StainReading("immunostain", "red" if pink_mm2 > 0.1 * blue_mm2 else "no chromogen")
+        return ProposedStain("he", "little eosin")
+    return ProposedStain("immunostain", "red" if pink_mm2 > 0.1 * blue_mm2 else "no chromogen")

@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from napari_histo_anomaly.geometry import Grid
-from napari_histo_anomaly.slide.levels.level import WHITE
-from napari_histo_anomaly.slide.levels.neighbours import contrast, erode, grow
-from napari_histo_anomaly.slide.levels.pyramid import OVERVIEW_UM
+from napari_histo_anomaly.slide.pyramid.neighbours import contrast, erode, grow
+from napari_histo_anomaly.slide.pyramid.pyramid import OVERVIEW_UM
+from napari_histo_anomaly.slide.pyramid.region import WHITE
 from napari_histo_anomaly.slide.slide import Slide
 
 MAX_SIDE_CELLS = 10_000

@@ -13,15 +13,15 @@ KEPT_BYTES = 64 * 2**20
 _ENTRY_BYTES = 200
 _GATHERING_S = 0.01
 
-Key = TypeVar("Key", bound=Hashable)
-Piece = TypeVar("Piece")
+_Key = TypeVar("_Key", bound=Hashable)
+_Piece = TypeVar("_Piece")
 
 
-def _one_each(keys: list[Key]) -> list[list[Key]]:
+def _one_each(keys: list[_Key]) -> list[list[_Key]]:
     return [[key] for key in keys]
 
 
-class FetchAhead(Generic[Key, Piece]):
+class FetchAhead(Generic[_Key, _Piece]):
     """Keeps the pieces that were used last, and fetches each missing one once, however many threads want it.
 
     `fetch` gives the pieces of a batch of keys, and `batched` cuts keys into batches: by default one each. An error
@@ -31,24 +31,24 @@ class FetchAhead(Generic[Key, Piece]):
 
     def __init__(
         self,
-        fetch: Callable[[list[Key]], Sequence[Piece]],
-        batched: Callable[[list[Key]], Iterable[list[Key]]] = _one_each,
+        fetch: Callable[[list[_Key]], Sequence[_Piece]],
+        batched: Callable[[list[_Key]], Iterable[list[_Key]]] = _one_each,
         size_of: Callable[[Any], int] = len,
         threads: int = CONNECTIONS // 2,
         limit_bytes: int = KEPT_BYTES,
-        joinable: Callable[[list[Key], list[Key]], bool] | None = None,
+        joinable: Callable[[list[_Key], list[_Key]], bool] | None = None,
     ) -> None:
         self._fetch, self._batched, self._size_of, self._joinable = fetch, batched, size_of, joinable
-        self._kept: OrderedDict[Key, Piece] = OrderedDict()
+        self._kept: OrderedDict[_Key, _Piece] = OrderedDict()
         self._kept_bytes, self._limit_bytes = 0, limit_bytes
-        self._later: dict[Key, list[Key]] = {}
+        self._later: dict[_Key, list[_Key]] = {}
         """The rest of the last long hint, in portions, which each of its keys sets off."""
-        self._coming: dict[Key, Future] = {}
-        self._queue: deque[tuple[list[Key], Future]] = deque()
+        self._coming: dict[_Key, Future] = {}
+        self._queue: deque[tuple[list[_Key], Future]] = deque()
         self._idle_threads = threads
         self._lock = threading.Lock()
 
-    def hint(self, keys: list[Key], piece_bytes: int) -> None:
+    def hint(self, keys: list[_Key], piece_bytes: int) -> None:
         """Start to fetch pieces of about `piece_bytes` each, without waiting for them.
 
         A long list is fetched in portions, each when `get` first reaches it.
@@ -60,7 +60,7 @@ class FetchAhead(Generic[Key, Piece]):
                 self._later = {key: portion for portion in portions for key in portion}
             self._enqueue(keys[:count], self._queue.append)
 
-    def get(self, keys: Sequence[Key]) -> list[Piece]:
+    def get(self, keys: Sequence[_Key]) -> list[_Piece]:
         """Return these pieces, once they have arrived. Those that nobody has hinted at go to the front of the queue."""
         with self._lock:
             self._enqueue(keys, self._queue.appendleft)
@@ -77,7 +77,7 @@ class FetchAhead(Generic[Key, Piece]):
         with self._lock:
             self._kept, self._kept_bytes, self._later = OrderedDict(), 0, {}
 
-    def _enqueue(self, keys: Iterable[Key], add: Callable[[tuple[list[Key], Future]], None]) -> None:
+    def _enqueue(self, keys: Iterable[_Key], add: Callable[[tuple[list[_Key], Future]], None]) -> None:
         """Queue the keys that are neither kept nor on their way, and start threads for them. Hold the lock."""
         missing = []
         for key in dict.fromkeys(keys):
@@ -108,14 +108,14 @@ class FetchAhead(Generic[Key, Piece]):
             except Exception as error:
                 self._fail(job, error)
 
-    def _next_job(self) -> tuple[list[Key], Future] | None:
+    def _next_job(self) -> tuple[list[_Key], Future] | None:
         with self._lock:
             if self._queue:
                 return self._queue.popleft()
             self._idle_threads += 1
             return None
 
-    def _keep(self, pieces: dict[Key, Piece]) -> None:
+    def _keep(self, pieces: dict[_Key, _Piece]) -> None:
         with self._lock:
             for key, piece in pieces.items():
                 del self._coming[key]
@@ -124,7 +124,7 @@ class FetchAhead(Generic[Key, Piece]):
             while self._kept_bytes > self._limit_bytes:
                 self._kept_bytes -= self._size_of(self._kept.popitem(last=False)[1]) + _ENTRY_BYTES
 
-    def _fail(self, job: tuple[list[Key], Future], error: Exception) -> None:
+    def _fail(self, job: tuple[list[_Key], Future], error: Exception) -> None:
         """Pass an error to those who wait for a batch, and for every batch in the queue.
 
         Otherwise each would spend its own retries on a server that is gone.

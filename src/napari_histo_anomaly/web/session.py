@@ -202,12 +202,12 @@ def _explained(error: BaseException) -> str:
 
 
 def is_part(response: Response) -> bool:
-    """Whether an answer holds a range of a file. rclone's S3 server sends one with the status 200."""
+    """Tell whether an answer holds a range of a file. rclone's S3 server sends one with the status 200."""
     return response.status_code == 206 or "Content-Range" in response.headers
 
 
 def _ignores_range(request: PreparedRequest, response: Response) -> bool:
-    """Whether a whole file is on its way in place of a part. A small one, or a page to log in, may come."""
+    """Tell whether a whole file is on its way in place of a part. A small one, or a page to log in, may come."""
     if response.status_code != 200 or is_part(response) or not (asked := str(request.headers.get("Range", ""))):
         return False
     whole, length = re.fullmatch(r"bytes=(?:0-(\d+)|-(\d+))", asked), response.headers.get("Content-Length")

@@ -9,7 +9,7 @@ from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.scan import empty_map, scan_blocks
 from napari_histo_anomaly.slide import array_slide, open_slide
 from napari_histo_anomaly.slide.nodes import propose_nodes
-from napari_histo_anomaly.slide.stain import StainReading, recognise_stain
+from napari_histo_anomaly.slide.stain import ProposedStain, recognise_stain
 from tests import real_pair
 from tests.sections import GLASS
 
@@ -102,10 +102,10 @@ def test_the_stain_is_certain_only_with_eosin_or_brown_cells():
     def reading(*layers, counterstain=BLUE):
         return recognise_stain(stain(*layers, counterstain=counterstain))
 
-    assert reading((disc(500, 500, 60), DAB)) == StainReading("immunostain")
-    assert reading() == StainReading("immunostain", "no chromogen")
-    assert reading((IN_NODE & (X > 500), DAB)) == StainReading("immunostain", "mostly brown")
-    assert reading(counterstain=(0.34, 0.56, 0.24)) == StainReading("he")
+    assert reading((disc(500, 500, 60), DAB)) == ProposedStain("immunostain")
+    assert reading() == ProposedStain("immunostain", "no chromogen")
+    assert reading((IN_NODE & (X > 500), DAB)) == ProposedStain("immunostain", "mostly brown")
+    assert reading(counterstain=(0.34, 0.56, 0.24)) == ProposedStain("he")
     assert reading(counterstain=(0.36, 0.44, 0.15)).doubt
     assert reading(counterstain=(0.5, 0.5, 0.5)).doubt  # as a silver stain
     assert reading((IN_NODE & (X > 700), (0.1, 0.6, 0.3))).doubt  # as a trichrome

@@ -7,7 +7,7 @@ import shapely
 from napari_histo_anomaly.findings import Doubts, find, find_suspect_clusters
 from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.slide import open_slide
-from napari_histo_anomaly.slide.stain import StainReading, recognise_stain
+from napari_histo_anomaly.slide.stain import ProposedStain, recognise_stain
 from tests import real_pair
 from tests.restaining import (
     AEC,
@@ -78,7 +78,7 @@ def test_a_negative_stain_has_no_findings_and_is_asked_about(keratin, strength):
     slide = as_slide(strength * restained(keratin, chromogen=0))
 
     assert read(slide)[0].is_empty
-    assert recognise_stain(slide) == StainReading("immunostain", "no chromogen")
+    assert recognise_stain(slide) == ProposedStain("immunostain", "no chromogen")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_pen_is_no_finding_and_no_eosin_and_what_it_covers_is_doubtful(keratin
 def test_he_stays_certain_when_faded_or_marked(shared, strength, pen):
     absorbed = strength * absorbed_by(shared / "pair/he.tif")[:1500, 800:]
 
-    assert recognise_stain(as_slide(marked(absorbed, pen, 1000, 1500))) == StainReading("he")
+    assert recognise_stain(as_slide(marked(absorbed, pen, 1000, 1500))) == ProposedStain("he")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_he_stays_certain_when_faded_or_marked(shared, strength, pen):
 )
 def test_the_stain_of_real_files(shared, name, reading):
     with open_slide(shared / name) as slide:
-        assert recognise_stain(slide) == StainReading(*reading)
+        assert recognise_stain(slide) == ProposedStain(*reading)
 
 
 def test_the_red_cells_of_a_real_stain_are_found_and_its_stroma_is_not(shared):

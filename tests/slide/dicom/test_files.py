@@ -13,9 +13,9 @@ from napari_histo_anomaly.errors import PixelSizeError, SlideError
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.review.store.database import StoreFile
 from napari_histo_anomaly.slide import open_slide
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
-from napari_histo_anomaly.slide.formats.source import level_scales, place
-from napari_histo_anomaly.slide.formats.vendor import Handle, VendorLevel
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.downsamples import level_scales, place
+from napari_histo_anomaly.slide.formats.vendor import OpenSlideHandle, VendorLevel
 from tests import slides
 from tests.slide.dicom import series
 from tests.slide.dicom.series import LAYOUTS, RGB, edited, keeping, optical_path, pyramid, with_frames
@@ -38,7 +38,7 @@ def released_fingerprint(folder):
     """As releases 0.1.0 and 0.2.0 made it, from OpenSlide's reading of the files themselves."""
     file = min(folder.iterdir())
     with OpenSlide(file) as slide:
-        base, handle = Box(0, 0, *slide.dimensions), Handle(file, file, slide)
+        base, handle = Box(0, 0, *slide.dimensions), OpenSlideHandle(file, file, slide)
         stored = [VendorLevel(handle, slide, index) for index in range(slide.level_count)]
         scales = [level_scales(base, level.box, (level.tile_width, level.tile_height)) for level in stored]
         levels = [place(level, base, each[0]) for level, each in zip(stored, scales, strict=True) if len(each) == 1]
@@ -48,7 +48,9 @@ def released_fingerprint(folder):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_series_keeps_its_released_fingerprint(tmp_path, monkeypatch, layout):
-    monkeypatch.setattr("napari_histo_anomaly.slide.formats.digests.WHOLE_PX", 100_000)  # as if the slide were large
+    monkeypatch.setattr(
+        "napari_histo_anomaly.slide.formats.common.digests.WHOLE_PX", 100_000
+    )  # as if the slide were large
     with open_slide(LAYOUTS[layout](tmp_path)) as slide:
         assert slide.fingerprint == released_fingerprint(tmp_path)
 

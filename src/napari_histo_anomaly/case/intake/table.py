@@ -9,7 +9,7 @@ from napari_histo_anomaly.case.intake.cells import is_garbled, is_spreadsheets_f
 from napari_histo_anomaly.case.intake.names import NameParts, read_details
 from napari_histo_anomaly.case.intake.names.details import block_in, part_of
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.tables import Row, as_written, read_table
+from napari_histo_anomaly.tables import CsvRow, as_written, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
 """A workbook is among them so that the user is told how to save it."""
@@ -88,7 +88,7 @@ def read_rows(table: Path) -> list[TableRow]:
     return [_row(f"Line {row.line} of {table.name}", row) for row in read_table(table, _NEEDED)]
 
 
-def _row(where: str, row: Row) -> TableRow:
+def _row(where: str, row: CsvRow) -> TableRow:
     slide, is_own = as_written(row.cells["file"]), tuple(row.cells)[:7] == (*PLACE_COLUMNS, "file", "status")
     typed = {name: as_written(next(filter(None, map(row.cells.get, each)), "")) for name, each in _OPTIONAL.items()}
     typed["case"] = " ".join(as_written(row.cells["case"]).split())

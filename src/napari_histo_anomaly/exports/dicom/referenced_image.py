@@ -12,7 +12,7 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.review import SlideInfo
 from napari_histo_anomaly.slide.formats.dicom.instance import dataset_of
-from napari_histo_anomaly.slide.formats.dicom.scenes import Plane
+from napari_histo_anomaly.slide.formats.dicom.scenes import DicomPlane
 
 PRODUCT = "napari-histo-anomaly"
 USUAL_ORIENTATION = (0, -1, 0, -1, 0, 0)
@@ -24,7 +24,7 @@ Made = TypeVar("Made", bound=hd.SOPClass)
 class ReferencedImage:
     """The finest DICOM image of one scanned region: where it lies on the slide and on the glass, and its header."""
 
-    def __init__(self, info: SlideInfo, box: Box, levels: Plane) -> None:
+    def __init__(self, info: SlideInfo, box: Box, levels: DicomPlane) -> None:
         """`box` is where the region lies among the slide's level-0 pixels."""
         self.levels, instance = levels, levels[0].instance
         if not instance.header.get("StudyInstanceUID"):

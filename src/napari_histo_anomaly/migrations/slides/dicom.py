@@ -8,11 +8,11 @@ import sqlite3
 from contextlib import closing, suppress
 
 from napari_histo_anomaly.migrations.slides.dicom_excerpt import openslide_fingerprint
-from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel, Image, levels_of
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel, ImageParts, levels_of
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance
-from napari_histo_anomaly.slide.formats.dicom.scenes import Plane, regions_of
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
-from napari_histo_anomaly.slide.levels.canvas import Canvas, Scene
+from napari_histo_anomaly.slide.formats.dicom.scenes import DicomPlane, regions_of
+from napari_histo_anomaly.slide.pyramid.mosaic import Mosaic, Scene
 from napari_histo_anomaly.storage import data_folder
 
 
@@ -20,7 +20,11 @@ class ReleasedSeries:
     """A series as those releases read it, given its images of tissue and the regions that are read today."""
 
     def __init__(
-        self, instances: list[Instance], images: list[Image], regions: list[list[Plane]], has_other_paths: bool
+        self,
+        instances: list[Instance],
+        images: list[ImageParts],
+        regions: list[list[DicomPlane]],
+        has_other_paths: bool,
     ) -> None:
         self._instances, self._images = instances, images
         self._regions = regions_of(levels_of(images, by_optical_path=False)) if has_other_paths else regions
@@ -49,9 +53,9 @@ class ReleasedSeries:
         return second
 
 
-def _origins_px(regions: list[list[Plane]]) -> dict[Instance, tuple[int, int]]:
+def _origins_px(regions: list[list[DicomPlane]]) -> dict[Instance, tuple[int, int]]:
     scenes = [Scene(planes, planes[0][0].instance.spacing) for planes in regions]
-    boxes = Canvas(scenes, (0, 0), None).boxes
+    boxes = Mosaic(scenes, (0, 0), None).boxes
     return {plane[0].instance: (box.x, box.y) for planes, box in zip(regions, boxes, strict=True) for plane in planes}
 
 

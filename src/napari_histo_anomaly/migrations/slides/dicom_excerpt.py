@@ -12,16 +12,17 @@ from pathlib import Path
 
 import numpy as np
 from openslide import OpenSlide, OpenSlideError
-from PIL import Image as Pillow
+from PIL import Image
 from pydicom import Dataset, FileMetaDataset, encaps
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.dicom.frames import Image
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.downsamples import level_scales, place
+from napari_histo_anomaly.slide.formats.dicom.frames import ImageParts
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance, dataset_of
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
-from napari_histo_anomaly.slide.formats.source import level_scales, place
 from napari_histo_anomaly.slide.formats.vendor import VendorLevel
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
 from napari_histo_anomaly.storage import writing
 
 _NO_FRAME = bytes(2)
@@ -33,7 +34,7 @@ _COPIED = """
 """
 
 
-def openslide_fingerprint(instances: list[Instance], images: list[Image]) -> str | None:
+def openslide_fingerprint(instances: list[Instance], images: list[ImageParts]) -> str | None:
     """Hash OpenSlide's reading of a series, whose `images` are those of tissue. None if OpenSlide refuses it."""
     with (
         writing(Path(tempfile.gettempdir())),
@@ -46,7 +47,7 @@ def openslide_fingerprint(instances: list[Instance], images: list[Image]) -> str
 class _Excerpt:
     """A copy of a series for OpenSlide, with the frames that are being read. It has no label and no patient."""
 
-    def __init__(self, folder: Path, instances: list[Instance], images: list[Image]) -> None:
+    def __init__(self, folder: Path, instances: list[Instance], images: list[ImageParts]) -> None:
         self._files = {each: folder / f"{number}.dcm" for number, each in enumerate(instances)}
         self._places = {part: _places(parts, part) for parts in images for part in parts}
         self._held = {each: set[int]() for each in instances}
@@ -81,7 +82,7 @@ class _Excerpt:
             self._write(part)
         return any(wanted.values())
 
-    def read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Pillow.Image | None:
+    def read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image | None:
         try:
             return self._opened().read_region(corner, level, size)
         except OpenSlideError:
@@ -134,7 +135,7 @@ class _ExcerptLevel(VendorLevel):
         return super().make_tile(col, row) if is_stored else Region.blank(box)
 
 
-def _places(parts: Image, part: Instance) -> np.ndarray:
+def _places(parts: ImageParts, part: Instance) -> np.ndarray:
     """The x and the y of each of a part's frames. Unless they are listed, only the first plane's count."""
     if part.positions:
         return np.array(part.frame_places()[:2])

@@ -3,10 +3,11 @@
 import numpy as np
 
 from napari_histo_anomaly.migrations.slides.bit_depth import first_release_bits
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.downsamples import placed_levels
 from napari_histo_anomaly.slide.formats.ome_zarr.chunks import ZarrArray, ZarrLevel
-from napari_histo_anomaly.slide.formats.source import placed_levels
-from napari_histo_anomaly.slide.levels.level import Region, spread
+from napari_histo_anomaly.slide.pyramid.region import Region
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 
 _LISTED_PX = 200_000_000
 """The sizes of the files of the first level that is no larger than this go into the fingerprint."""
@@ -24,9 +25,7 @@ class ReleasedImage:
                 level.bits = bits
 
     def fingerprint(self) -> str:
-        listed = next(
-            (each for each in self._levels if each.box.width * each.box.height <= _LISTED_PX), self._levels[-1]
-        )
+        listed = next((each for each in self._levels if each.box.area <= _LISTED_PX), self._levels[-1])
         return pixel_fingerprint(self._levels, listed.file_sizes())
 
     def differs_from(self, bits: int) -> bool:

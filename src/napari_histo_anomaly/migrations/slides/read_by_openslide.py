@@ -9,19 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.slide.formats.source import OpenedFile
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
 from napari_histo_anomaly.slide.formats.vendor import open_vendor
 
 
-def with_its_fingerprint(source: OpenedFile, path: Path) -> OpenedFile:
+def with_its_fingerprint(opened: OpenedFile, path: Path) -> OpenedFile:
     """Give an opened file the fingerprint of OpenSlide's reading. If OpenSlide refuses it, it keeps its own."""
 
     def fingerprint() -> str:
         try:
             released = open_vendor(path)
         except SlideError:
-            return source.fingerprint()
+            return opened.fingerprint()
         with closing(released):
             return released.fingerprint()
 
-    return replace(source, fingerprint=fingerprint)
+    return replace(opened, fingerprint=fingerprint)

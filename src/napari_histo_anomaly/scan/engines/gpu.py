@@ -57,7 +57,7 @@ class BatchScorer:
         return scored
 
     def _decode(self, block: ScanBlock) -> _Decoded:
-        source = self._slide.read_source(block.pixels, block.mpp)
+        source = self._slide.read_unresized(block.pixels, block.mpp)
         taps = [(self._pinned(index.T), self._pinned(weight.T)) for index, weight in source.taps or ()]
         return _Decoded(block, self._pinned(source.rgb), taps, source.unreadable)
 

@@ -2,11 +2,11 @@
 
 import shapely
 
-from napari_histo_anomaly.slide.annotations.shapes import NO_GROUP, Shape, line, polygon, positions
+from napari_histo_anomaly.slide.annotations.shapes import NO_GROUP, DrawnShape, line, polygon, positions
 from napari_histo_anomaly.slide.annotations.xml import number, walk_xml
 
 
-def parse_asap(content: bytes) -> list[Shape]:
+def parse_asap(content: bytes) -> list[DrawnShape]:
     collector = _Collector()
     walk_xml(content, collector.start, collector.end)
     return collector.shapes
@@ -16,7 +16,7 @@ class _Collector:
     """Builds shapes as the XML is parsed, so that a large file is never held as a tree."""
 
     def __init__(self) -> None:
-        self.shapes: list[Shape] = []
+        self.shapes: list[DrawnShape] = []
         self._annotation: dict[str, str] = {}
         self._points: list[tuple[float, tuple[float, float]]] = []
 
@@ -33,7 +33,7 @@ class _Collector:
             group = self._annotation.get("PartOfGroup", "").strip()
             geometry = _geometry(self._annotation.get("Type", "").casefold(), points)
             self.shapes.append(
-                Shape(geometry, NO_GROUP if group in ("", "None") else group, self._annotation.get("Name", ""))
+                DrawnShape(geometry, NO_GROUP if group in ("", "None") else group, self._annotation.get("Name", ""))
             )
 
 

@@ -27,7 +27,7 @@ from napari_histo_anomaly.slide.annotations.packed import (
     is_packed_geojson,
 )
 from napari_histo_anomaly.slide.annotations.qupath import parse_geojson
-from napari_histo_anomaly.slide.annotations.shapes import Shape
+from napari_histo_anomaly.slide.annotations.shapes import DrawnShape
 from napari_histo_anomaly.slide.annotations.xml import root_tag
 from napari_histo_anomaly.slide.slide import Slide
 
@@ -125,7 +125,7 @@ def read_annotations(path: Path | str, bounds_offset_px: tuple[int, int] = (0, 0
     return _shifted(path, shapes, (0, 0) if stated == "uncropped" else bounds_offset_px)
 
 
-def _read(path: Path, from_glass_nm: tuple[float, ...] | None) -> tuple[list[Shape], CoordinateOrigin | None]:
+def _read(path: Path, from_glass_nm: tuple[float, ...] | None) -> tuple[list[DrawnShape], CoordinateOrigin | None]:
     """Read a file's shapes in its own coordinates, and their origin if the file or its format settles it."""
     if is_url(path):
         raise DataError("Annotations are not read from a URL. Download the file, and give its path.")
@@ -147,7 +147,7 @@ def _read(path: Path, from_glass_nm: tuple[float, ...] | None) -> tuple[list[Sha
     return [shape for shape in shapes if not shape.geometry.is_empty], origin
 
 
-def _parse_xml(path: Path, content: bytes, from_glass_nm: tuple[float, ...] | None) -> list[Shape]:
+def _parse_xml(path: Path, content: bytes, from_glass_nm: tuple[float, ...] | None) -> list[DrawnShape]:
     match root_tag(content):
         case "ASAP_Annotations":
             return parse_asap(content)
@@ -164,7 +164,7 @@ def _parse_xml(path: Path, content: bytes, from_glass_nm: tuple[float, ...] | No
             raise ValueError(f"it begins with <{other}>, so it is not from ASAP, ImageScope or NDP.view")
 
 
-def _shifted(path: Path, shapes: list[Shape], offset_px: tuple[int, int]) -> Annotations:
+def _shifted(path: Path, shapes: list[DrawnShape], offset_px: tuple[int, int]) -> Annotations:
     if any(offset_px):
         shapes = [replace(shape, geometry=translate(shape.geometry, *offset_px)) for shape in shapes]
     return Annotations(path, tuple(shapes), offset_px)

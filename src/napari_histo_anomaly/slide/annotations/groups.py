@@ -8,7 +8,7 @@ from typing import Literal
 import shapely
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.slide.annotations.shapes import Shape
+from napari_histo_anomaly.slide.annotations.shapes import DrawnShape
 
 AnnotationRole = Literal["tumour", "hole", "other"]
 ROLES: tuple[AnnotationRole, ...] = ("tumour", "hole", "other")
@@ -40,7 +40,7 @@ class Annotations:
     """The shapes of one annotation file, in level-0 pixels."""
 
     path: Path
-    shapes: tuple[Shape, ...]
+    shapes: tuple[DrawnShape, ...]
     offset_px: tuple[int, int] = (0, 0)
     """Where the file's own coordinates start."""
 
@@ -92,7 +92,7 @@ class Annotations:
         tree = shapely.STRtree(holes)
         return shapely.union_all([cut(area, tree.geometries[tree.query(area, "intersects")]) for area in deposits])
 
-    def _areas(self, shape: Shape) -> list[shapely.Polygon]:
+    def _areas(self, shape: DrawnShape) -> list[shapely.Polygon]:
         """Turn a shape into polygons. A dot or straight line becomes a speck, and an open curve is refused."""
         parts = shapely.get_parts(shape.geometry)
         if any(isinstance(part, shapely.LineString) and len(part.coords) > 2 for part in parts):

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from napari_histo_anomaly.slide.annotations.groups import cut, known_role
-from napari_histo_anomaly.slide.annotations.shapes import Shape, ellipse, line, pointers_in, polygon, positions
+from napari_histo_anomaly.slide.annotations.shapes import DrawnShape, ellipse, line, pointers_in, polygon, positions
 from napari_histo_anomaly.slide.annotations.strokes import is_open, outlines
 from napari_histo_anomaly.slide.annotations.xml import number, xml_tree
 
@@ -19,12 +19,12 @@ _UNNAMED = re.compile(r"(layer ?\d*)?", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{2}")
 
 
-def parse_imagescope(content: bytes) -> list[Shape]:
+def parse_imagescope(content: bytes) -> list[DrawnShape]:
     layers = xml_tree(content).iterfind("Annotation")
     return [shape for index, layer in enumerate(layers, 1) for shape in _shapes(layer, index)]
 
 
-def _shapes(layer: Element, index: int) -> Iterator[Shape]:
+def _shapes(layer: Element, index: int) -> Iterator[DrawnShape]:
     """Yield the shapes of one layer, with the negative pen's holes cut out of them.
 
     A hole that meets no other region of its layer stays a shape of its own.
@@ -40,7 +40,7 @@ def _shapes(layer: Element, index: int) -> Iterator[Shape]:
         yield hole if known_role(hole.group) == "hole" else replace(hole, group=f"{hole.group} (negative pen)")
 
 
-def _regions(layer: Element, index: int, is_negative: bool) -> Iterator[Shape]:
+def _regions(layer: Element, index: int, is_negative: bool) -> Iterator[DrawnShape]:
     """Yield what the ordinary pen, or the negative one, drew in a layer. Open strokes are joined into outlines."""
     strokes = defaultdict(list)
     for region in layer.iterfind("Regions/Region"):
@@ -55,10 +55,10 @@ def _regions(layer: Element, index: int, is_negative: bool) -> Iterator[Shape]:
         if kind == PEN and is_open(points):
             strokes[group].append((points, text))
         else:
-            yield Shape(_geometry(points, kind), pointers_in(group) if kind in (ARROW, RULER) else group, text)
+            yield DrawnShape(_geometry(points, kind), pointers_in(group) if kind in (ARROW, RULER) else group, text)
     for group, found in strokes.items():
         for first, outline in outlines([points for points, _ in found]):
-            yield Shape(outline, group, found[first][1])
+            yield DrawnShape(outline, group, found[first][1])
 
 
 def _group(layer: Element, index: int, region: Element) -> str:

@@ -8,7 +8,7 @@ import shapely
 from napari_histo_anomaly.slide.annotations.shapes import (
     CLOSING_SHARE,
     NO_GROUP,
-    Shape,
+    DrawnShape,
     ellipse,
     line,
     pointers_in,
@@ -20,7 +20,7 @@ from napari_histo_anomaly.slide.annotations.xml import number, xml_tree
 POINTERS = ("pointer", "linearmeasure")
 
 
-def parse_ndpa(content: bytes, from_glass_nm: tuple[float, ...]) -> list[Shape]:
+def parse_ndpa(content: bytes, from_glass_nm: tuple[float, ...]) -> list[DrawnShape]:
     """Read the shapes in level-0 pixels. `from_glass_nm` is the matrix that the `Slide` has under that name."""
     shapes = []
     for view in xml_tree(content).iterfind("ndpviewstate"):
@@ -31,7 +31,9 @@ def parse_ndpa(content: bytes, from_glass_nm: tuple[float, ...]) -> list[Shape]:
         title, kind = view.findtext("title", "").strip(), drawing.get("type", "freehand").lower()
         group = title or NO_GROUP
         points = np.reshape(_points_nm(drawing, kind), (-1, 2)) * from_glass_nm[0:4:3] + from_glass_nm[4:]
-        shapes.append(Shape(_geometry(drawing, kind, points), pointers_in(group) if kind in POINTERS else group, title))
+        shapes.append(
+            DrawnShape(_geometry(drawing, kind, points), pointers_in(group) if kind in POINTERS else group, title)
+        )
     return shapes
 
 

@@ -14,8 +14,8 @@ import shapely
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.annotations.shapes import Shape
-from napari_histo_anomaly.slide.levels.level import spread
+from napari_histo_anomaly.slide.annotations.shapes import DrawnShape
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 from napari_histo_anomaly.slide.slide import Slide
 from napari_histo_anomaly.slide.tissue import tissue_mask
 
@@ -70,7 +70,7 @@ def origins_of(slide: Slide) -> dict[CoordinateOrigin, Box]:
     return pictures if any(box.x == box.y == 0 for box in pictures.values()) else pictures | {"uncropped": whole}
 
 
-def origin_on_tissue(slide: Slide, shapes: Sequence[Shape]) -> CoordinateOrigin | None:
+def origin_on_tissue(slide: Slide, shapes: Sequence[DrawnShape]) -> CoordinateOrigin | None:
     """Find the origin that puts the shapes on tissue, or return None if that is unclear."""
     pictures = origins_of(slide)
     if not shapes or len(pictures) == 1:

@@ -7,12 +7,12 @@ from typing import Any
 import shapely
 
 from napari_histo_anomaly.slide.annotations.origin import ORIGIN, ORIGIN_MEMBER, CoordinateOrigin
-from napari_histo_anomaly.slide.annotations.shapes import MAX_NESTING, NO_GROUP, Shape, line, polygon, positions
+from napari_histo_anomaly.slide.annotations.shapes import MAX_NESTING, NO_GROUP, DrawnShape, line, polygon, positions
 
 _TOO_DEEP = f"it is nested over {MAX_NESTING} deep"
 
 
-def parse_geojson(content: bytes) -> tuple[list[Shape], CoordinateOrigin | None]:
+def parse_geojson(content: bytes) -> tuple[list[DrawnShape], CoordinateOrigin | None]:
     """Read the shapes, and their origin if this program wrote the file."""
     try:
         root = json.loads(content)
@@ -26,7 +26,7 @@ def parse_geojson(content: bytes) -> tuple[list[Shape], CoordinateOrigin | None]
         raise ValueError("it is JSON, but not laid out as GeoJSON") from error
 
 
-def _shapes(node: Any, group: str, name: str, depth: int) -> Iterator[Shape]:
+def _shapes(node: Any, group: str, name: str, depth: int) -> Iterator[DrawnShape]:
     if depth > MAX_NESTING:
         raise ValueError(_TOO_DEEP)
     if isinstance(node, list):
@@ -42,7 +42,7 @@ def _shapes(node: Any, group: str, name: str, depth: int) -> Iterator[Shape]:
         children = [node["geometry"]] if node.get("geometry") else []
         children += properties.get("childObjects") or []
     else:
-        yield Shape(_geometry(node["type"], node["coordinates"]), group, name)
+        yield DrawnShape(_geometry(node["type"], node["coordinates"]), group, name)
         return
     for child in children:
         yield from _shapes(child, group, name, depth + 1)

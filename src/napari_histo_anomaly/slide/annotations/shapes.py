@@ -17,7 +17,7 @@ _MAX_TANGLE = 200  # length over width; repairing a ring takes time in the squar
 
 
 @dataclass(frozen=True)
-class Shape:
+class DrawnShape:
     """One thing that was drawn in an annotation file, with its group and its name."""
 
     geometry: shapely.Geometry

@@ -13,7 +13,7 @@ _CANDIDATES = 6
 
 
 def is_open(points: np.ndarray) -> bool:
-    """Whether a stroke stops short of its start. A polygon of a few corners does not repeat its first."""
+    """Tell whether a stroke stops short of its start. A polygon of a few corners does not repeat its first."""
     if len(points) < 3:
         return len(np.unique(points, axis=0)) == 2
     steps = _steps(points)

@@ -8,10 +8,11 @@ from openslide import OpenSlide
 from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.slide.formats import kinds
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.refusals import CONVERT, incomplete
 from napari_histo_anomaly.slide.formats.extras.pyramids import open_isyntax, open_kfb
 from napari_histo_anomaly.slide.formats.extras.vsi import open_vsi
 from napari_histo_anomaly.slide.formats.snapshot import open_snapshot
-from napari_histo_anomaly.slide.formats.source import CONVERT, OpenedFile, incomplete
 from napari_histo_anomaly.slide.formats.tiff.generic import open_tiff
 from napari_histo_anomaly.slide.formats.tiff.leica import open_leica
 from napari_histo_anomaly.slide.formats.tiff.ndpi import open_ndpi
@@ -23,7 +24,7 @@ OWN_TIFFS = (None, "aperio", "philips", "generic-tiff")
 """OpenSlide's names for the formats that we read with tifffile instead, about three times as fast."""
 
 
-def open_source(path: Address) -> OpenedFile:
+def open_file(path: Address) -> OpenedFile:
     """Open a slide's file, folder or URL with the reader for its format."""
     return _open_url(path) if isinstance(path, Url) else _open_path(path)
 

@@ -26,7 +26,7 @@ def is_zarr(path: Path) -> bool:
 
 
 def is_zarr_url(url: Url) -> bool:
-    """Whether a URL is named like a Zarr, or like an image in one."""
+    """Tell whether a URL is named like a Zarr, or like an image in one."""
     return re.search(r"\.zarr(/\d+)?$", url.route, re.IGNORECASE) is not None
 
 
@@ -68,7 +68,7 @@ def is_dicom(head: bytes) -> bool:
 
 
 def is_dicom_address(address: Address) -> bool:
-    """Whether a slide's file, folder or URL is a DICOM series."""
+    """Tell whether a slide's file, folder or URL is a DICOM series."""
     if isinstance(address, Url):
         return address.dicomweb is not None
     return not is_zarr(address) and (address.is_dir() or is_dicom(head_of(address)))

@@ -10,17 +10,18 @@ from PIL import ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from napari_histo_anomaly.slide.formats.digests import digest_of, fingerprint_of
-from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import OpenedFile, check_piece, incomplete, not_colour
-from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.level import ArrayLevel
+from napari_histo_anomaly.slide.formats.common.digests import digest_of, fingerprint_of
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.refusals import check_piece, incomplete, not_colour
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb, used_bits
+from napari_histo_anomaly.slide.pyramid.level import ArrayLevel
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
 
 PNG_BIT_DEPTH = 24
 """The position of the byte in a PNG file that holds its bits per sample."""
 
 
-def array_source(rgb: np.ndarray, icc_profile: bytes | None = None) -> OpenedFile:
+def opened_array(rgb: np.ndarray, icc_profile: bytes | None = None) -> OpenedFile:
     level = ArrayLevel(rgb)
     return OpenedFile([Scene([[level]])], lambda: fingerprint_of(level.box, digest_of([rgb])), icc_profile=icc_profile)
 
@@ -37,17 +38,17 @@ def open_snapshot(path: Path, is_png: bool) -> OpenedFile:
                 simplejpeg.decode_jpeg(path.read_bytes(), min_height=1, min_width=1)
             ImageOps.exif_transpose(image, in_place=True)
             samples = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-            source = array_source(to_rgb(samples), image.info.get("icc_profile"))
-            return _with_all_bits(source, path.read_bytes()) if is_png else source
+            opened = opened_array(to_rgb(samples), image.info.get("icc_profile"))
+            return _with_all_bits(opened, path.read_bytes()) if is_png else opened
     except (OSError, SyntaxError, ValueError, RuntimeError) as error:
         raise incomplete(path, f"its pixels cannot be decoded ({error})") from error
 
 
-def _with_all_bits(source: OpenedFile, png: bytes) -> OpenedFile:
+def _with_all_bits(opened: OpenedFile, png: bytes) -> OpenedFile:
     """Decode a 16-bit PNG again if its camera fills fewer bits.
 
     Pillow keeps only the upper 8, which are nearly empty if the camera has 12.
     """
     if png[PNG_BIT_DEPTH] != 16 or (bits := used_bits([samples := imagecodecs.png_decode(png)])) == 16:
-        return source
-    return replace(source, scenes=[Scene([[ArrayLevel(to_rgb(samples, bits))]])], is_corrected=True)
+        return opened
+    return replace(opened, scenes=[Scene([[ArrayLevel(to_rgb(samples, bits))]])], is_corrected=True)

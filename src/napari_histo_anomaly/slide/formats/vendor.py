@@ -14,25 +14,25 @@ from PIL import Image
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
-from napari_histo_anomaly.slide.formats.kinds import head_of, is_tiff
-from napari_histo_anomaly.slide.formats.photos import vendor_photos
-from napari_histo_anomaly.slide.formats.samples import to_rgb
-from napari_histo_anomaly.slide.formats.source import (
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.downsamples import level_scales, place
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.photos import vendor_photos
+from napari_histo_anomaly.slide.formats.common.refusals import (
     CONVERT,
-    OpenedFile,
     check_piece,
     check_size,
     closed,
     incomplete,
-    level_scales,
-    place,
     unsupported,
     vanished,
 )
-from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb
+from napari_histo_anomaly.slide.formats.kinds import head_of, is_tiff
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 TILE_PX = 512
 IO_FAILURES = ("Couldn't open", "I/O error", "Input/output error", "Couldn't seek")
@@ -42,14 +42,14 @@ CUT_SHORT = re.compile(
 STACK_WARNING = "holds several focal planes, and in its format only one can be read. The others were not scanned."
 
 
-class Reader(Protocol):
+class RegionSupplier(Protocol):
     """What a `VendorLevel` gets its pixels from."""
 
     def read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image | None:
         """Read a region as OpenSlide gives it, or return None if it is damaged."""
 
 
-class Handle:
+class OpenSlideHandle:
     """An OpenSlide object that is replaced whenever a read fails, since it fails for good after one bad tile.
 
     An old object is not closed, since another thread may still read from it. It closes with its last reference.
@@ -101,7 +101,7 @@ class VendorLevel(PyramidLevel):
 
     may_be_ycbcr = True
 
-    def __init__(self, handle: Reader, slide: OpenSlide, index: int) -> None:
+    def __init__(self, handle: RegionSupplier, slide: OpenSlide, index: int) -> None:
         # Following the file's own tiles keeps a damaged one from spoiling its neighbours.
         width, height = _stored_tile(slide, index)
         tile_size = (width, height) if min(width, height) >= 128 and max(width, height) <= 2048 else (TILE_PX, TILE_PX)
@@ -128,7 +128,7 @@ def open_vendor(path: Path) -> OpenedFile:
             slide = OpenSlide(alias)
         except OpenSlideError as error:
             raise _refusal(path, error) from None
-        handle = Handle(path, alias, slide)
+        handle = OpenSlideHandle(path, alias, slide)
         cleanup.callback(handle.close)
         stated = slide.properties
         levels = _levels(path, handle, slide)
@@ -151,7 +151,7 @@ def bounds_offset(slide: OpenSlide) -> tuple[int, int]:
 
 
 def _has_unread_planes(stated: Mapping[str, str]) -> bool:
-    """Whether a Ventana, Hamamatsu VMS, Argos or MIRAX file is a stack. OpenSlide reads one plane of those."""
+    """Tell whether a Ventana, Hamamatsu VMS, Argos or MIRAX file is a stack. OpenSlide reads one plane of those."""
     mirax = [key.removesuffix("NAME") + "COUNT" for key in stated if stated[key] == "Microscope focus level"]
     counts = (stated.get(key, "1") for key in ("ventana.Z-layers", "hamamatsu.NoLayers", *mirax))
     return any(count not in ("", "0", "1") for count in counts) or stated.get("argos.MinZ") != stated.get("argos.MaxZ")
@@ -169,7 +169,7 @@ def _from_glass_nm(stated: Mapping[str, str], size: PixelSize | None, base: Box)
     return x_px, 0, 0, y_px, base.width / 2 - x_nm * x_px, base.height / 2 - y_nm * y_px
 
 
-def _levels(path: Path, handle: Handle, slide: OpenSlide) -> list[PyramidLevel]:
+def _levels(path: Path, handle: OpenSlideHandle, slide: OpenSlide) -> list[PyramidLevel]:
     check_size(path, *slide.dimensions)
     base = Box(0, 0, *slide.dimensions)
     levels: list[PyramidLevel] = []
@@ -199,7 +199,7 @@ def _mirax_alias(path: Path, cleanup: ExitStack) -> Path:
 
 def _refusal(path: Path, error: OpenSlideError) -> SlideError:
     reason = str(error).replace(f"Reading {path}: ", "")
-    # A TIFF's own tables tell better whether it is whole, and `open_source` checks those.
+    # A TIFF's own tables tell better whether it is whole, and `open_file` checks those.
     if CUT_SHORT.search(reason) and not is_tiff(head_of(path)):
         return incomplete(path, f"a part of it is missing ({reason})")
     if isinstance(error, OpenSlideUnsupportedFormatError):
@@ -211,7 +211,7 @@ def _refusal(path: Path, error: OpenSlideError) -> SlideError:
 
 def check_last_row(path: Path, level: PyramidLevel) -> None:
     """Refuse a file as cut short if both ends of its last row are unreadable. OpenSlide opens many such files."""
-    last = level.tiles_under(level.box)
+    last = level.tile_grid
     try:
         corners = (level.make_tile(col, last.bottom - 1) for col in (0, last.right - 1))
         is_cut = all(corner.unreadable is not None for corner in corners)

@@ -5,27 +5,28 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from napari_histo_anomaly.slide.formats.colours import with_gamma
-from napari_histo_anomaly.slide.formats.source import OpenedFile
-from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, spread
+from napari_histo_anomaly.slide.formats.common.colours import with_gamma
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import WHITE
 
 GAMMAS = (0.25, 2)
 SAMPLED_TILES = 4
 
 
-def as_displayed(source: OpenedFile, metadata: Element | None, channel: int, used_range: float = 1) -> OpenedFile:
+def as_displayed(opened: OpenedFile, metadata: Element | None, channel: int, used_range: float = 1) -> OpenedFile:
     """Apply a channel's gamma and white point. `used_range` is the share of a sample's range that the camera fills.
 
     The black point is left out, and so is the toe that ZEN gives the curve, because both only darken the nuclei.
     """
     channels = [] if metadata is None else metadata.findall("Metadata/DisplaySetting/Channels/Channel")
     if channel >= len(channels):
-        return source
+        return opened
     gamma, high = (_number(channels[channel], name) for name in ("Gamma", "High"))
     if (white := min(WHITE * high / used_range, WHITE)) < WHITE:
         # Someone may have saved the file with a white point that wipes out pale tissue.
-        white = max(white, _glass(source.scenes[0].planes[0][-1]))
-    return with_gamma(source, gamma if GAMMAS[0] <= gamma <= GAMMAS[1] else 1, white)
+        white = max(white, _glass(opened.scenes[0].planes[0][-1]))
+    return with_gamma(opened, gamma if GAMMAS[0] <= gamma <= GAMMAS[1] else 1, white)
 
 
 def _number(channel: Element, name: str) -> float:
@@ -38,7 +39,7 @@ def _number(channel: Element, name: str) -> float:
 
 def _glass(level: PyramidLevel) -> float:
     """Measure the grey level of bare glass in a few tiles."""
-    stored = [tile for tile in level.each_tile(level.box) if level.stores(level.tile_box(*tile))]
-    green = np.concatenate([level.make_tile(*tile).rgb[..., 1].ravel() for tile in spread(stored, SAMPLED_TILES)])
+    tiles = level.spread_tiles(SAMPLED_TILES, stored_only=True)
+    green = np.concatenate([level.make_tile(*tile).rgb[..., 1].ravel() for tile in tiles])
     scanned = green[green < WHITE]
     return float(np.percentile(scanned, 90)) if scanned.size else WHITE

@@ -18,10 +18,10 @@ from wsidicom.instance.per_frame_group_positions import PerFrameGroupPositions
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.slide.formats import kinds
+from napari_histo_anomaly.slide.formats.common.handles import SharedFile
+from napari_histo_anomaly.slide.formats.common.refusals import incomplete, unsupported
 from napari_histo_anomaly.slide.formats.dicom.instance import HEADER_ERRORS, Instance, dataset_of, listed_positions
 from napari_histo_anomaly.slide.formats.dicom.series import only_series, series_of
-from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.source import incomplete, unsupported
 
 PER_FRAME_TAG = Tag("PerFrameFunctionalGroupsSequence")
 PIXELS_HEAD_BYTES, ITEM_HEAD_BYTES = 12, 8

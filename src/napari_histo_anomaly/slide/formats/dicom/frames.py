@@ -11,11 +11,18 @@ from wsidicom.codec import Decoder
 from wsidicom.geometry import Size
 
 from napari_histo_anomaly.geometry import Box
+from napari_histo_anomaly.slide.formats.common.refusals import (
+    check_counts,
+    check_piece,
+    check_size,
+    incomplete,
+    unsupported,
+)
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb, used_bits
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance
-from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import check_counts, check_piece, check_size, incomplete, unsupported
 from napari_histo_anomaly.slide.formats.tiff.tiles import ADOBE_RGB_MARKER, DECODING_ERRORS, cropped, decode_jpeg
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
@@ -23,14 +30,14 @@ MAX_TILES = 50_000_000
 WIDE_PX = 600**2
 """The area from which a read is taken for part of a scan, whose neighbours follow, and not for a sample."""
 
-Image = list[Instance]
+ImageParts = list[Instance]
 """The objects that hold one image. A concatenation spreads its frames over several."""
 
 
 class DicomLevel(PyramidLevel):
     """One focal plane of one image, in one optical path. `frames` holds each tile's frame number, or -1."""
 
-    def __init__(self, parts: Image, frames: np.ndarray, plane: int, optical_path: str) -> None:
+    def __init__(self, parts: ImageParts, frames: np.ndarray, plane: int, optical_path: str) -> None:
         self.instance = first = parts[0]
         super().__init__(first.size_px, first.tile_px)
         self.height, self.optical_path = (first.height_um, plane), optical_path
@@ -52,7 +59,7 @@ class DicomLevel(PyramidLevel):
         if side == 1 or (box := box.clipped_to(self.box)).is_empty:
             return
         under = self.tiles_under(box)
-        if box.width * box.height >= WIDE_PX:
+        if box.area >= WIDE_PX:
             left, top = under.x // side * side, under.y // side * side
             under = Box(left, top, -((left - under.right) // side) * side, -((top - under.bottom) // side) * side)
         frames = self._frames[under.slices]
@@ -73,8 +80,7 @@ class DicomLevel(PyramidLevel):
         under = self.tiles_under(box)
         if self.instance.syntax in JPEG and under.width == under.height == 1 and self.stores(box):
             with suppress(*DECODING_ERRORS):
-                shrunk = Box(0, 0, box.width // factor, box.height // factor)
-                return Region(cropped(self._jpeg(self._frame(under.x, under.y), factor), shrunk))
+                return Region(cropped(self._jpeg(self._frame(under.x, under.y), factor), box.shrunk(factor)))
         return super().make_shrunk(box, factor)
 
     def zeros(self, col: int, row: int) -> np.ndarray | None:
@@ -84,7 +90,7 @@ class DicomLevel(PyramidLevel):
 
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
         """Yield the stored samples of up to `count` tiles from all over the level, skipping damaged ones."""
-        for row, col in spread(np.argwhere(self._frames >= 0).tolist(), count):
+        for col, row in self.spread_tiles(count, stored_only=True):
             with suppress(*DECODING_ERRORS):
                 yield self._samples(col, row)
 
@@ -103,7 +109,7 @@ class DicomLevel(PyramidLevel):
         return np.asarray(np.searchsorted(self._firsts, frames, side="right") - 1)
 
 
-def levels_of(images: list[Image], by_optical_path: bool = True) -> list[DicomLevel]:
+def levels_of(images: list[ImageParts], by_optical_path: bool = True) -> list[DicomLevel]:
     """Lay out every plane of every image as a level, all at the bit depth that the coarsest shows."""
     levels = [plane for parts in images for plane in planes_of(parts, by_optical_path)]
     if levels[0].instance.header.BitsAllocated > 8:
@@ -113,7 +119,7 @@ def levels_of(images: list[Image], by_optical_path: bool = True) -> list[DicomLe
     return levels
 
 
-def planes_of(parts: Image, by_optical_path: bool = True) -> list[DicomLevel]:
+def planes_of(parts: ImageParts, by_optical_path: bool = True) -> list[DicomLevel]:
     """Make a level of each focal plane of an image.
 
     Without `by_optical_path`, listed frames of all paths are stacked.
@@ -128,7 +134,7 @@ def planes_of(parts: Image, by_optical_path: bool = True) -> list[DicomLevel]:
     return [DicomLevel(parts, grid, plane, path) for path, planes in grids for plane, grid in enumerate(planes)]
 
 
-def _check_concatenation(parts: Image) -> None:
+def _check_concatenation(parts: ImageParts) -> None:
     """Refuse an image whose headers show that one of its parts is missing."""
     numbers = [int(part.header.get("InConcatenationNumber") or number) for number, part in enumerate(parts, 1)]
     total = int(parts[0].header.get("InConcatenationTotalNumber") or 1)
@@ -137,13 +143,13 @@ def _check_concatenation(parts: Image) -> None:
         raise incomplete(parts[0].address, "one of the files that hold its frames is missing")
 
 
-def _may_lack_parts(parts: Image) -> bool:
+def _may_lack_parts(parts: ImageParts) -> bool:
     """Tell whether an image is a concatenation that does not state its number of parts, and so may lack the last."""
     header = parts[0].header
     return "ConcatenationUID" in header and not header.get("InConcatenationTotalNumber")
 
 
-def _full_grids(parts: Image, shape: tuple[int, int]) -> Iterable[tuple[str, np.ndarray]]:
+def _full_grids(parts: ImageParts, shape: tuple[int, int]) -> Iterable[tuple[str, np.ndarray]]:
     """Lay out frames that just follow one another: by column, row, focal plane and optical path.
 
     Each optical path comes with its frame numbers, by plane, row and column.
@@ -160,7 +166,7 @@ def _full_grids(parts: Image, shape: tuple[int, int]) -> Iterable[tuple[str, np.
     return zip(names, np.arange(count).reshape(len(names), -1, *shape), strict=True)
 
 
-def _listed_grids(parts: Image, shape: tuple[int, int], by_optical_path: bool) -> Iterator[tuple[str, np.ndarray]]:
+def _listed_grids(parts: ImageParts, shape: tuple[int, int], by_optical_path: bool) -> Iterator[tuple[str, np.ndarray]]:
     """Lay out frames whose places are listed, in the form that `_full_grids` gives.
 
     The height of one plane varies across a slide, so the frames at each place are ranked by height.

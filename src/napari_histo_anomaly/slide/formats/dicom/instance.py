@@ -136,7 +136,7 @@ class Instance(ABC):
         return self.header.SharedFunctionalGroupsSequence[0]
 
     def _is_covered(self, *area_px: float) -> bool:
-        """Whether an area is that of the image, which may have been padded to whole tiles."""
+        """Tell whether an area is that of the image, which may have been padded to whole tiles."""
         return all(
             abs(side - wanted) <= SIZE_TOLERANCE * side + 2 or (side % tile == 0 and side - tile < wanted < side)
             for side, tile, wanted in zip(self.size_px, self.tile_px, area_px, strict=True)

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from pydicom import Dataset
 
+from napari_histo_anomaly.slide.formats.common.samples import is_brightfield, to_rgb
 from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel
-from napari_histo_anomaly.slide.formats.samples import is_brightfield, to_rgb
 
 OTHER_LIGHT = frozenset({"111742", "111743", "111745", "111746", "111747", "111748", "111749", "111750"})
 """The codes of CID 8123 for reflected, oblique and polarised light, darkfield, fluorescence and contrast methods."""

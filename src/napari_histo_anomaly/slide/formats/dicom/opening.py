@@ -7,14 +7,15 @@ from dataclasses import replace
 from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.migrations.slides import dicom
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.photos import PhotosByKind, level_photos
+from napari_histo_anomaly.slide.formats.common.refusals import incomplete, not_colour
 from napari_histo_anomaly.slide.formats.dicom.files import file_instances
-from napari_histo_anomaly.slide.formats.dicom.frames import Image, levels_of, planes_of
+from napari_histo_anomaly.slide.formats.dicom.frames import ImageParts, levels_of, planes_of
 from napari_histo_anomaly.slide.formats.dicom.instance import HEADER_ERRORS, Instance
 from napari_histo_anomaly.slide.formats.dicom.lighting import in_brightfield
-from napari_histo_anomaly.slide.formats.dicom.scenes import Plane, regions_of
-from napari_histo_anomaly.slide.formats.photos import Photos, level_photos
-from napari_histo_anomaly.slide.formats.source import OpenedFile, incomplete, not_colour
-from napari_histo_anomaly.slide.levels.canvas import Scene
+from napari_histo_anomaly.slide.formats.dicom.scenes import DicomPlane, regions_of
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
 
 FIRST_PICTURE_PX = 12_000_000
 """The largest coarse level that is fetched as a slide opens, since its first picture is made of those."""
@@ -34,15 +35,15 @@ def open_dicom(address: Address) -> OpenedFile:
                 instances = file_instances(address)
             for instance in instances:
                 cleanup.callback(instance.close)
-            source = _source(address, instances)
+            opened = _opened(address, instances)
         except OSError:
             raise
         except HEADER_ERRORS as error:
             raise incomplete(address, f"its DICOM header cannot be read ({error})") from error
-        return replace(source, close=cleanup.pop_all().close)
+        return replace(opened, close=cleanup.pop_all().close)
 
 
-def _source(address: Address, instances: list[Instance]) -> OpenedFile:
+def _opened(address: Address, instances: list[Instance]) -> OpenedFile:
     tissue = _images(each for each in instances if each.kind in ("VOLUME", ""))
     if not tissue:
         raise SlideError(f"{address} holds a label or an overview, but no scan of tissue. Copy the whole series again.")
@@ -60,7 +61,7 @@ def _source(address: Address, instances: list[Instance]) -> OpenedFile:
     origins = map(released.origin_px, bases)
     warnings = {OTHER_PATHS: has_other_paths or len(images) < len(tissue), POSSIBLE_LABEL: len(regions) < len(found)}
     for level in regions[0][0][1:]:
-        if level.box.width * level.box.height <= FIRST_PICTURE_PX:
+        if level.box.area <= FIRST_PICTURE_PX:
             level.prefetch(level.box)
     # An archive finds the profile fastest in the smallest object.
     profiles = (level.instance.icc_profile(level.optical_path) for level in reversed(regions[0][0]))
@@ -75,9 +76,9 @@ def _source(address: Address, instances: list[Instance]) -> OpenedFile:
     )
 
 
-def _images(instances: Iterable[Instance]) -> list[Image]:
+def _images(instances: Iterable[Instance]) -> list[ImageParts]:
     """Group objects into images, the widest first. Copies are left out."""
-    images: dict[str, Image] = {}
+    images: dict[str, ImageParts] = {}
     for name, instance in {each.header.SOPInstanceUID: each for each in instances}.items():
         images.setdefault(instance.header.get("ConcatenationUID") or name, []).append(instance)
     for parts in images.values():
@@ -85,13 +86,13 @@ def _images(instances: Iterable[Instance]) -> list[Image]:
     return sorted(images.values(), key=lambda parts: (-parts[0].size_px[0], parts[0].height_um))
 
 
-def _may_be_label(planes: list[Plane]) -> bool:
-    """Whether a region is a lone picture of no stated type, in one piece or without a pixel size."""
+def _may_be_label(planes: list[DicomPlane]) -> bool:
+    """Tell whether a region is a lone picture of no stated type, in one piece or without a pixel size."""
     (base, *coarser), *_ = planes
     return not (base.instance.kind or coarser) and (base.instance.frame_count == 1 or base.instance.spacing is None)
 
 
-def _check_ends(regions: list[list[Plane]]) -> None:
+def _check_ends(regions: list[list[DicomPlane]]) -> None:
     """Refuse a concatenation that may lack its last parts, if no coarser level can show what they held."""
     for base, *coarser in (planes[0] for planes in regions):
         stored = base.stored_tiles()
@@ -99,8 +100,8 @@ def _check_ends(regions: list[list[Plane]]) -> None:
             raise incomplete(base.instance.address, "one of the files that hold its frames seems to be missing")
 
 
-def _photos(instances: list[Instance]) -> Photos:
-    photos: Photos = {}
+def _photos(instances: list[Instance]) -> PhotosByKind:
+    photos: PhotosByKind = {}
     for parts in _images(each for each in instances if each.kind in ("LABEL", "OVERVIEW")):
         if (parts[0].header.get("SamplesPerPixel"), parts[0].header.get("BitsAllocated")) == (3, 8):
             with suppress(*HEADER_ERRORS, SlideError):

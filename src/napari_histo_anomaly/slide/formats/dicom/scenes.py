@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from napari_histo_anomaly.slide.formats.common.downsamples import level_scales, place
+from napari_histo_anomaly.slide.formats.common.refusals import check_counts
+from napari_histo_anomaly.slide.formats.common.side_pictures import is_overview
 from napari_histo_anomaly.slide.formats.dicom.frames import DicomLevel
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance
-from napari_histo_anomaly.slide.formats.source import check_counts, is_overview, level_scales, place
-from napari_histo_anomaly.slide.levels.level import Scale
-from napari_histo_anomaly.slide.levels.likeness import show_the_same
+from napari_histo_anomaly.slide.pyramid.level import Scale
+from napari_histo_anomaly.slide.pyramid.likeness import show_the_same
 
-Plane = list[DicomLevel]
+DicomPlane = list[DicomLevel]
 """The levels of one focal plane, finest first."""
 
 
-def regions_of(levels: list[DicomLevel]) -> list[list[Plane]]:
+def regions_of(levels: list[DicomLevel]) -> list[list[DicomPlane]]:
     """Sort levels, which come widest first, into the focal planes of each scanned region, the main one first."""
-    scenes: list[list[Plane]] = []
+    scenes: list[list[DicomPlane]] = []
     sizes = [level.instance.spacing for level in levels]
     for level in levels:
         if _add_as_level(level, scenes) or is_overview(level.instance.spacing, sizes):
@@ -27,7 +29,7 @@ def regions_of(levels: list[DicomLevel]) -> list[list[Plane]]:
     return sorted(scenes, key=lambda planes: _rank(planes[0][0]))
 
 
-def _add_as_level(level: DicomLevel, scenes: list[list[Plane]]) -> bool:
+def _add_as_level(level: DicomLevel, scenes: list[list[DicomPlane]]) -> bool:
     """Tell whether a level is a coarser copy of a known scene. If so, add it to the plane that can use it."""
     hosts = [planes for planes in scenes if _is_coarser_copy(level.instance, planes[0][0].instance)]
     if len(hosts) != 1:  # the headers do not tell, so the pixels have to
@@ -41,7 +43,7 @@ def _add_as_level(level: DicomLevel, scenes: list[list[Plane]]) -> bool:
     return True
 
 
-def _shows(level: DicomLevel, plane: Plane) -> bool:
+def _shows(level: DicomLevel, plane: DicomPlane) -> bool:
     """Tell whether a level is a coarser picture of a plane, by its pixels or else by its stated spacing."""
     if (scale := _scale(level, plane[0])) is None or scale == (1, 1):
         return False
@@ -60,7 +62,7 @@ def _is_plane_of(level: DicomLevel, base: DicomLevel) -> bool:
 
 
 def _is_coarser_copy(instance: Instance, base: Instance) -> bool:
-    """Whether the headers say that an image covers the same area as `base`, with larger pixels."""
+    """Tell whether the headers say that an image covers the same area as `base`, with larger pixels."""
     size, base_size = instance.spacing, base.spacing
     if size is None or base_size is None or size.mpp < 1.2 * base_size.mpp or not _share_a_corner(instance, base):
         return False

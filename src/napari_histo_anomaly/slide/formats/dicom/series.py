@@ -11,7 +11,7 @@ from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.slide.formats.source import incomplete
+from napari_histo_anomaly.slide.formats.common.refusals import incomplete
 
 SERIES_TAG = Tag("SeriesInstanceUID")
 RESULTS = (uid.MicroscopyBulkSimpleAnnotationsStorage, uid.ParametricMapStorage, uid.SegmentationStorage)

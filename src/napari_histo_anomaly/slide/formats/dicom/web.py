@@ -17,9 +17,9 @@ from wsidicom.instance.per_frame_group_positions import PerFrameGroupPositions
 from wsidicom.web import WsiDicomWebClient
 
 from napari_histo_anomaly.errors import ServerError
+from napari_histo_anomaly.slide.formats.common.refusals import unsupported
 from napari_histo_anomaly.slide.formats.dicom.archive import PER_FRAME, Archive, Json, header_of, value_in
 from napari_histo_anomaly.slide.formats.dicom.instance import Instance
-from napari_histo_anomaly.slide.formats.source import unsupported
 from napari_histo_anomaly.web.ahead import FetchAhead
 from napari_histo_anomaly.web.session import in_background
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.handles import LibraryFile, LibraryLevel, SharedFile
-from napari_histo_anomaly.slide.formats.source import check_piece
+from napari_histo_anomaly.slide.formats.common.handles import LibraryFile, LibraryLevel, SharedFile
+from napari_histo_anomaly.slide.formats.common.refusals import check_piece
 
 _HEADER = struct.Struct("<12xIQ8xQI")
 """The number of dimensions, where the layout is, and where the list of tiles is and how long."""
@@ -16,7 +16,7 @@ _LAYOUT = struct.Struct("<8x2I4xI4x2I112x2I")
 UNCOMPRESSED, BLUE_FIRST, BYTE = 0, 1, 2
 
 
-class RawTiles:
+class EtsFile:
     """The uncompressed tiles of one ETS file. A fault in its tables is a ValueError or a `struct.error`."""
 
     def __init__(self, path: Path) -> None:
@@ -31,7 +31,7 @@ class RawTiles:
         self._offsets = self._listed() if self.is_raw_colour else {}
 
     def fits(self, size: tuple[int, int]) -> bool:
-        """Whether its tiles end where a scan of this size does. Nothing else ties a file to its scan."""
+        """Tell whether its tiles end where a scan of this size does. Nothing else ties a file to its scan."""
         last = np.max([place[:2] for place in self._offsets], axis=0)
         return bool((abs(np.divide(size, (self.width, self.height)) - last - 0.5) <= 0.5).all())
 
@@ -60,9 +60,9 @@ class RawTiles:
         return self._file.read(offset, count)
 
 
-class RawLevel(LibraryLevel):
+class EtsLevel(LibraryLevel):
     """One level of one focal plane, read from an uncompressed ETS file."""
 
-    def __init__(self, file: LibraryFile, size: tuple[int, int], tiles: RawTiles, level: int, z: int) -> None:
+    def __init__(self, file: LibraryFile, size: tuple[int, int], tiles: EtsFile, level: int, z: int) -> None:
         super().__init__(file, size, lambda _, box: tiles.samples(level, z, box))
         self.tile_width, self.tile_height = tiles.width, tiles.height

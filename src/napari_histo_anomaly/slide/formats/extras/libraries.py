@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.slide.formats.source import CONVERT
+from napari_histo_anomaly.slide.formats.common.refusals import CONVERT
 
 
 def require(path: Path, module: str, format_name: str) -> None:

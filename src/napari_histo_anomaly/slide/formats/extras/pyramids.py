@@ -8,17 +8,15 @@ import numpy as np
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.downsamples import place
+from napari_histo_anomaly.slide.formats.common.handles import LibraryFile, LibraryLevel
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
 from napari_histo_anomaly.slide.formats.extras.isyntax_thread import ISyntaxSlide
 from napari_histo_anomaly.slide.formats.extras.libraries import refusal, require
-from napari_histo_anomaly.slide.formats.handles import LibraryFile, LibraryLevel
-from napari_histo_anomaly.slide.formats.source import (
-    OpenedFile,
-    place,
-)
 from napari_histo_anomaly.slide.formats.vendor import check_last_row
-from napari_histo_anomaly.slide.levels.canvas import Scene
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
 
 
 def open_isyntax(path: Path) -> OpenedFile:

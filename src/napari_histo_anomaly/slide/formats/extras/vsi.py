@@ -11,24 +11,18 @@ import numpy as np
 
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.digests import pixel_fingerprint
-from napari_histo_anomaly.slide.formats.extras.ets import RawLevel, RawTiles
+from napari_histo_anomaly.slide.formats.common.digests import pixel_fingerprint
+from napari_histo_anomaly.slide.formats.common.downsamples import place
+from napari_histo_anomaly.slide.formats.common.handles import LibraryFile, LibraryLevel, learn_bits
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.refusals import CONVERT, check_counts, not_colour, several_images
+from napari_histo_anomaly.slide.formats.common.side_pictures import is_side_name, tissue_scenes
+from napari_histo_anomaly.slide.formats.extras.ets import EtsFile, EtsLevel
 from napari_histo_anomaly.slide.formats.extras.libraries import refusal, require
 from napari_histo_anomaly.slide.formats.extras.vsi_process import VsiProcess, VsiScan
-from napari_histo_anomaly.slide.formats.handles import LibraryFile, LibraryLevel, learn_bits
-from napari_histo_anomaly.slide.formats.source import (
-    CONVERT,
-    OpenedFile,
-    check_counts,
-    is_side_name,
-    not_colour,
-    place,
-    several_images,
-    tissue_scenes,
-)
-from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.pyramid import size_at
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
+from napari_histo_anomaly.slide.pyramid.pyramid import size_at
 
 VOLUME, NAME, TYPE, HAS_FILE = 2001, 2030, 2074, 20005
 """Tags of a VSI file. A volume is one image, and type 0 is a scan."""
@@ -49,7 +43,7 @@ def open_vsi(path: Path) -> OpenedFile:
         cleanup.callback(file.close)
         try:
             found, metadata = process.describe()
-            files = (cleanup.enter_context(closing(RawTiles(each))) for each in tile_files)
+            files = (cleanup.enter_context(closing(EtsFile(each))) for each in tile_files)
             raw = _raw_tiles(found, files) if any(scan.is_raw for scan in found) else {}
         except (RuntimeError, ValueError, struct.error) as error:
             raise refusal(path, error) from error
@@ -83,7 +77,7 @@ def _count_scans(root: dict[str, Any]) -> int:
     )
 
 
-def _raw_tiles(scans: list[VsiScan], files: Iterator[RawTiles]) -> dict[int, RawTiles]:
+def _raw_tiles(scans: list[VsiScan], files: Iterator[EtsFile]) -> dict[int, EtsFile]:
     """Find the file of each scan that is uncompressed, by the scan's index."""
     left, found = [file for file in files if file.is_raw_colour], {}
     for index, scan in enumerate(scans):
@@ -95,7 +89,7 @@ def _raw_tiles(scans: list[VsiScan], files: Iterator[RawTiles]) -> dict[int, Raw
     return found
 
 
-def _scene(file: LibraryFile, scan: VsiScan, index: int, raw: RawTiles | None) -> Scene:
+def _scene(file: LibraryFile, scan: VsiScan, index: int, raw: EtsFile | None) -> Scene:
     if scan.time_points > 1:
         raise several_images(file.path, "several time points")
     check_counts(file.path, 1, scan.focal_planes)
@@ -106,7 +100,7 @@ def _scene(file: LibraryFile, scan: VsiScan, index: int, raw: RawTiles | None) -
 
         size = size_at(base, (step, step))
         return place(
-            RawLevel(file, size, raw, number, z) if raw else LibraryLevel(file, size, fetch), base, (step, step)
+            EtsLevel(file, size, raw, number, z) if raw else LibraryLevel(file, size, fetch), base, (step, step)
         )
 
     base = Box(0, 0, *scan.size)

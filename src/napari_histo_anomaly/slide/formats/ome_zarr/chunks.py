@@ -13,10 +13,11 @@ import numpy as np
 import zarr
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.ome_zarr.stores import Folder
-from napari_histo_anomaly.slide.formats.samples import to_rgb
-from napari_histo_anomaly.slide.formats.source import vanished
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
+from napari_histo_anomaly.slide.formats.common.refusals import vanished
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb
+from napari_histo_anomaly.slide.formats.ome_zarr.stores import FolderStore
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 MIN_STORED_SHARE = 1e-4
 DARKEST_GLASS = 200
@@ -27,7 +28,7 @@ _CHUNK_KEY = re.compile(r"[/\\]*(?:c[./\\])?(\d+(?:[./\\]\d+)*)")
 class ZarrArray:
     """One array of an OME-Zarr image, which is one level of all its focal planes. `axes` has a letter for each."""
 
-    def __init__(self, store: Folder, folder: str, axes: str) -> None:
+    def __init__(self, store: FolderStore, folder: str, axes: str) -> None:
         self.store, self.folder, self.axes = store, folder, axes
         self.array = zarr.open_array(store.root / folder, mode="r")
         self.sizes = dict(zip(axes, self.array.shape, strict=True))
@@ -36,7 +37,7 @@ class ZarrArray:
         """How far one file reaches along each axis. It holds one chunk or, as a shard, several."""
 
     def is_hollow(self) -> bool:
-        """Whether it holds fewer chunks than even a slide that is nearly all background would."""
+        """Tell whether it holds fewer chunks than even a slide that is nearly all background would."""
         declared = self.sizes["x"] * self.sizes["y"] / (self.per_file["x"] * self.per_file["y"])
         return next(islice(self._positions(), int(declared * MIN_STORED_SHARE), None), None) is None
 
@@ -139,8 +140,8 @@ class ZarrLevel(PyramidLevel):
 
     def some_samples(self, count: int, stored_only: bool = True) -> Iterator[np.ndarray]:
         """Yield the stored samples of up to `count` tiles from all over the level, skipping damaged ones."""
-        tiles = [tile for tile in self.each_tile(self.box) if not stored_only or self.stores(self.tile_box(*tile))]
-        return (samples for tile in spread(tiles, count) if (samples := self._samples(*tile)) is not None)
+        tiles = self.spread_tiles(count, stored_only)
+        return (samples for tile in tiles if (samples := self._samples(*tile)) is not None)
 
     @property
     def _files(self) -> np.ndarray:
@@ -157,7 +158,7 @@ class ZarrLevel(PyramidLevel):
         tiles = by_file.repeat(per_file["y"] // self.tile_height, axis=0).repeat(
             per_file["x"] // self.tile_width, axis=1
         )
-        return tiles[self.tiles_under(self.box).slices]
+        return tiles[self.tile_grid.slices]
 
     def _colours_stored(self, col: int, row: int) -> list[bool]:
         """Tell, for each file that should hold some of a tile's colours, whether it exists."""

@@ -10,40 +10,39 @@ import numpy as np
 import zarr
 
 from napari_histo_anomaly.address import Address
-from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.migrations.slides import ome_zarr
-from napari_histo_anomaly.slide.formats.colours import recoloured
-from napari_histo_anomaly.slide.formats.ome_zarr.chunks import DECODING_ERRORS, ZarrArray, ZarrLevel
-from napari_histo_anomaly.slide.formats.ome_zarr.stores import Folder, Zipped
-from napari_histo_anomaly.slide.formats.samples import is_brightfield, named_rgb_order, to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import (
-    CONVERT,
-    OpenedFile,
+from napari_histo_anomaly.slide.formats.common.colours import recoloured
+from napari_histo_anomaly.slide.formats.common.downsamples import placed_levels
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.refusals import (
     check_counts,
     check_piece,
     check_size,
     incomplete,
-    is_overview,
-    is_side_name,
     not_colour,
-    placed_levels,
+    other_depth,
     several_images,
-    tissue_scenes,
     unsupported,
 )
-from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.level import side_by_side
+from napari_histo_anomaly.slide.formats.common.samples import is_brightfield, named_rgb_order, to_rgb, used_bits
+from napari_histo_anomaly.slide.formats.common.side_pictures import is_overview, is_side_name, tissue_scenes
+from napari_histo_anomaly.slide.formats.ome_zarr.chunks import DECODING_ERRORS, ZarrArray, ZarrLevel
+from napari_histo_anomaly.slide.formats.ome_zarr.stores import FolderStore, ZippedStore
 from napari_histo_anomaly.slide.pixel_size import stated_pixel_size
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
+from napari_histo_anomaly.slide.pyramid.sampling import side_by_side
 
 RED_GREEN_BLUE = ["FF0000", "00FF00", "0000FF"]
 SAMPLED_TILES = 16
 METADATA_ERRORS = (ValueError, KeyError, IndexError, TypeError, AttributeError, ArithmeticError, FileNotFoundError)
 
 
-def open_ome_zarr(place: Path | Folder) -> OpenedFile:
+def open_ome_zarr(place: Path | FolderStore) -> OpenedFile:
     with ExitStack() as on_failure:
-        store = place if isinstance(place, Folder) else Folder(place) if place.is_dir() else Zipped(place)
+        store = (
+            place if isinstance(place, FolderStore) else FolderStore(place) if place.is_dir() else ZippedStore(place)
+        )
         path = store.path
         on_failure.callback(store.close)
         try:
@@ -56,7 +55,7 @@ def open_ome_zarr(place: Path | Folder) -> OpenedFile:
         scenes = tissue_scenes(path, list(arrays))
         released, base = ome_zarr.ReleasedImage(arrays[scenes[0]]), scenes[0].planes[0][0]
         assert isinstance(base, ZarrLevel)
-        source = OpenedFile(
+        opened = OpenedFile(
             scenes,
             released.fingerprint,
             close=store.close,
@@ -65,10 +64,10 @@ def open_ome_zarr(place: Path | Folder) -> OpenedFile:
         )
         order = _named_order(dict(zip(arrays, images.values(), strict=True))[scenes[0]])
         on_failure.pop_all()
-        return source if order in (None, [0, 1, 2]) else recoloured(source, lambda rgb: rgb[..., order])
+        return opened if order in (None, [0, 1, 2]) else recoloured(opened, lambda rgb: rgb[..., order])
 
 
-def _tissue_images(store: Folder) -> tuple[dict[str, dict[str, Any]], list[str]]:
+def _tissue_images(store: FolderStore) -> tuple[dict[str, dict[str, Any]], list[str]]:
     """Read the metadata of each image by its folder, without labels and overviews, and warn of those in doubt."""
     if "multiscales" in (metadata := _metadata(store, "")):
         return {"": metadata}, []
@@ -86,7 +85,7 @@ def _tissue_images(store: Folder) -> tuple[dict[str, dict[str, Any]], list[str]]
     return {folder: images[folder] for folder in kept}, [unsized.format(each) for each in scans if each not in kept]
 
 
-def _scene(store: Folder, folder: str, metadata: dict[str, Any]) -> tuple[Scene, list[ZarrArray]]:
+def _scene(store: FolderStore, folder: str, metadata: dict[str, Any]) -> tuple[Scene, list[ZarrArray]]:
     path, multiscale = store.path, metadata["multiscales"][0]
     folders = [posixpath.normpath(posixpath.join(folder, dataset["path"])) for dataset in multiscale["datasets"]]
     arrays = side_by_side(lambda level: ZarrArray(store, level, _axes(multiscale)), folders)
@@ -108,7 +107,7 @@ def _scene(store: Folder, folder: str, metadata: dict[str, Any]) -> tuple[Scene,
     return Scene(planes, _pixel_size(multiscale)), arrays
 
 
-def _metadata(store: Folder, folder: str) -> dict[str, Any]:
+def _metadata(store: FolderStore, folder: str) -> dict[str, Any]:
     attributes: dict[str, Any] = zarr.open_group(store.root / folder, mode="r").attrs.asdict()
     return attributes.get("ome", attributes)
 
@@ -143,7 +142,7 @@ def _check_kind(path: Address, base: ZarrArray, metadata: dict[str, Any]) -> Non
     if not is_rgba and (channels != 3 or not (colours in ([], RED_GREEN_BLUE) or _named_order(metadata))):
         raise not_colour(path, "a multichannel image, not RGB")
     if array.dtype.kind != "u" or array.dtype.itemsize > 2:
-        raise SlideError(f"{path} holds {array.dtype} samples, and only 8-bit and 16-bit colour is read. {CONVERT}")
+        raise other_depth(path, array.dtype)
     if any(size > 1 for axis, size in sizes.items() if axis not in "zcyx"):
         raise several_images(path, "several time points")
     check_counts(path, 1, sizes.get("z", 1))

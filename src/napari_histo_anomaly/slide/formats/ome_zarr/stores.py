@@ -10,8 +10,8 @@ from zarr.core.sync import sync
 from zarr.storage import LocalStore, StorePath, ZipStore
 
 from napari_histo_anomaly.address import Address
+from napari_histo_anomaly.slide.formats.common.refusals import closed, incomplete, unsupported, vanished
 from napari_histo_anomaly.slide.formats.kinds import zarr_root
-from napari_histo_anomaly.slide.formats.source import closed, incomplete, unsupported, vanished
 
 ZIP_CODECS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA}
 
@@ -19,7 +19,7 @@ TileRead = Callable[[], np.ndarray | None]
 """A function that reads one tile's samples, or gives None if they are damaged. Two for the same tile are equal."""
 
 
-class Folder:
+class FolderStore:
     """The files of a Zarr in a folder. Subclasses read them from a zip file or a server."""
 
     def __init__(self, path: Path) -> None:
@@ -65,7 +65,7 @@ class Folder:
         pass
 
 
-class Zipped(Folder):
+class ZippedStore(FolderStore):
     """The files of a Zarr in a zip file."""
 
     def __init__(self, path: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 from fsspec.spec import AbstractBufferedFile
 
 from napari_histo_anomaly.errors import ServerError
-from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.source import closed
+from napari_histo_anomaly.slide.formats.common.handles import SharedFile
+from napari_histo_anomaly.slide.formats.common.refusals import closed
 from napari_histo_anomaly.web.ahead import FetchAhead
 from napari_histo_anomaly.web.files import WebFiles
 

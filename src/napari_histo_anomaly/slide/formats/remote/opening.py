@@ -7,8 +7,9 @@ from tifffile import TiffPage
 from napari_histo_anomaly.address import Url
 from napari_histo_anomaly.errors import AccessError, ServerError
 from napari_histo_anomaly.slide.formats import kinds
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.refusals import incomplete, needs_a_disk
 from napari_histo_anomaly.slide.formats.remote.file import RemoteFile
-from napari_histo_anomaly.slide.formats.source import OpenedFile, incomplete, needs_a_disk
 from napari_histo_anomaly.slide.formats.tiff.generic import open_tiff
 from napari_histo_anomaly.slide.formats.tiff.pages import reading_pages
 from napari_histo_anomaly.web.files import WebFiles
@@ -20,11 +21,11 @@ def open_remote(url: Url) -> OpenedFile:
     with ExitStack() as on_failure:
         on_failure.callback((files := _files_at(url)).close)
         try:
-            source = _open_zarr(files) if kinds.is_zarr_url(url) else _open_file_or_zarr(files)
+            opened = _open_zarr(files) if kinds.is_zarr_url(url) else _open_file_or_zarr(files)
         except FileNotFoundError:
             raise ServerError(f"The server has no slide at {url} (HTTP 404). Check the address.") from None
         on_failure.pop_all()
-        return source
+        return opened
 
 
 def _files_at(url: Url) -> WebFiles:
@@ -58,9 +59,9 @@ def _open_file_or_zarr(files: WebFiles) -> OpenedFile:
 
 def _open_zarr(files: WebFiles) -> OpenedFile:
     from napari_histo_anomaly.slide.formats.ome_zarr.images import open_ome_zarr
-    from napari_histo_anomaly.slide.formats.remote.zarr_store import Served
+    from napari_histo_anomaly.slide.formats.remote.zarr_store import ServedStore
 
-    return open_ome_zarr(Served(files))
+    return open_ome_zarr(ServedStore(files))
 
 
 def _is_a_vendors(first: TiffPage) -> bool:

@@ -14,10 +14,10 @@ from fsspec.asyn import AsyncFileSystem
 from zarr.storage import FsspecStore, StorePath
 
 from napari_histo_anomaly.errors import AccessError, ServerError
+from napari_histo_anomaly.slide.formats.common.refusals import MAX_SCENES
 from napari_histo_anomaly.slide.formats.kinds import ZARR_MARKERS
-from napari_histo_anomaly.slide.formats.ome_zarr.stores import Folder, TileRead
-from napari_histo_anomaly.slide.formats.source import MAX_SCENES
-from napari_histo_anomaly.slide.levels.level import spread
+from napari_histo_anomaly.slide.formats.ome_zarr.stores import FolderStore, TileRead
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 from napari_histo_anomaly.web.ahead import KEPT_BYTES, FetchAhead
 from napari_histo_anomaly.web.files import WebFiles
 from napari_histo_anomaly.web.session import CONNECTIONS, in_background
@@ -28,7 +28,7 @@ ALWAYS_ASKED_FILES = 512
 MAX_ASKED_FILES = 200_000
 
 
-class Served(Folder):
+class ServedStore(FolderStore):
     """The files of a Zarr on an HTTP server or in S3. Their sizes are remembered, and tiles are read ahead."""
 
     def __init__(self, files: WebFiles) -> None:

@@ -11,27 +11,27 @@ from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.migrations.slides import bit_depth, read_by_openslide
-from napari_histo_anomaly.slide.formats.digests import digest_of, fingerprint_of
-from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.photos import level_photos, vendor_photos
-from napari_histo_anomaly.slide.formats.samples import is_brightfield, to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import CONVERT, OpenedFile, incomplete, needs_a_disk, not_colour
-from napari_histo_anomaly.slide.formats.tiff.images import Image, described_series, images_of
+from napari_histo_anomaly.slide.formats.common.digests import digest_of, fingerprint_of
+from napari_histo_anomaly.slide.formats.common.handles import SharedFile
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.photos import level_photos, vendor_photos
+from napari_histo_anomaly.slide.formats.common.refusals import CONVERT, incomplete, needs_a_disk, not_colour
+from napari_histo_anomaly.slide.formats.common.samples import is_brightfield, to_rgb, used_bits
+from napari_histo_anomaly.slide.formats.tiff.images import TiffImage, described_series, images_of
 from napari_histo_anomaly.slide.formats.tiff.pages import (
     HEADER_ERRORS,
-    Pages,
+    PageList,
     area_of,
     check_kind,
     codec_of,
     is_colour,
-    is_side_picture,
     reading_pages,
+    side_name_of,
 )
-from napari_histo_anomaly.slide.formats.tiff.scale import tiff_pixel_size
+from napari_histo_anomaly.slide.formats.tiff.pixel_size import tiff_pixel_size
 from napari_histo_anomaly.slide.formats.tiff.scenes import SceneFinder
 from napari_histo_anomaly.slide.formats.tiff.tiles import JPEG_FAMILY, Sheet, TiffLevel, stored_level
 from napari_histo_anomaly.slide.formats.vendor import bounds_offset, open_vendor
-from napari_histo_anomaly.slide.levels.level import spread
 
 LARGE_PX = 50_000_000
 MICROSCOPE_MPP = 10
@@ -61,7 +61,7 @@ def open_tiff(place: Path | SharedFile) -> OpenedFile:
             pages.file.close()
             return open_vendor(on_disk)
         photos = _photo_levels(pages, images)
-        source = OpenedFile(
+        opened = OpenedFile(
             scenes,
             lambda: stored_fingerprint(levels),
             bounds_offset_px=(0, 0) if len(scenes) > 1 else _bounds_offset(pages, levels[0]),
@@ -73,18 +73,18 @@ def open_tiff(place: Path | SharedFile) -> OpenedFile:
             or (base.bitspersample > 8 and finder.bits != bit_depth.first_release_bits(pieces)),
             warnings=[*finder.warnings, *_absent_images(pages, sum(len(scene.planes) for scene in scenes))],
         )
-        return read_by_openslide.with_its_fingerprint(source, on_disk) if is_ycbcr else source
+        return read_by_openslide.with_its_fingerprint(opened, on_disk) if is_ycbcr else opened
 
 
 def is_slide_tiff(path: Path) -> bool:
-    """Whether a TIFF is in colour and is tiled, very large or from a microscope.
+    """Tell whether a TIFF is in colour and is tiled, very large or from a microscope.
 
     Photographs, films and fluorescence are for other readers.
     """
     try:
         with TiffFile(path) as tiff:
             pages = [page.aspage() for page in tiff.pages[:8]]
-            base = max([page for page in pages if not is_side_picture(page)] or pages, key=area_of)
+            base = max([page for page in pages if not side_name_of(page)] or pages, key=area_of)
             is_stack = sum(page.shape == base.shape for page in pages) > 1 or "slices=" in base.description
             sizes = next((dict(zip(each.axes, each.shape, strict=True)) for each in described_series(tiff)), {})
             is_rgb = is_colour((Sheet(base),))
@@ -95,10 +95,10 @@ def is_slide_tiff(path: Path) -> bool:
         if "T" in sizes or not (is_rgb or sizes.get("C") == 3):
             return False
         # A stack or three grey channels: only the pixels tell H&E from fluorescence.
-        with closing(open_tiff(path)) as source:
-            small = source.scenes[0].planes[0][-1]
-            tiles = (small.make_tile(*tile).rgb for tile in spread(list(small.each_tile(small.box)), 4))
-            return (_is_microscopic(source.pixel_size) or (is_large and not is_rgb)) and is_brightfield(tiles)
+        with closing(open_tiff(path)) as opened:
+            small = opened.scenes[0].planes[0][-1]
+            tiles = (small.make_tile(*tile).rgb for tile in small.spread_tiles(4))
+            return (_is_microscopic(opened.pixel_size) or (is_large and not is_rgb)) and is_brightfield(tiles)
     except (*HEADER_ERRORS, SlideError, OSError):
         return False
 
@@ -119,7 +119,7 @@ def check_decodes(path: Address, base: TiffPage, levels: list[TiffLevel]) -> Non
         )
 
 
-def _photo_levels(pages: Pages, images: list[Image]) -> list[tuple[str, TiffLevel]]:
+def _photo_levels(pages: PageList, images: list[TiffImage]) -> list[tuple[str, TiffLevel]]:
     levels = []
     for image in images:
         if image.side_name and is_colour(image.pictures[0]) and image.page.bitspersample == 8:
@@ -133,7 +133,7 @@ def _is_microscopic(size: PixelSize | None) -> bool:
 
 
 def _is_plain_ycbcr(page: TiffPage) -> bool:
-    """Whether tifffile would hand over YCbCr as if it were RGB. OpenSlide converts it."""
+    """Tell whether tifffile would hand over YCbCr as if it were RGB. OpenSlide converts it."""
     if page.compression == COMPRESSION.APERIO_JP2000_YCBC:
         # Bio-Formats and QuPath give RGB the same code. A description that is not text never went to OpenSlide.
         return str(page.tags.valueof("ImageDescription")).startswith("Aperio")
@@ -146,7 +146,7 @@ def _for_openslide(path: Address) -> Path:
     return path
 
 
-def _bounds_offset(pages: Pages, base: TiffLevel) -> tuple[int, int]:
+def _bounds_offset(pages: PageList, base: TiffLevel) -> tuple[int, int]:
     """Find the corner of the stored tiles, from which QuPath measures in a sparse TIFF of no known scanner.
 
     It takes those bounds from OpenSlide.
@@ -162,7 +162,7 @@ def _bounds_offset(pages: Pages, base: TiffLevel) -> tuple[int, int]:
     return 0, 0
 
 
-def _absent_images(pages: Pages, found: int) -> list[str]:
+def _absent_images(pages: PageList, found: int) -> list[str]:
     """Warn if an ImageJ stack declares more images than it holds, or refuse it if it was cut short.
 
     A converter may keep only the first image of a stack. A copy that was cut short has some of the rest.

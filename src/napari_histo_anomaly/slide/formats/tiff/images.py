@@ -11,10 +11,10 @@ import numpy as np
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from napari_histo_anomaly.geometry import PixelSize
-from napari_histo_anomaly.slide.formats.samples import named_rgb_order
-from napari_histo_anomaly.slide.formats.source import is_side_name
-from napari_histo_anomaly.slide.formats.tiff.pages import HEADER_ERRORS, SIDE_PICTURE, Pages
-from napari_histo_anomaly.slide.formats.tiff.scale import parse_xml, tiff_pixel_size
+from napari_histo_anomaly.slide.formats.common.samples import named_rgb_order
+from napari_histo_anomaly.slide.formats.common.side_pictures import is_side_name
+from napari_histo_anomaly.slide.formats.tiff.pages import HEADER_ERRORS, PageList, side_name_of
+from napari_histo_anomaly.slide.formats.tiff.pixel_size import parse_xml, tiff_pixel_size
 from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets, Sheet
 
 RGB_COLOURS = [0xFF0000, 0x00FF00, 0x0000FF]
@@ -22,7 +22,7 @@ FLUOROPHORE = re.compile(r"dapi|hoechst|fitc|tritc|\bcy\d|alexa|\baf\d|gfp|opal"
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class TiffImage:
     """The pictures of a TIFF that its metadata describes as one image, such as the focal planes of a stack."""
 
     pictures: list[ChannelSheets]
@@ -39,7 +39,7 @@ class Image:
         return self.pictures[0][0].page
 
 
-def images_of(pages: Pages) -> list[Image]:
+def images_of(pages: PageList) -> list[TiffImage]:
     """List the images in the file's order. A page that the metadata does not mention is an image of its own."""
     tiff, images, used = pages.tiff, [], set()
     described = _ome_pixels(pages.top[0].description)
@@ -50,7 +50,7 @@ def images_of(pages: Pages) -> list[Image]:
     for page in pages.top:
         if page.offset not in used:
             size = tiff_pixel_size(tiff, page, _take(described, page))
-            images.append(Image([(sheet,) for sheet in _depths(page)], size, True, _side_name(page)))
+            images.append(TiffImage([(sheet,) for sheet in _depths(page)], size, True, side_name_of(page)))
     return sorted(images, key=lambda image: image.page.index)
 
 
@@ -63,7 +63,7 @@ def described_series(tiff: TiffFile) -> list[TiffPageSeries]:
     return []
 
 
-def _sheets(pages: Pages, series: TiffPageSeries) -> list[Sheet]:
+def _sheets(pages: PageList, series: TiffPageSeries) -> list[Sheet]:
     """List the sheets of a series that are in this file.
 
     OME can refer to other files, which are slides of their own.
@@ -81,7 +81,7 @@ def _sheets(pages: Pages, series: TiffPageSeries) -> list[Sheet]:
     return [sheet for page in following for sheet in _depths(page)]
 
 
-def _image(pages: Pages, series: TiffPageSeries, sheets: list[Sheet], pixels: Element | None) -> Image:
+def _image(pages: PageList, series: TiffPageSeries, sheets: list[Sheet], pixels: Element | None) -> TiffImage:
     page = sheets[0].page
     sizes = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
     pictures: list[ChannelSheets] = [(sheet,) for sheet in sheets]
@@ -91,12 +91,8 @@ def _image(pages: Pages, series: TiffPageSeries, sheets: list[Sheet], pixels: El
         pictures = [tuple(sheets[index] for index in row[order]) for row in indices.reshape(-1, 3)]
     # ImageJ calls any pile of pictures a Z stack.
     is_stack = series.kind == "ome" and sizes.get("Z") == len(pictures)
-    side_name = series.name if series.kind == "ome" and is_side_name(series.name) else _side_name(page)
-    return Image(pictures, tiff_pixel_size(pages.tiff, page, pixels), is_stack, side_name)
-
-
-def _side_name(page: TiffPage) -> str:
-    return match[0] if not page.is_tiled and (match := SIDE_PICTURE.search(page.description)) else ""
+    side_name = series.name if series.kind == "ome" and is_side_name(series.name) else side_name_of(page)
+    return TiffImage(pictures, tiff_pixel_size(pages.tiff, page, pixels), is_stack, side_name)
 
 
 def _rgb_order(pixels: Element | None) -> list[int] | None:

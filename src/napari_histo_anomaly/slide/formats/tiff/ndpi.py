@@ -6,12 +6,14 @@ from pathlib import Path
 
 from tifffile import TiffFile, TiffPage
 
-from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.source import OpenedFile, check_counts, placed_levels
+from napari_histo_anomaly.slide.formats.common.downsamples import placed_levels
+from napari_histo_anomaly.slide.formats.common.handles import SharedFile
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.formats.common.refusals import check_counts
 from napari_histo_anomaly.slide.formats.tiff.pages import HEADER_ERRORS, MAX_PAGES, area_of
 from napari_histo_anomaly.slide.formats.tiff.tiles import Sheet, stored_level
 from napari_histo_anomaly.slide.formats.vendor import STACK_WARNING, open_vendor
-from napari_histo_anomaly.slide.levels.canvas import Scene
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
 
 MAGNIFICATION = 65421
 """The tag of a page's magnification, which is negative for the photograph of the glass and the scan's map."""
@@ -20,10 +22,10 @@ Z_OFFSET = 65424
 
 def open_ndpi(path: Path) -> OpenedFile:
     """Open an NDPI file with OpenSlide, and read its focal planes with tifffile if it has several that decode."""
-    source = open_vendor(path)
+    opened = open_vendor(path)
     planes: dict[int, list[TiffPage]] = {}
     with ExitStack() as cleanup:
-        cleanup.callback(source.close)
+        cleanup.callback(opened.close)
         with suppress(*HEADER_ERRORS), TiffFile(path, is_ndpi=True) as tiff:
             for page in sorted((page.aspage() for page in tiff.pages[:MAX_PAGES]), key=area_of, reverse=True):
                 if page.tags.valueof(MAGNIFICATION, 0) > 0:
@@ -34,8 +36,8 @@ def open_ndpi(path: Path) -> OpenedFile:
                 cleanup.callback(file.close)
                 levels = [[stored_level(file, (Sheet(page),)) for page in planes[z]] for z in sorted(planes)]
                 if all(
-                    plane[0].box == source.scenes[0].box and any(map(len, plane[0].some_samples(4))) for plane in levels
+                    plane[0].box == opened.scenes[0].box and any(map(len, plane[0].some_samples(4))) for plane in levels
                 ):
-                    source = replace(source, scenes=[Scene(list(map(placed_levels, levels)), source.pixel_size)])
-        warnings = [STACK_WARNING] if len(planes) > len(source.scenes[0].planes) else []
-        return replace(source, warnings=warnings, close=cleanup.pop_all().close)
+                    opened = replace(opened, scenes=[Scene(list(map(placed_levels, levels)), opened.pixel_size)])
+        warnings = [STACK_WARNING] if len(planes) > len(opened.scenes[0].planes) else []
+        return replace(opened, warnings=warnings, close=cleanup.pop_all().close)

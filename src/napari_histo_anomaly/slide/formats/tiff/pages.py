@@ -10,14 +10,13 @@ from pathlib import Path
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage, TiffPages
 
 from napari_histo_anomaly.address import Address
-from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.source import (
-    CONVERT,
+from napari_histo_anomaly.slide.formats.common.handles import SharedFile
+from napari_histo_anomaly.slide.formats.common.refusals import (
     check_size,
     incomplete,
     not_colour,
+    other_depth,
     several_images,
     unsupported,
 )
@@ -32,7 +31,7 @@ HEADER_ERRORS = (ValueError, KeyError, IndexError, TypeError, ArithmeticError, R
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-class Pages:
+class PageList:
     """The pages of an open TIFF, checked to be whole. `top` lists those that are not nested in another."""
 
     def __init__(self, tiff: TiffFile, file: SharedFile) -> None:
@@ -66,14 +65,14 @@ class Pages:
 
 
 @contextmanager
-def reading_pages(place: Path | SharedFile) -> Iterator[Pages]:
+def reading_pages(place: Path | SharedFile) -> Iterator[PageList]:
     """Yield a file's pages while its header is read. Their `file` stays open afterwards, unless that fails."""
     file = place if isinstance(place, SharedFile) else SharedFile(place)
     try:
         with ExitStack() as on_failure:
             on_failure.callback(file.close)
             with file.header() as header, TiffFile(header) as tiff:
-                yield Pages(tiff, file)
+                yield PageList(tiff, file)
             on_failure.pop_all()
     except HEADER_ERRORS as error:
         raise incomplete(file.path, f"its TIFF header cannot be read ({error})") from error
@@ -100,7 +99,7 @@ def check_kind(path: Address, picture: ChannelSheets) -> None:
         is_grey = page.samplesperpixel <= 2 and page.photometric != PHOTOMETRIC.PALETTE
         raise not_colour(path, "a grey or multichannel image" if is_grey else "a multichannel image, not RGB")
     if page.dtype is None or page.dtype.kind != "u" or not 8 <= page.bitspersample <= 16:
-        raise SlideError(f"{path} holds {page.dtype} samples, and only 8-bit and 16-bit colour is read. {CONVERT}")
+        raise other_depth(path, page.dtype)
     if page.compression != COMPRESSION.NONE and page.compression not in TIFF.DECOMPRESSORS:
         raise unsupported(path, f"a compression codec ({codec_of(page)})")
 
@@ -112,9 +111,9 @@ def is_colour(picture: ChannelSheets) -> bool:
     return page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and page.samplesperpixel in (3, 4)
 
 
-def is_side_picture(page: TiffPage) -> bool:
-    """Whether a page's own description calls it a label or a photograph of the glass."""
-    return not page.is_tiled and SIDE_PICTURE.search(page.description) is not None
+def side_name_of(page: TiffPage) -> str:
+    """Find the word by which a page's description calls it a label or a photograph of the glass, if it does."""
+    return match[0] if not page.is_tiled and (match := SIDE_PICTURE.search(page.description)) else ""
 
 
 def codec_of(page: TiffPage) -> str:

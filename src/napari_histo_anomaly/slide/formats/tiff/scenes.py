@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from tifffile import COMPRESSION, TiffPage
 
-from napari_histo_anomaly.slide.formats.source import check_counts, is_overview, level_scales, place, several_images
-from napari_histo_anomaly.slide.formats.tiff.images import Image
-from napari_histo_anomaly.slide.formats.tiff.pages import Pages, area_of, box_of, check_kind, is_colour, is_side_picture
-from napari_histo_anomaly.slide.formats.tiff.scale import APERIO_MPP, philips_downsamples
+from napari_histo_anomaly.slide.formats.common.downsamples import level_scales, place
+from napari_histo_anomaly.slide.formats.common.refusals import check_counts, several_images
+from napari_histo_anomaly.slide.formats.common.side_pictures import is_overview
+from napari_histo_anomaly.slide.formats.tiff.images import TiffImage
+from napari_histo_anomaly.slide.formats.tiff.pages import PageList, area_of, box_of, check_kind, is_colour, side_name_of
+from napari_histo_anomaly.slide.formats.tiff.pixel_size import APERIO_MPP, philips_downsamples
 from napari_histo_anomaly.slide.formats.tiff.tiles import ChannelSheets, Sheet, TiffLevel, segment_size, stored_level
-from napari_histo_anomaly.slide.levels.canvas import Scene
-from napari_histo_anomaly.slide.levels.level import Scale
-from napari_histo_anomaly.slide.levels.likeness import show_the_same
+from napari_histo_anomaly.slide.pyramid.level import Scale
+from napari_histo_anomaly.slide.pyramid.likeness import show_the_same
+from napari_histo_anomaly.slide.pyramid.mosaic import Scene
 
 LABEL_SHARE = 0.01
 """The share of the main picture's area up to which an unexplained one is taken for a label.
@@ -25,10 +27,10 @@ DRIFT_GREY_LEVELS = 20
 
 
 @dataclass(eq=False)
-class Plane:
+class TiffPlane:
     """The levels of one focal plane that have been found so far, and the image that they belong to."""
 
-    image: Image
+    image: TiffImage
     levels: list[TiffLevel] = field(default_factory=list)
     thumbnail: TiffLevel | None = None
 
@@ -56,7 +58,7 @@ class Plane:
 class SceneFinder:
     """Sorts a TIFF's images into scenes. `main` is the largest image that is no overview or label."""
 
-    def __init__(self, pages: Pages, images: list[Image]) -> None:
+    def __init__(self, pages: PageList, images: list[TiffImage]) -> None:
         self._pages = pages
         images = [image for image in images if not image.side_name] or images
         sizes = [image.pixel_size for image in images if is_colour(image.pictures[0])]
@@ -76,7 +78,7 @@ class SceneFinder:
         stated = philips_downsamples(self.main.page.description)[1:]
         self._stated_scales = dict(zip(tiled, stated, strict=True)) if len(stated) == len(tiled) else {}
         self._has_one_region = self._is_aperio or self._stated_scales or APERIO_MPP.search(self.main.page.description)
-        self._scenes: list[list[Plane]] = []
+        self._scenes: list[list[TiffPlane]] = []
         self.bits = 8
         self.warnings: list[str] = []
 
@@ -107,9 +109,9 @@ class SceneFinder:
         level.bits = self.bits
         return level
 
-    def _plane(self, image: Image, picture: ChannelSheets) -> Plane:
+    def _plane(self, image: TiffImage, picture: ChannelSheets) -> TiffPlane:
         """Start a plane with a picture, and the levels that are nested in its page."""
-        plane = Plane(image)
+        plane = TiffPlane(image)
         plane.add(self._level(picture), image.page, (1, 1))
         for nested in self._nested(picture):
             if len(scales := _scales_by_shape(image.page, nested[0].page)) == 1:
@@ -119,10 +121,10 @@ class SceneFinder:
     def _nested(self, picture: ChannelSheets) -> Iterator[ChannelSheets]:
         for pages in zip(*(self._pages.nested[sheet.page.offset] for sheet in picture), strict=False):
             nested = tuple(Sheet(page, min(picture[0].depth, page.imagedepth - 1)) for page in pages)
-            if is_colour(nested) and not is_side_picture(pages[0]):
+            if is_colour(nested) and not side_name_of(pages[0]):
                 yield nested
 
-    def _scales(self, base: Image, image: Image) -> list[Scale]:
+    def _scales(self, base: TiffImage, image: TiffImage) -> list[Scale]:
         """List the scales at which the header allows an image to be a level of `base`."""
         if downsample := self._stated_scales.get(image):
             return [(downsample, downsample)]
@@ -132,7 +134,7 @@ class SceneFinder:
             return []
         return _scales_by_shape(base.page, image.page)
 
-    def _add_as_level(self, image: Image, picture: ChannelSheets) -> bool:
+    def _add_as_level(self, image: TiffImage, picture: ChannelSheets) -> bool:
         """Tell whether a picture is a level of a known plane. If so, and its scale is clear, add it."""
         for plane in (plane for planes in self._scenes for plane in planes):
             if len(scales := self._scales(plane.image, image)) > 1:
@@ -148,8 +150,8 @@ class SceneFinder:
                 return True
         return False
 
-    def _is_tissue(self, image: Image) -> bool:
-        """Whether an image that is no level is a scan of tissue."""
+    def _is_tissue(self, image: TiffImage) -> bool:
+        """Tell whether an image that is no level is a scan of tissue."""
         page, main = image.page, self.main.page
         if box_of(page) == box_of(main) and image not in self._overviews:
             return True
@@ -172,7 +174,7 @@ class SceneFinder:
             self.warnings.append(f"holds {what}. It was not scanned.")
         return False
 
-    def _add_plane(self, plane: Plane) -> None:
+    def _add_plane(self, plane: TiffPlane) -> None:
         """Add a plane to the last scene if it is that scene's next focal plane, or else as a new scene."""
         if self._scenes and self._is_next_plane(self._scenes[-1][-1], plane):
             self._scenes[-1].append(plane)
@@ -180,7 +182,7 @@ class SceneFinder:
             self._scenes.append([plane])
         check_counts(self._pages.path, len(self._scenes), len(self._scenes[-1]))
 
-    def _is_next_plane(self, last: Plane, plane: Plane) -> bool:
+    def _is_next_plane(self, last: TiffPlane, plane: TiffPlane) -> bool:
         if box_of(last.image.page) != box_of(plane.image.page) or last.image.pixel_size != plane.image.pixel_size:
             return False
         if self._is_aperio or (last.image is plane.image and plane.image.is_stack):
@@ -198,12 +200,12 @@ def _scales_by_shape(base: TiffPage, page: TiffPage) -> list[Scale]:
     return level_scales(box_of(base), box_of(page), segment_size(page) if page.is_tiled else None)
 
 
-def _is_sized(image: Image) -> bool:
+def _is_sized(image: TiffImage) -> bool:
     return image.pixel_size is not None and image.pixel_size.is_plausible
 
 
-def _spans_the_same(image: Image, main: Image) -> bool:
-    """Whether an image is a coarser copy of the main one, padded in some way that leaves its scale unknown."""
+def _spans_the_same(image: TiffImage, main: TiffImage) -> bool:
+    """Tell whether an image is a coarser copy of the main one, padded in some way that leaves its scale unknown."""
     if image.pixel_size is None or main.pixel_size is None or image.pixel_size.mpp < 1.5 * main.pixel_size.mpp:
         return False
     own, wanted = (

@@ -11,10 +11,12 @@ import simplejpeg
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffPage
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.handles import SharedFile
-from napari_histo_anomaly.slide.formats.samples import to_rgb
-from napari_histo_anomaly.slide.formats.source import check_piece, incomplete, unsupported
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
+from napari_histo_anomaly.slide.formats.common.handles import SharedFile
+from napari_histo_anomaly.slide.formats.common.refusals import check_piece, incomplete, unsupported
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 JPEG_FAMILY = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
@@ -109,13 +111,9 @@ class TiffLevel(PyramidLevel):
 
     def some_samples(self, count: int) -> Iterator[np.ndarray]:
         """Yield the stored samples of up to `count` tiles from all over the level, skipping damaged ones."""
-        grid = self.tiles_under(self.box)
-        stored = range(grid.width * grid.height)
-        for index in spread(
-            stored if self._stored is None else np.flatnonzero(self._stored[grid.slices]).tolist(), count
-        ):
+        for tile in self.spread_tiles(count, stored_only=True):
             with suppress(*DECODING_ERRORS):
-                yield self.samples(index % grid.width, index // grid.width)
+                yield self.samples(*tile)
 
     def stored_bytes(self, is_coarsest: bool) -> Iterator[bytes | np.ndarray]:
         """Yield what the fingerprint hashes: every tile's length, which almost any change alters, and some bytes."""
@@ -181,15 +179,14 @@ class JpegLevel(TiffLevel):
         under = self.tiles_under(box)
         if under.width == under.height == 1:
             with suppress(*DECODING_ERRORS):
-                shrunk = Box(0, 0, box.width // factor, box.height // factor)
-                return Region(cropped(self._decoded(under.x, under.y, factor), shrunk))
+                return Region(cropped(self._decoded(under.x, under.y, factor), box.shrunk(factor)))
         return super().make_shrunk(box, factor)
 
     def _decoded(self, col: int, row: int, factor: int) -> np.ndarray:
         return decode_jpeg(self._head + self._segment(0, col, row)[2:], self, factor, self._colours)
 
 
-class RawLevel(TiffLevel):
+class RawStripLevel(TiffLevel):
     """A level that is stored as uncompressed strips. It is cut into tiles, because one strip may be the whole image."""
 
     def __init__(self, file: SharedFile, page: TiffPage, depth: int = 0) -> None:
@@ -264,7 +261,7 @@ def decode_jpeg(jpeg: bytes, level: PyramidLevel, factor: int = 1, colours: str 
 def _check_segments(file: SharedFile, page: TiffPage) -> None:
     if page.tiledepth > 1:
         raise unsupported(file.path, "a kind of tile, with several focal planes in each,")
-    is_raw = _level_kind(page) is RawLevel
+    is_raw = _level_kind(page) is RawStripLevel
     has_every_segment = len(page.dataoffsets) == len(page.databytecounts) == math.prod(segment_grid(page))
     if not has_every_segment or (is_raw and page.nbytes > file.size):
         size = f"{page.imagewidth:,} x {page.imagelength:,}"
@@ -278,7 +275,7 @@ def _level_kind(page: TiffPage) -> type[TiffLevel]:
     if page.compression == COMPRESSION.JPEG and page.bitspersample == 8 and is_interleaved and not page.jpegheader:
         return JpegLevel
     is_raw = page.compression == COMPRESSION.NONE and page.bitspersample in (8, 16) and page.predictor == 1
-    return RawLevel if is_raw and not page.is_tiled and all(page.databytecounts) else TiffLevel
+    return RawStripLevel if is_raw and not page.is_tiled and all(page.databytecounts) else TiffLevel
 
 
 def segment_size(page: TiffPage) -> tuple[int, int]:

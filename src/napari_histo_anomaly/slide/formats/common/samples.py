@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from napari_histo_anomaly.slide.levels.level import WHITE
+from napari_histo_anomaly.slide.pyramid.region import WHITE
 
 FULL_SCALE = 2**16 - 1
 OVERSHOOT = 1.1

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, spread, tiles
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, tile_cache
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 
 WHOLE_PX = 4_000_000
 WHOLE_COARSEST_PX = 16_000_000
@@ -32,7 +33,7 @@ def fingerprint_of(base: Box, digest: bytes) -> str:
 def pixel_fingerprint(levels: Sequence[PyramidLevel], extra: bytes = b"") -> str:
     """Hash decoded pixels: all of one small level, and some level-0 tiles where that level shows tissue."""
     digest = _pixel_digest(levels, extra)
-    tiles.forget({level.owner for level in levels})
+    tile_cache.forget({level.cache_id for level in levels})
     return fingerprint_of(levels[0].box, digest)
 
 
@@ -40,9 +41,8 @@ def sample_digest(planes: list[Sequence[PyramidLevel]]) -> bytes:
     """Hash the size of each plane, and a few tiles of its coarsest level."""
     parts: list[bytes | np.ndarray] = []
     for levels in planes:
-        grid = levels[-1].tiles_under(levels[-1].box)
-        chosen = spread(range(grid.width * grid.height), max(2, SPREAD_TILES // len(planes)))
-        pixels = digest_of(_tiles(levels[-1], [(index % grid.width, index // grid.width) for index in chosen]))
+        chosen = levels[-1].spread_tiles(max(2, SPREAD_TILES // len(planes)))
+        pixels = digest_of(_tiles(levels[-1], chosen))
         parts.append(fingerprint_of(levels[0].box, pixels).encode())
     return digest_of(parts)
 
@@ -55,10 +55,9 @@ def _tiles(level: PyramidLevel, chosen: list[tuple[int, int]]) -> Iterator[np.nd
 
 def _pixel_digest(levels: Sequence[PyramidLevel], extra: bytes) -> bytes:
     base = levels[0]
-    small = next((level for level in levels if level.box.width * level.box.height <= WHOLE_PX), levels[-1])
-    if small.box.width * small.box.height > WHOLE_COARSEST_PX:
-        chosen = spread(list(small.each_tile(small.box)), SPREAD_TILES)
-        return digest_of([extra, *_tiles(small, chosen)])
+    small = next((level for level in levels if level.box.area <= WHOLE_PX), levels[-1])
+    if small.box.area > WHOLE_COARSEST_PX:
+        return digest_of([extra, *_tiles(small, small.spread_tiles(SPREAD_TILES))])
     overview = small.read(small.box).rgb
     sparse = overview[::8, ::8].astype(np.int16)
     rows, cols = np.nonzero(sparse[..., 0] - sparse[..., 1] > 15)

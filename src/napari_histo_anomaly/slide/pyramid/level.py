@@ -4,72 +4,26 @@ Stored and computed levels have the same interface. Every read is cut from the s
 in every read, and overlapping reads share the decoding through the cache.
 """
 
-from __future__ import annotations
-
 import itertools
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
-from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.cache import TileCache
+from napari_histo_anomaly.slide.pyramid.cache import TileCache
+from napari_histo_anomaly.slide.pyramid.region import Region
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 
-WHITE = 255
 CACHE_BYTES = 192 * 2**20
-READERS = 16
-GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Scale = tuple[float, float]
 """The level-0 pixels that one pixel spans, in x and y."""
 
 
-@dataclass(frozen=True)
-class Region:
-    """Pixels read from a slide. Areas that were never scanned, or cannot be decoded, are white."""
-
-    rgb: np.ndarray
-    """uint8, rows x columns x 3."""
-    unreadable: np.ndarray | None = None
-    """True where the file is damaged; None if it is nowhere."""
-
-    @classmethod
-    def blank(cls, box: Box) -> Region:
-        return cls(np.full((box.height, box.width, 3), WHITE, np.uint8))
-
-    @classmethod
-    def damaged(cls, box: Box) -> Region:
-        return cls(cls.blank(box).rgb, np.ones((box.height, box.width), bool))
-
-    def unreadable_at(self, mask: np.ndarray) -> Region:
-        """Return the same pixels, with those in `mask` white and unreadable too."""
-        if not mask.any():
-            return self
-        rgb = np.where(mask[..., None], np.uint8(WHITE), self.rgb)
-        return Region(rgb, mask if self.unreadable is None else mask | self.unreadable)
-
-    @property
-    def nbytes(self) -> int:
-        return self.rgb.nbytes
-
-    def through(self, change: Callable[[Image.Image], Image.Image]) -> Region:
-        """Apply a resize. An output pixel is unreadable if any pixel that it is computed from is."""
-        rgb = np.asarray(change(Image.fromarray(self.rgb)))
-        if self.unreadable is None:
-            return Region(rgb)
-        return Region(rgb, np.asarray(change(Image.fromarray(self.unreadable.astype(np.float32)))) != 0)
-
-
-tiles: TileCache[Region] = TileCache(CACHE_BYTES)
-_owners = itertools.count()
+tile_cache = TileCache(CACHE_BYTES)
+_cache_ids = itertools.count()
 
 
 class PyramidLevel(ABC):
@@ -86,8 +40,13 @@ class PyramidLevel(ABC):
         self.box = Box(0, 0, *size)
         self.tile_width, self.tile_height = tile_size
         self.scale = scale
-        self.owner = next(_owners)
+        self.cache_id = next(_cache_ids)
         """The number under which the cache keeps this level's tiles."""
+
+    @property
+    def tile_grid(self) -> Box:
+        """The columns and rows of all its tiles."""
+        return self.tiles_under(self.box)
 
     @abstractmethod
     def make_tile(self, col: int, row: int) -> Region:
@@ -110,7 +69,7 @@ class PyramidLevel(ABC):
         return None
 
     def stores(self, box: Box) -> bool:
-        """Whether the file holds any tile under a box."""
+        """Tell whether the file holds any tile under a box."""
         stored = self.stored_tiles()
         return stored is None or bool(stored[self.tiles_under(box).slices].any())
 
@@ -126,7 +85,7 @@ class PyramidLevel(ABC):
 
         Others share its pixels, so leave them as they are.
         """
-        return tiles.get((self.owner, col, row), partial(self.make_tile, col, row))
+        return tile_cache.get((self.cache_id, col, row), partial(self.make_tile, col, row))
 
     def tile_box(self, col: int, row: int) -> Box:
         box = Box(col * self.tile_width, row * self.tile_height, self.tile_width, self.tile_height)
@@ -146,6 +105,12 @@ class PyramidLevel(ABC):
         """Yield the column and row of each tile under a box, row by row."""
         under = self.tiles_under(box)
         return ((col, row) for row in range(under.y, under.bottom) for col in range(under.x, under.right))
+
+    def spread_tiles(self, count: int, stored_only: bool = False) -> list[tuple[int, int]]:
+        """Pick the column and row of up to `count` tiles from all over the level. Fingerprints depend on the choice."""
+        grid, stored = self.tile_grid, self.stored_tiles() if stored_only else None
+        indices = range(grid.area) if stored is None else np.flatnonzero(stored[grid.slices]).tolist()
+        return [(index % grid.width, index // grid.width) for index in spread(indices, count)]
 
     def read(self, box: Box) -> Region:
         """Read a fresh copy of any box. Past its edges the level is mirrored."""
@@ -221,20 +186,6 @@ def mirrored(indices: np.ndarray, length: int) -> np.ndarray:
     """Fold indices into `range(length)`, as if by a mirror on each edge."""
     phase = indices % (2 * length)
     return np.minimum(phase, 2 * length - 1 - phase)
-
-
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """Pick up to `count` items from all over a sequence. Fingerprints depend on the choice, so it must never change."""
-    if len(items) <= count:
-        return list(items)
-    # Even steps could all land in one column of a grid.
-    return [items[index] for index in sorted({int(step * GOLDEN_RATIO % 1 * len(items)) for step in range(count)})]
-
-
-def side_by_side(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Do several reads at once, so that a distant file's delays do not add up."""
-    with ThreadPoolExecutor(READERS, "read") as pool:
-        return list(pool.map(read, items))
 
 
 def spanning(cols: np.ndarray, rows: np.ndarray) -> Box:

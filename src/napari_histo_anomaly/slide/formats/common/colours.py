@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.display import Colours
-from napari_histo_anomaly.slide.formats.source import OpenedFile
-from napari_histo_anomaly.slide.levels.faults.ycbcr import in_rgb
-from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, WrappedLevel
+from napari_histo_anomaly.slide.display import ScreenColours
+from napari_histo_anomaly.slide.formats.common.opened_file import OpenedFile
+from napari_histo_anomaly.slide.pyramid.faults.ycbcr import in_rgb
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, WrappedLevel
+from napari_histo_anomaly.slide.pyramid.region import WHITE, Region
 
 Change = Callable[[np.ndarray], np.ndarray]
 """A function from RGB to RGB. White must stay white, since it stands for what was not scanned."""
@@ -35,7 +36,7 @@ class RecolouredLevel(WrappedLevel):
         return Region(np.ascontiguousarray(self._change(region.rgb)), region.unreadable)
 
 
-def recoloured(source: OpenedFile, change: Change) -> OpenedFile:
+def recoloured(opened: OpenedFile, change: Change) -> OpenedFile:
     """Return the same file with its colours changed. Its fingerprint stays, and its edition changes."""
     scenes = [
         replace(
@@ -43,20 +44,20 @@ def recoloured(source: OpenedFile, change: Change) -> OpenedFile:
             planes=[[RecolouredLevel(level, change) for level in plane] for plane in scene.planes],
             thumbnail=scene.thumbnail and RecolouredLevel(scene.thumbnail, change),
         )
-        for scene in source.scenes
+        for scene in opened.scenes
     ]
-    return replace(source, scenes=scenes, is_recoloured=True)
+    return replace(opened, scenes=scenes, is_recoloured=True)
 
 
-def with_gamma(source: OpenedFile, gamma: float, white: float) -> OpenedFile:
+def with_gamma(opened: OpenedFile, gamma: float, white: float) -> OpenedFile:
     """Divide each sample of a file by `white`, in grey levels, and raise it to the power of `gamma`."""
     table = np.rint(WHITE * np.minimum(np.arange(WHITE + 1) / white, 1) ** gamma).astype(np.uint8)
-    return source if (table == np.arange(WHITE + 1)).all() else recoloured(source, table.take)
+    return opened if (table == np.arange(WHITE + 1)).all() else recoloured(opened, table.take)
 
 
-def without_linear_light(source: OpenedFile) -> OpenedFile:
+def without_linear_light(opened: OpenedFile) -> OpenedFile:
     """Apply an ICC profile for the models too, if it says that the light is linear. Any other only tints the screen."""
-    colours = Colours(source.icc_profile)
+    colours = ScreenColours(opened.icc_profile)
     if colours.show(Region(np.full((1, 1, 3), 128, np.uint8))).mean() < LINEAR_MID_GREY:
-        return source
-    return replace(recoloured(source, lambda rgb: colours.show(Region(rgb))), icc_profile=None)
+        return opened
+    return replace(recoloured(opened, lambda rgb: colours.show(Region(rgb))), icc_profile=None)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.slide.levels.faults.agreement import compare_levels
-from napari_histo_anomaly.slide.levels.faults.gaps import MendedLevel, mended
-from napari_histo_anomaly.slide.levels.faults.losses import Losses
-from napari_histo_anomaly.slide.levels.faults.paint import Paint, UnpaintedLevel
-from napari_histo_anomaly.slide.levels.faults.ycbcr import in_rgb
-from napari_histo_anomaly.slide.levels.faults.zero_tail import ZeroTailLevel, zero_tails_marked
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Scale, tiles
-from napari_histo_anomaly.slide.levels.resample import ResampledLevel, SharpenedLevel, ShrunkLevel
+from napari_histo_anomaly.slide.pyramid.faults.agreement import compare_levels
+from napari_histo_anomaly.slide.pyramid.faults.gaps import MendedLevel, mended
+from napari_histo_anomaly.slide.pyramid.faults.lost_tiles import LostTiles
+from napari_histo_anomaly.slide.pyramid.faults.paint import Paint, UnpaintedLevel
+from napari_histo_anomaly.slide.pyramid.faults.ycbcr import in_rgb
+from napari_histo_anomaly.slide.pyramid.faults.zero_tail import ZeroTailLevel, zero_tails_marked
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, Scale, tile_cache
+from napari_histo_anomaly.slide.pyramid.resample import ResampledLevel, SharpenedLevel, ShrunkLevel
 
 COARSER_ALLOWED = 1.08
 """How many times coarser than the wanted scale a level may be, and still be used.
@@ -53,7 +53,7 @@ class Pyramid:
         self._stored = zero_tails_marked([in_rgb(level) for level in stored])
         self._thumbnails = [in_rgb(level) for level in thumbnails]
         self._overview_scale = pixel_size.to_px(OVERVIEW_UM, OVERVIEW_UM)
-        self._owners = {level.owner for level in (*stored, *thumbnails, *self._stored, *self._thumbnails)}
+        self._cache_ids = {level.cache_id for level in (*stored, *thumbnails, *self._stored, *self._thumbnails)}
         self._regions = regions
         self._checked: _Sound | None = None
         self._derived: dict[Hashable, PyramidLevel] = {}
@@ -86,8 +86,8 @@ class Pyramid:
     def forget(self) -> None:
         """Drop the tiles of all its levels from the cache."""
         with self._lock:
-            owners = self._owners | {level.owner for level in self._derived.values()}
-        tiles.forget(owners)
+            cache_ids = self._cache_ids | {level.cache_id for level in self._derived.values()}
+        tile_cache.forget(cache_ids)
 
     @property
     def _sound(self) -> _Sound:
@@ -106,33 +106,33 @@ class Pyramid:
         return sound._replace(has_wrong_pixels=bool(wrong) or found.is_painted)
 
     def _mended(self, stored: list[PyramidLevel], thumbnails: list[PyramidLevel]) -> _Sound:
-        losses = Losses(stored)
-        is_lost = losses.any() or any(isinstance(level, ZeroTailLevel) for level in stored)
-        return self._owned(
-            _Sound(mended(stored, losses), [MendedLevel(each, None, losses) for each in thumbnails], is_lost)
+        lost = LostTiles(stored)
+        is_lost = lost.any() or any(isinstance(level, ZeroTailLevel) for level in stored)
+        return self._noted(
+            _Sound(mended(stored, lost), [MendedLevel(each, None, lost) for each in thumbnails], is_lost)
         )
 
     def _unpainted(self, sound: _Sound) -> _Sound:
         """Wrap the levels so that blots of white or black are mended or marked."""
         if max(size_at(self._stored[0].box, self._overview_scale)) * OVERVIEW_UM > 1000 * MAX_SIDE_MM:
             return sound
-        source = _quick(sound, self._overview_scale, math.inf)
-        overview = source if _headroom(source, self._overview_scale) < 1 else self._derive(source, self._overview_scale)
+        quick = _quick(sound, self._overview_scale, math.inf)
+        overview = quick if _headroom(quick, self._overview_scale) < 1 else self._derive(quick, self._overview_scale)
         close_up = _fine_enough(sound, (overview.scale[0] / 16, overview.scale[1] / 16))
         paint, levels = Paint(overview, close_up, self._regions), list[PyramidLevel]()
         for level in sound.levels:
             # A level that stays as it is keeps its decoded tiles.
-            is_plain = paint.blocks is None and level.scale >= source.scale
+            is_plain = paint.blots is None and level.scale >= quick.scale
             levels.append(level if is_plain else UnpaintedLevel(level, levels[-1] if levels else None, paint))
-        if paint.blocks is None:
-            return self._owned(sound._replace(levels=levels))
+        if paint.blots is None:
+            return self._noted(sound._replace(levels=levels))
         thumbnails: list[PyramidLevel] = [UnpaintedLevel(level, None, paint) for level in sound.thumbnails]
-        return self._owned(_Sound(levels, thumbnails, sound.has_lost_data, has_wrong_pixels=True))
+        return self._noted(_Sound(levels, thumbnails, sound.has_lost_data, has_wrong_pixels=True))
 
-    def _owned(self, sound: _Sound) -> _Sound:
+    def _noted(self, sound: _Sound) -> _Sound:
         """Note these levels for `forget`, and pass them on."""
         with self._lock:
-            self._owners |= {level.owner for level in (*sound.levels, *sound.thumbnails)}
+            self._cache_ids |= {level.cache_id for level in (*sound.levels, *sound.thumbnails)}
         return sound
 
     def _derive(self, start: PyramidLevel, scale: Scale) -> PyramidLevel:
@@ -145,7 +145,7 @@ class Pyramid:
             drift_px = max(abs(scale[axis] / level.scale[axis] - 1) * size[axis] for axis in (0, 1))
             if drift_px < 0.5:
                 return level
-            return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
+            return self._once((level.cache_id, scale), lambda: ResampledLevel(level, size, scale))
 
     def _shrunk(self, level: PyramidLevel, scale: Scale) -> PyramidLevel:
         """Average a level by the largest power of two that leaves it fine enough, and sharpen it if that shows."""
@@ -153,15 +153,15 @@ class Pyramid:
         if most < 2:
             return level
         factor = 2 ** int(math.log2(most))
-        shrunk = self._once((level.owner, factor), lambda: ShrunkLevel(level, factor))
+        shrunk = self._once((level.cache_id, factor), lambda: ShrunkLevel(level, factor))
         if _headroom(shrunk, scale) >= 2:  # the detail is about to be discarded anyway
             return shrunk
-        return self._once((shrunk.owner, "sharp"), lambda: SharpenedLevel(shrunk, factor))
+        return self._once((shrunk.cache_id, "sharp"), lambda: SharpenedLevel(shrunk, factor))
 
     def _quartered(self, level: PyramidLevel) -> PyramidLevel:
         size = size_at(level.box, (4, 4))
         scale = level.scale[0] * 4, level.scale[1] * 4
-        return self._once((level.owner, scale), lambda: ResampledLevel(level, size, scale))
+        return self._once((level.cache_id, scale), lambda: ResampledLevel(level, size, scale))
 
     def _once(self, key: Hashable, make: Callable[[], PyramidLevel]) -> PyramidLevel:
         """Return the derived level that is kept under a key, so that all reads share its tiles."""
@@ -179,7 +179,7 @@ def _quick(sound: _Sound, scale: Scale, max_enlargement: float) -> PyramidLevel:
     """Choose the level that is fine enough or, if that is slow to read whole, the next coarser one."""
     level = _fine_enough(sound, scale)
     coarser = [other for other in sound.levels + sound.thumbnails if other.scale > level.scale]
-    if coarser and level.box.width * level.box.height > level.quick_px:
+    if coarser and level.box.area > level.quick_px:
         nearest = min(coarser, key=lambda other: other.scale)
         return nearest if _headroom(nearest, scale) * max_enlargement >= 1 else level
     return level

@@ -10,9 +10,10 @@ import numpy as np
 
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.formats.samples import to_rgb, used_bits
-from napari_histo_anomaly.slide.formats.source import check_size, closed, vanished
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, spread
+from napari_histo_anomaly.slide.formats.common.refusals import check_size, closed, vanished
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb, used_bits
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 
 class SharedFile:
@@ -111,8 +112,7 @@ class LibraryLevel(PyramidLevel):
 def learn_bits(planes: list[list[LibraryLevel]]) -> None:
     """Measure how many bits of its 16-bit samples the first plane uses, and set that on every level."""
     small = planes[0][-1]
-    stored = [tile for tile in small.each_tile(small.box) if small.stores(small.tile_box(*tile))]
-    pieces = (small.samples(*tile) for tile in spread(stored, 8))
+    pieces = (small.samples(*tile) for tile in small.spread_tiles(8, stored_only=True))
     bits = used_bits([piece for piece in pieces if piece is not None])
     for levels in planes:
         for level in levels:

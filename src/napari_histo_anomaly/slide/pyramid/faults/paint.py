@@ -1,6 +1,6 @@
-"""Finds the blocks of pure white or black that a converter has written in place of tissue.
+"""Finds the blots of pure white or black that a converter has written in place of tissue.
 
-Where a coarser level still shows the tissue, that gives a block away. Where none does, its edges do: tissue never ends
+Where a coarser level still shows the tissue, that gives a blot away. Where none does, its edges do: tissue never ends
 in a line that is straight to the pixel and runs along a row or a column. Scanners also fill what they did not scan, but
 that lies around the scanned area, and not within it.
 """
@@ -15,10 +15,12 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.faults.losses import is_stained
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale, WrappedLevel, side_by_side, spanning
-from napari_histo_anomaly.slide.levels.neighbours import erode, grow
-from napari_histo_anomaly.slide.levels.resample import resample
+from napari_histo_anomaly.slide.pyramid.faults.lost_tiles import is_stained
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, Scale, WrappedLevel, spanning
+from napari_histo_anomaly.slide.pyramid.neighbours import erode, grow
+from napari_histo_anomaly.slide.pyramid.region import Region
+from napari_histo_anomaly.slide.pyramid.resample import resample
+from napari_histo_anomaly.slide.pyramid.sampling import side_by_side
 
 # In grey levels from white or from black. JPEG leaves ripples along an edge.
 PURE = 5
@@ -75,22 +77,22 @@ class Paint:
         light, smooth = np.asarray(grey), np.asarray(grey.filter(ImageFilter.BoxBlur(1)))
         is_tissue = (light > RIPPLED) & (light < PALEST_TISSUE)
         self._solid = erode(is_tissue & is_stained(region.rgb), 2)
-        blocks, is_scanned = np.zeros(light.shape, bool), np.full(light.shape, not regions)
+        blots, is_scanned = np.zeros(light.shape, bool), np.full(light.shape, not regions)
         for box in regions:
             is_scanned[_scaled(box, np.divide(1, overview.scale)).slices] = True
         if region.unreadable is not None:
             is_scanned &= ~region.unreadable
         for value in 0, 255:
             if (core := _is_near(smooth, value, PURE) & is_scanned).any():
-                blocks |= self._blocks(grow(core, 2) & _is_near(light, value, RIPPLED) & is_scanned, is_tissue, value)
-        self.blocks = grow(blocks, 1) if blocks.any() else None
+                blots |= self._blots(grow(core, 2) & _is_near(light, value, RIPPLED) & is_scanned, is_tissue, value)
+        self.blots = grow(blots, 1) if blots.any() else None
         """The pixels of the overview that are painted over, or None."""
 
     def marked(self, region: Region, box: Box, scale: Scale) -> Region:
         """Mark a box's pixels as unreadable where they are painted over."""
-        if self.blocks is None:
+        if self.blots is None:
             return region
-        return region.unreadable_at(self.blocks[self._at(np.arange(box.height), np.arange(box.width), box, scale)])
+        return region.unreadable_at(self.blots[self._at(np.arange(box.height), np.arange(box.width), box, scale)])
 
     def hides_tissue(self, rgb: np.ndarray, box: Box, scale: Scale) -> bool:
         """Tell whether a box holds a blank square, two overview pixels wide, where the overview has solid tissue."""
@@ -109,30 +111,30 @@ class Paint:
         x = ((box.x + cols + 0.5) * scale[0] / overview.scale[0]).clip(max=overview.box.width - 1)
         return np.ix_(y.astype(int), x.astype(int))
 
-    def _blocks(self, fill: np.ndarray, is_tissue: np.ndarray, value: int) -> np.ndarray:
+    def _blots(self, fill: np.ndarray, is_tissue: np.ndarray, value: int) -> np.ndarray:
         """Mark the parts of the `fill`, whose grey level is `value`, that cut tissue off along straight lines."""
         if not (cuts := sorted(_cuts(fill, is_tissue), key=lambda cut: -cut.length)):
             return np.zeros_like(fill)
         picture = self._overview.box
         padding = self._close_up.tile_width * self._close_up.scale[0] / self._overview.scale[0]
-        (blocks, boxes), (regions, region_boxes) = _rectangles(fill), _rectangles(~fill)
+        (blots, boxes), (regions, region_boxes) = _rectangles(fill), _rectangles(~fill)
         sides, others = defaultdict(list), []
         for cut in cuts:
-            block, region = (
-                np.rot90(labels, cut.turns)[cut.row + down, cut.start] for labels, down in ((blocks, 0), (regions, 2))
+            blot, region = (
+                np.rot90(labels, cut.turns)[cut.row + down, cut.start] for labels, down in ((blots, 0), (regions, 2))
             )
-            if block and not _is_margin(boxes[block - 1], picture, padding):
-                sides[block].append(cut)
+            if blot and not _is_margin(boxes[blot - 1], picture, padding):
+                sides[blot].append(cut)
             elif cut.length >= LONG_CUT:
                 beyond = cut.box(picture, -3, 0)
                 if not region or beyond.clipped_to(region_boxes[region - 1]) == beyond:  # or a scanned region ends here
                     others.append(cut)
         suspects = {
-            found[0]: block
-            for block, found in sides.items()
-            if sum(cut.length for cut in found) >= min(boxes[block - 1].width + boxes[block - 1].height, CUT_IN_ALL)
+            found[0]: blot
+            for blot, found in sides.items()
+            if sum(cut.length for cut in found) >= min(boxes[blot - 1].width + boxes[blot - 1].height, CUT_IN_ALL)
         }
-        whole = np.isin(blocks, [suspects[cut] for cut in self._straight(list(suspects), value)])
+        whole = np.isin(blots, [suspects[cut] for cut in self._straight(list(suspects), value)])
         return whole | _enclosed_by(self._straight(others, value), fill)
 
     def _straight(self, cuts: list[_Cut], value: int) -> set[_Cut]:
@@ -160,9 +162,8 @@ class UnpaintedLevel(WrappedLevel):
         return self._unpainted(self.stored.make_tile(col, row), self.tile_box(col, row), self.scale)
 
     def make_shrunk(self, box: Box, factor: int) -> Region:
-        shrunk = Box(box.x // factor, box.y // factor, box.width // factor, box.height // factor)
         scale = self.scale[0] * factor, self.scale[1] * factor
-        return self._unpainted(self.stored.make_shrunk(box, factor), shrunk, scale)
+        return self._unpainted(self.stored.make_shrunk(box, factor), box.shrunk(factor), scale)
 
     def _unpainted(self, region: Region, box: Box, scale: Scale) -> Region:
         if region.unreadable is None and self._paint.hides_tissue(region.rgb, box, scale):
@@ -208,7 +209,7 @@ def _rectangles(mask: np.ndarray) -> tuple[np.ndarray, list[Box]]:
 
 
 def _is_margin(box: Box, picture: Box, padding: float) -> bool:
-    """Whether a rectangle of fill is a frame around the picture, or pads one of its sides to whole tiles."""
+    """Tell whether a rectangle of fill is a frame around the picture, or pads one of its sides to whole tiles."""
     sides = sum([box.x == 0, box.y == 0, box.right == picture.right, box.bottom == picture.bottom])
     return sides == 4 or (sides == 3 and min(box.width, box.height) <= padding + 2)
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale, tiles
-from napari_histo_anomaly.slide.levels.pyramid import Pyramid, size_at
-from napari_histo_anomaly.slide.levels.resample import TILE_PX
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, Scale, tile_cache
+from napari_histo_anomaly.slide.pyramid.pyramid import Pyramid, size_at
+from napari_histo_anomaly.slide.pyramid.region import Region
+from napari_histo_anomaly.slide.pyramid.resample import TILE_PX
 
 FOCUS_PX = 128
 """The side of the squares that each choose their own plane: about 0.12 mm for the models."""
@@ -38,7 +39,7 @@ class Scene:
         return self.planes[0][0].box
 
 
-class Canvas:
+class Mosaic:
     """All the scenes of a file, laid out in one picture in the main scene's pixels. `boxes` are their places."""
 
     def __init__(self, scenes: list[Scene], size_px: tuple[int, int], pixel_size: PixelSize | None) -> None:
@@ -53,7 +54,7 @@ class Canvas:
             _pyramids(*each, pixel_size or USUAL_PIXEL_SIZE) for each in zip(scenes, self._steps, strict=True)
         ]
         self._made: dict[Hashable, PyramidLevel] = {}
-        self._owners: set[int] = set()
+        self._cache_ids: set[int] = set()
         self._lock = threading.Lock()
 
     @property
@@ -79,7 +80,7 @@ class Canvas:
             for pyramid in planes:
                 pyramid.forget()
         with self._lock:
-            tiles.forget(self._owners | {level.owner for level in self._made.values()})
+            tile_cache.forget(self._cache_ids | {level.cache_id for level in self._made.values()})
 
     def _joined(
         self, derive: Callable[[Pyramid, Scale], PyramidLevel], scale: Scale, focal_plane: int | None
@@ -89,7 +90,7 @@ class Canvas:
             shown = planes if focal_plane is None else [planes[min(focal_plane, len(planes) - 1)]]
             levels = [derive(plane, (scale[0] * step[0], scale[1] * step[1])) for plane in shown]
             level = levels[0] if len(levels) == 1 else FocusedLevel(levels)
-            self._owners.add(level.owner)
+            self._cache_ids.add(level.cache_id)
             parts.append((Box(round(box.x / scale[0]), round(box.y / scale[1]), *size_at(box, scale)), level))
         return parts[0][1] if self.boxes == [self.box] else MosaicLevel(parts, size_at(self.box, scale), scale)
 

@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, WrappedLevel, spread
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, WrappedLevel
+from napari_histo_anomaly.slide.pyramid.region import WHITE, Region
 
 TILES_TRIED = 32
 TILES_USED = 4
@@ -32,7 +33,7 @@ class RgbLevel(WrappedLevel):
 
     def prefetch(self, box: Box) -> None:
         if "_is_ycbcr" not in vars(self):  # the first read needs the samples too
-            for tile in self._sampled()[:TILES_USED]:
+            for tile in self.spread_tiles(TILES_TRIED)[:TILES_USED]:
                 self.stored.prefetch(self.tile_box(*tile))
         self.stored.prefetch(box)
 
@@ -55,12 +56,8 @@ class RgbLevel(WrappedLevel):
         is_tissue = chroma < STAIN_CHROMA and y.std() > 2 * cb.std()
         return bool(is_glass or is_tissue)
 
-    def _sampled(self) -> list[tuple[int, int]]:
-        grid = self.tiles_under(self.box)
-        return [divmod(index, grid.width)[::-1] for index in spread(range(grid.width * grid.height), TILES_TRIED)]
-
     def _samples(self) -> Iterator[np.ndarray]:
-        for tile in self._sampled():
+        for tile in self.spread_tiles(TILES_TRIED):
             pixels = self.stored.make_tile(*tile).rgb[::8, ::8]
             if (scanned := pixels[~_is_filled_in(pixels)]).size:
                 yield scanned

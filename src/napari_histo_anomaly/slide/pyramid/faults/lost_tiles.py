@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, Scale
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, Scale
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 # In grey levels.
 STAIN_CHROMA = 25
@@ -35,14 +36,14 @@ class _Grids(NamedTuple):
     """The lost tiles that no coarser level shows either, as when the pyramid was built after the loss."""
 
 
-class Losses:
+class LostTiles:
     """The tiles of level 0 that a file has lost. They are looked for on first use."""
 
     def __init__(self, levels: list[PyramidLevel]) -> None:
         self._base, *self._coarser = levels
 
     def any(self, box: Box | None = None, scale: Scale = (1, 1)) -> bool:
-        """Whether a tile is lost under a box of a level with the given scale, or anywhere."""
+        """Tell whether a tile is lost under a box of a level with the given scale, or anywhere."""
         if self._grids is None or box is None:
             return self._grids is not None
         rows, cols = self._tiles_at(box, scale)
@@ -66,7 +67,7 @@ class Losses:
         """The lost tiles, or None if there are none."""
         base = self._base
         stored = base.stored_tiles() if base.may_lose_tiles else None
-        if stored is None or not (gaps := ~stored[base.tiles_under(base.box).slices]).any():
+        if stored is None or not (gaps := ~stored[base.tile_grid.slices]).any():
             return None
         from scipy import ndimage  # slow to import, and most files have no gaps
 

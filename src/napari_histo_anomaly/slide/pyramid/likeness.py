@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, spread
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.sampling import spread
 
 WINDOW_PX = 512
 WINDOWS_TRIED = 24

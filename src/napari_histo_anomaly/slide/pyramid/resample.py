@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import WHITE, PyramidLevel, Region, Scale, mirrored, spanning
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, Scale, mirrored, spanning
+from napari_histo_anomaly.slide.pyramid.region import WHITE, Region
 
 TILE_PX = 256
 HAIR = 0.002
@@ -20,20 +21,20 @@ _ROWS_IN_CACHE = 24
 class ShrunkLevel(PyramidLevel):
     """A level that averages squares of a finer one, as a scanner's pyramid does. A JPEG decoder does that cheaply."""
 
-    def __init__(self, source: PyramidLevel, factor: int) -> None:
+    def __init__(self, original: PyramidLevel, factor: int) -> None:
         super().__init__(
-            (source.box.width // factor, source.box.height // factor),
-            (math.lcm(source.tile_width, factor) // factor, math.lcm(source.tile_height, factor) // factor),
-            (source.scale[0] * factor, source.scale[1] * factor),
+            (original.box.width // factor, original.box.height // factor),
+            (math.lcm(original.tile_width, factor) // factor, math.lcm(original.tile_height, factor) // factor),
+            (original.scale[0] * factor, original.scale[1] * factor),
         )
-        self._source = source
+        self._original = original
         self._factor = factor
 
     def make_tile(self, col: int, row: int) -> Region:
-        return self._source.make_shrunk(self.tile_box(col, row).scaled(self._factor), self._factor)
+        return self._original.make_shrunk(self.tile_box(col, row).scaled(self._factor), self._factor)
 
     def prefetch(self, box: Box) -> None:
-        self._source.prefetch(self.whole_tiles(box).scaled(self._factor))
+        self._original.prefetch(self.whole_tiles(box).scaled(self._factor))
 
 
 class SharpenedLevel(PyramidLevel):
@@ -42,22 +43,22 @@ class SharpenedLevel(PyramidLevel):
     A mean over `n` pixels damps a frequency `f` by (1 - 1/n^2) (pi f)^2 / 6, and this much Laplacian cancels that.
     """
 
-    def __init__(self, source: PyramidLevel, factor: int) -> None:
-        super().__init__((source.box.width, source.box.height), (TILE_PX, TILE_PX), source.scale)
-        self._source = source
+    def __init__(self, original: PyramidLevel, factor: int) -> None:
+        super().__init__((original.box.width, original.box.height), (TILE_PX, TILE_PX), original.scale)
+        self._original = original
         self._gain_in_128ths = round(128 * (1 - 1 / factor**2) / 24)
 
     def make_tile(self, col: int, row: int) -> Region:
         return self.read(self.tile_box(col, row))
 
     def prefetch(self, box: Box) -> None:
-        self._source.prefetch(box.grown(1))
+        self._original.prefetch(box.grown(1))
 
     def read(self, box: Box) -> Region:
         """Sharpen the box as a whole. Each tile's one-pixel margin would decode all its neighbours too."""
         if box.is_empty:
             return super().read(box)
-        region = self._source.read(box.grown(1))
+        region = self._original.read(box.grown(1))
         sharp = np.empty((box.height, box.width, 3), np.uint8)
         for top in range(0, box.height, _ROWS_IN_CACHE):
             sharp[top : top + _ROWS_IN_CACHE] = self._sharpened(region.rgb[top : top + _ROWS_IN_CACHE + 2])
@@ -74,28 +75,28 @@ class SharpenedLevel(PyramidLevel):
 class ResampledLevel(PyramidLevel):
     """A level of any scale, made from another by an anti-aliased bicubic filter."""
 
-    def __init__(self, source: PyramidLevel, size: tuple[int, int], scale: Scale) -> None:
+    def __init__(self, original: PyramidLevel, size: tuple[int, int], scale: Scale) -> None:
         super().__init__(size, (TILE_PX, TILE_PX), scale)
-        self.source = source
+        self.original = original
 
     def make_tile(self, col: int, row: int) -> Region:
-        return resample(self.source, self.tile_box(col, row), self.scale)
+        return resample(self.original, self.tile_box(col, row), self.scale)
 
     def prefetch(self, box: Box) -> None:
-        self.source.prefetch(_reach(self.whole_tiles(box), *_steps(self.source, self.scale)))
+        self.original.prefetch(_reach(self.original, self.whole_tiles(box), self.scale))
 
 
-def resample(source: PyramidLevel, box: Box, scale: Scale) -> Region:
+def resample(original: PyramidLevel, box: Box, scale: Scale) -> Region:
     """Compute the pixels of `box`, in a level of the given scale, from another level."""
-    step_x, step_y = _steps(source, scale)
+    step_x, step_y = _steps(original, scale)
     left, top, right, bottom = box.x * step_x, box.y * step_y, box.right * step_x, box.bottom * step_y
     if _is_hair(step_x, step_y):
         x, y = round((left + right - box.width) / 2), round((top + bottom - box.height) / 2)
-        return source.read(Box(x, y, box.width, box.height))
-    around = _reach(box, step_x, step_y)
+        return original.read(Box(x, y, box.width, box.height))
+    around = _reach(original, box, scale)
     window = (left - around.x, top - around.y, right - around.x, bottom - around.y)
     size = (box.width, box.height)
-    return source.read(around).through(lambda image: image.resize(size, Image.Resampling.BICUBIC, window))
+    return original.read(around).through(lambda image: image.resize(size, Image.Resampling.BICUBIC, window))
 
 
 class Taps(NamedTuple):
@@ -118,14 +119,14 @@ class UnresizedRegion:
 
 def before_resampling(level: PyramidLevel, box: Box) -> UnresizedRegion:
     """Read the pixels that a box of a level is resampled from, with the weights that would finish the job."""
-    if not isinstance(level, ResampledLevel) or _is_hair(*_steps(level.source, level.scale)):
+    if not isinstance(level, ResampledLevel) or _is_hair(*_steps(level.original, level.scale)):
         region = level.read(box)
         return UnresizedRegion(region.rgb, region.unreadable, None)
-    step_x, step_y = _steps(level.source, level.scale)
+    step_x, step_y = _steps(level.original, level.scale)
     cols = _cubic_taps(mirrored(np.arange(box.x, box.right), level.box.width), step_x)
     rows = _cubic_taps(mirrored(np.arange(box.y, box.bottom), level.box.height), step_y)
     span = spanning(cols.pixels, rows.pixels)
-    region = level.source.read(span)
+    region = level.original.read(span)
     unreadable = None if region.unreadable is None else level.read(box).unreadable
     taps = Taps(rows.pixels - span.y, rows.weights), Taps(cols.pixels - span.x, cols.weights)
     return UnresizedRegion(region.rgb, unreadable, taps)
@@ -142,15 +143,20 @@ def _cubic_taps(outputs: np.ndarray, step: float) -> Taps:
     return Taps(index, (weight / weight.sum(axis=1, keepdims=True)).astype(np.float32))
 
 
-def _reach(box: Box, step_x: float, step_y: float) -> Box:
-    """Find the original's pixels that a box is resampled from."""
+def box_under(original: PyramidLevel, box: Box, scale: Scale) -> Box:
+    """Find the pixels of a level that a box of the given scale touches."""
+    step_x, step_y = _steps(original, scale)
     x, y = math.floor(box.x * step_x), math.floor(box.y * step_y)
-    margin = math.ceil(CUBIC_REACH * max(1, step_x, step_y))
-    return Box(x, y, math.ceil(box.right * step_x) - x, math.ceil(box.bottom * step_y) - y).grown(margin)
+    return Box(x, y, math.ceil(box.right * step_x) - x, math.ceil(box.bottom * step_y) - y)
 
 
-def _steps(source: PyramidLevel, scale: Scale) -> Scale:
-    return scale[0] / source.scale[0], scale[1] / source.scale[1]
+def _reach(original: PyramidLevel, box: Box, scale: Scale) -> Box:
+    """Find the pixels of a level that a box of the given scale is resampled from."""
+    return box_under(original, box, scale).grown(math.ceil(CUBIC_REACH * max(1, *_steps(original, scale))))
+
+
+def _steps(original: PyramidLevel, scale: Scale) -> Scale:
+    return scale[0] / original.scale[0], scale[1] / original.scale[1]
 
 
 def _is_hair(step_x: float, step_y: float) -> bool:

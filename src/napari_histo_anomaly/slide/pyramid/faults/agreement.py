@@ -15,8 +15,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, side_by_side, spread
-from napari_histo_anomaly.slide.levels.neighbours import contrast, erode, grow
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
+from napari_histo_anomaly.slide.pyramid.neighbours import contrast, erode, grow
+from napari_histo_anomaly.slide.pyramid.sampling import side_by_side, spread
 
 WHOLE_PX = 2_000_000
 """A level of up to this size is searched whole for its windows, and a larger one in a few tiles."""
@@ -34,16 +35,16 @@ PURE = 4
 HIDDEN_PX = 12
 SAME_CORRELATION = 0.45
 
-Kind = Literal["same", "moved", "hidden", "painted", "unclear"]
-Place = tuple[float, float]
+_Outcome = Literal["same", "moved", "hidden", "painted", "unclear"]
+_Point = tuple[float, float]
 """A point's x and y in level-0 pixels."""
 
 
-class Finding(NamedTuple):
+class _Comparison(NamedTuple):
     """What one window shows, and where. "hidden" is tissue that the coarse level lacks, and "painted" the reverse."""
 
-    kind: Kind
-    place: Place
+    outcome: _Outcome
+    place: _Point
 
 
 @dataclass(frozen=True)
@@ -61,23 +62,23 @@ def compare_levels(levels: list[PyramidLevel], thumbnails: list[PyramidLevel], t
 
     `levels` come finest first. A shift of up to `tolerance_px` of level 0, or two pixels of a level's own, is allowed.
     """
-    found: dict[tuple[PyramidLevel, PyramidLevel], list[Finding]] = {}
-    leads: list[Finding] = []
+    found: dict[tuple[PyramidLevel, PyramidLevel], list[_Comparison]] = {}
+    leads: list[_Comparison] = []
     for coarse, fine in pairwise(reversed(levels)):  # downwards, so that the tiles of one step serve the next
-        leads = found[fine, coarse] = _Pair(fine, coarse, tolerance_px).findings(leads)
+        leads = found[fine, coarse] = _Pair(fine, coarse, tolerance_px).comparisons(leads)
     sound, wrong = levels[:1], list[PyramidLevel]()
     for coarse in [*levels[1:], *thumbnails]:
         fine = next(level for level in reversed(sound) if level.scale <= coarse.scale)
         if (fine, coarse) not in found:
-            leads = [finding for level in wrong for finding in found.get((fine, level), ())]
-            found[fine, coarse] = _Pair(fine, coarse, tolerance_px).findings(leads)
-        kinds = [finding.kind for finding in found[fine, coarse]]
+            leads = [comparison for level in wrong for comparison in found.get((fine, level), ())]
+            found[fine, coarse] = _Pair(fine, coarse, tolerance_px).comparisons(leads)
+        outcomes = [comparison.outcome for comparison in found[fine, coarse]]
         # A seam in the stitching can spoil one window.
-        if "hidden" in kinds or 2 * kinds.count("moved") > kinds.count("same"):
+        if "hidden" in outcomes or 2 * outcomes.count("moved") > outcomes.count("same"):
             wrong.append(coarse)
         elif coarse in levels:
             sound.append(coarse)
-    return Agreement(wrong, any(finding.kind == "painted" for each in found.values() for finding in each))
+    return Agreement(wrong, any(comparison.outcome == "painted" for each in found.values() for comparison in each))
 
 
 class _Window(NamedTuple):
@@ -100,31 +101,31 @@ class _Pair:
         self._side = tile_px * math.ceil(least_px / tile_px)
         self._lengths = fine.tile_bytes()
 
-    def findings(self, leads: list[Finding]) -> list[Finding]:
+    def comparisons(self, leads: list[_Comparison]) -> list[_Comparison]:
         """Compare the two levels. `leads` are earlier comparisons, and where one showed a fault is looked at again."""
         coarse, tiles = self._coarse, self._coarse_tiles([lead.place for lead in leads])
         side_by_side(lambda tile: coarse.tile(*tile), tiles)
         pieces = [coarse.box] if self._is_small else [coarse.tile_box(*tile) for tile in tiles]
         boxes = self._chosen([window for piece in pieces for window in self._windows(piece)])
         for lead in leads:
-            if lead.kind not in ("same", "unclear"):
+            if lead.outcome not in ("same", "unclear"):
                 boxes.append(self._box(*(np.divide(lead.place, self._fine.scale) // self._side).astype(int).tolist()))
         return side_by_side(self._compare, list(dict.fromkeys(boxes)))
 
     @property
     def _is_small(self) -> bool:
-        return self._coarse.box.width * self._coarse.box.height <= WHOLE_PX
+        return self._coarse.box.area <= WHOLE_PX
 
-    def _coarse_tiles(self, places: list[Place]) -> list[tuple[int, int]]:
+    def _coarse_tiles(self, places: list[_Point]) -> list[tuple[int, int]]:
         """Choose the coarse level's tiles in which to look for windows, including those at some places."""
         coarse = self._coarse
-        grid = coarse.tiles_under(coarse.box)
-        indices = range(grid.width * grid.height)
+        grid = coarse.tile_grid
+        indices = range(grid.area)
         chosen = list(indices) if self._is_small else spread(indices, WINDOWS)
         span = np.multiply((coarse.tile_width, coarse.tile_height), coarse.scale)
         if not self._is_small and self._lengths is not None and (own := coarse.tile_bytes()) is not None:
             # The tiles that are shortest for what lies under them.
-            under = self._lengths[self._fine.tiles_under(self._fine.box).slices]
+            under = self._lengths[self._fine.tile_grid.slices]
             rows = (np.arange(len(under)) + 0.5) * self._fine.tile_height * self._fine.scale[1] // span[1]
             cols = (np.arange(under.shape[1]) + 0.5) * self._fine.tile_width * self._fine.scale[0] // span[0]
             owners = rows.clip(max=grid.height - 1)[:, None] * grid.width + cols.clip(max=grid.width - 1)
@@ -176,28 +177,28 @@ class _Pair:
     def _box(self, col: int, row: int) -> Box:
         return Box(col, row, 1, 1).scaled(self._side).clipped_to(self._fine.box)
 
-    def _compare(self, box: Box) -> Finding:
+    def _compare(self, box: Box) -> _Comparison:
         """Compare the two levels in one box of the finer one."""
         corner = np.ceil(np.divide((box.x, box.y), self._step)).astype(int)
         size = np.floor(np.divide((box.right, box.bottom), self._step)).astype(int) - corner
         inner = Box(*corner.tolist(), *size.tolist()).clipped_to(self._coarse.box)
 
-        def finding(kind: Kind, at: np.ndarray | None = None) -> Finding:
+        def comparison(outcome: _Outcome, at: np.ndarray | None = None) -> _Comparison:
             y, x = (inner.height / 2, inner.width / 2) if at is None else np.argwhere(at)[at.sum() // 2] + 0.5
-            return Finding(kind, ((inner.x + x) * self._coarse.scale[0], (inner.y + y) * self._coarse.scale[1]))
+            return _Comparison(outcome, ((inner.x + x) * self._coarse.scale[0], (inner.y + y) * self._coarse.scale[1]))
 
         if inner.is_empty or not self._fine.stores(box):
-            return finding("unclear")
+            return comparison("unclear")
         fine, coarse = self._fine.read(box), self._coarse.read(inner)
         if fine.unreadable is not None or coarse.unreadable is not None:
-            return finding("unclear")
+            return comparison("unclear")
         shown = np.ascontiguousarray(coarse.rgb[..., 1])
         true, *sampled = self._shrunk(fine.rgb[..., 1], corner * self._step - (box.x, box.y), shown.shape)
         if (hidden := self._lacks(shown, true)).sum() >= HIDDEN_PX:
-            return finding("hidden", hidden)
+            return comparison("hidden", hidden)
         if (lacking := self._lacks(true, shown)).sum() >= HIDDEN_PX:
-            return finding("painted" if _is_pure(true[lacking]).mean() > 0.5 else "moved", lacking)
-        return finding(self._match([true, *sampled], shown))
+            return comparison("painted" if _is_pure(true[lacking]).mean() > 0.5 else "moved", lacking)
+        return comparison(self._match([true, *sampled], shown))
 
     def _shrunk(self, green: np.ndarray, start: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
         """Shrink in each way that converters do: by the mean of each square, its first pixel or its middle one."""
@@ -218,8 +219,8 @@ class _Pair:
         lacking[:rim] = lacking[-rim:] = lacking[:, :rim] = lacking[:, -rim:] = False
         return lacking
 
-    def _match(self, candidates: list[np.ndarray], shown: np.ndarray) -> Kind:
-        """Whether the slopes of one of the candidates are those of `shown`, at any shift that is allowed."""
+    def _match(self, candidates: list[np.ndarray], shown: np.ndarray) -> _Outcome:
+        """Tell whether the slopes of one of the candidates are those of `shown`, at any shift that is allowed."""
         cell = max(1, min(self._reach // 4, min(shown.shape) // 32))
         reach = math.ceil(self._reach / cell)
         seen = _slopes(shown, cell)

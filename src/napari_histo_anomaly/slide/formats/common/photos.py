@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from openslide import OpenSlide, OpenSlideError
 
-from napari_histo_anomaly.slide.formats.samples import to_rgb
-from napari_histo_anomaly.slide.levels.level import PyramidLevel
+from napari_histo_anomaly.slide.formats.common.samples import to_rgb
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel
 
-Photos = dict[str, np.ndarray]
+PhotosByKind = dict[str, np.ndarray]
 KINDS = ("label", "macro")
 MAX_PHOTO_PX = 40_000_000
 
 
-def vendor_photos(path: Path) -> Photos:
+def vendor_photos(path: Path) -> PhotosByKind:
     """Read the photographs that OpenSlide finds in a file."""
     photos = {}
     with suppress(OpenSlideError), OpenSlide(path) as slide:
@@ -28,12 +28,12 @@ def vendor_photos(path: Path) -> Photos:
     return photos
 
 
-def level_photos(found: Iterable[tuple[str, PyramidLevel]]) -> Photos:
+def level_photos(found: Iterable[tuple[str, PyramidLevel]]) -> PhotosByKind:
     """Read the first undamaged photograph of each kind, from levels that come with their names in the file."""
-    photos: Photos = {}
+    photos: PhotosByKind = {}
     for name, level in found:
         kind = "label" if "label" in name.lower() else "macro"
-        if kind not in photos and level.box.width * level.box.height <= MAX_PHOTO_PX:
+        if kind not in photos and level.box.area <= MAX_PHOTO_PX:
             region = level.gather(level.box, level.make_tile)
             photos |= {kind: region.rgb} if region.unreadable is None else {}
     return photos

@@ -8,8 +8,9 @@ from bisect import bisect_left
 import numpy as np
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.slide.levels.faults.losses import CUT_PX, is_stained
-from napari_histo_anomaly.slide.levels.level import PyramidLevel, Region, WrappedLevel
+from napari_histo_anomaly.slide.pyramid.faults.lost_tiles import CUT_PX, is_stained
+from napari_histo_anomaly.slide.pyramid.level import PyramidLevel, WrappedLevel
+from napari_histo_anomaly.slide.pyramid.region import Region
 
 STRAY_ZEROS = 8
 
@@ -22,8 +23,8 @@ class ZeroTailLevel(WrappedLevel):
 
     def __init__(self, stored: PyramidLevel, first_tile: int) -> None:
         super().__init__(stored)
-        grid = stored.tiles_under(stored.box)
-        self._is_before = (np.arange(grid.width * grid.height) < first_tile).reshape(grid.height, grid.width)
+        grid = stored.tile_grid
+        self._is_before = (np.arange(grid.area) < first_tile).reshape(grid.height, grid.width)
         self._kept = stored.stored_tiles()
         if stored.scale != (1, 1):
             self._kept = self._is_before if self._kept is None else self._is_before & self._kept[grid.slices]
@@ -48,18 +49,18 @@ def zero_tails_marked(levels: list[PyramidLevel]) -> list[PyramidLevel]:
 
 def _tail_start(level: PyramidLevel) -> int | None:
     """Find the first tile, counted row by row, of those that end in zeros. Return None if the last does not."""
-    grid = level.tiles_under(level.box)
+    grid = level.tile_grid
     last = _closing_zeros(level, grid.width - 1, grid.height - 1)
     if not last[-2:].all():
         return None
-    indices = range(grid.width * grid.height)
+    indices = range(grid.area)
     return bisect_left(indices, True, key=lambda i: _closing_zeros(level, i % grid.width, i // grid.width)[-1, -1])
 
 
 def _is_cut(level: PyramidLevel, start: int) -> bool:
-    """Whether tissue runs into the zeros, or they begin in the middle of a row, as no scanned area ends."""
-    grid, cut_px = level.tiles_under(level.box), 0
-    for index in range(start, min(start + grid.width + 1, grid.width * grid.height)):
+    """Tell whether tissue runs into the zeros, or they begin in the middle of a row, as no scanned area ends."""
+    grid, cut_px = level.tile_grid, 0
+    for index in range(start, min(start + grid.width + 1, grid.area)):
         row, col = divmod(index, grid.width)
         box, tail, zeros = level.tile_box(col, row), _closing_zeros(level, col, row), level.zeros(col, row)
         if zeros is None:
