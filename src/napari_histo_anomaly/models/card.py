@@ -81,6 +81,8 @@ class SecondLookCard(Strict):
 
 
 class Card(Strict):
+    """What a model is, how to run it and how far to trust it. It is stored as JSON beside the weights."""
+
     format_version: Literal[1, 2, 3] = 3
     name: str
     source: MapName
@@ -152,7 +154,7 @@ class Card(Strict):
         return self
 
     def shape(self, shape_type: type[Strict]) -> Any:
-        """The sizes in `network`. Raises ValueError where they do not fit the rest of the card."""
+        """Read the sizes in `network`. Raises ValueError where they do not fit the rest of the card."""
         shape: Any = shape_type.model_validate(self.network)
         if (shape.patch_px, shape.stride_px, shape.channels) != (self.patch_px, self.stride_px, self.channels):
             raise ValueError("the patch, stride or channels are not those of the network")

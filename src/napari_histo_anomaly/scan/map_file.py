@@ -1,7 +1,7 @@
 """Maps on disk, as OME-Zarr 0.4. docs/reference/scans/results.md describes the layout."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ _DAMAGE = (OSError, ValueError, RuntimeError, KeyError, TypeError)
 
 
 class _Header(HeaderWithLooks):
+    """What a map's `.zattrs` file says about it."""
+
     fingerprint: str
     pixel_size: PixelSize
     model_identity: str
@@ -62,7 +64,8 @@ def write_map(slide_map: SlideMap, folder: Path) -> None:
     grid = slide_map.grid
     with replacing_folder(folder) as new:
         _create_group(new, {})
-        _create_array(new / "0", slide_map.channels.shape, np.float32, _CHUNK_CELLS, _CHECKED)[:] = slide_map.channels
+        shape = len(slide_map.card.channels), *grid.shape
+        _write_channels(slide_map, _create_array(new / "0", shape, np.float32, _CHUNK_CELLS, _CHECKED), [grid.box])
         unreadable = _create_array(new / "unreadable", grid.shape, np.bool_, _CHUNK_CELLS, _CHECKED)
         if slide_map.unreadable_mm2:
             unreadable[:] = slide_map.state == CellState.UNREADABLE.value
@@ -72,16 +75,14 @@ def write_map(slide_map: SlideMap, folder: Path) -> None:
         _write_header(slide_map, new)
 
 
-def update_map(slide_map: SlideMap, folder: Path, boxes: Iterable[Box]) -> None:
+def update_map(slide_map: SlideMap, folder: Path, boxes: Sequence[Box]) -> None:
     """Rewrite the chunks that hold `boxes`. Zarr replaces each in one step, so a killed scan leaves whole chunks."""
     channels, unreadable = _open_array(folder / "0", "r+"), _open_array(folder / "unreadable", "r+")
     # The header goes first, so that no stored cell ever seems judged while it still awaits the second look.
     _write_header(slide_map, folder)
+    _write_channels(slide_map, channels, boxes)
     for chunk in _chunks_over(boxes, slide_map.grid):
-        state = slide_map.state[chunk.slices]
-        if (state == CellState.SCORED.value).any():
-            channels[:, *chunk.slices] = slide_map.channels[:, *chunk.slices]
-        if (damaged := state == CellState.UNREADABLE.value).any():
+        if (damaged := slide_map.state[chunk.slices] == CellState.UNREADABLE.value).any():
             unreadable[chunk.slices] = damaged
 
 
@@ -107,6 +108,13 @@ def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
     return slide_map
 
 
+def _write_channels(slide_map: SlideMap, array: zarr.Array, boxes: Iterable[Box]) -> None:
+    """Write the chunks that hold `boxes`. One with nothing scored is left out, and reads as NaN."""
+    for chunk in _chunks_over(boxes, slide_map.grid):
+        if slide_map.is_scored(chunk).any():
+            array[:, *chunk.slices] = slide_map.channels_in(chunk)
+
+
 def _write_header(slide_map: SlideMap, folder: Path) -> None:
     if slide_map.card.second_look:  # The looks go first, since the header may say that they have ended.
         write_looks(slide_map.looks, slide_map.grid, folder)
@@ -129,7 +137,7 @@ def _write_header(slide_map: SlideMap, folder: Path) -> None:
 
 
 def _restore_looks(slide_map: SlideMap, header: _Header, folder: Path) -> None:
-    """Looks that are lost, or whose chunk is, are taken again by the next scan."""
+    """Put the stored looks back into a map. Any that are lost, or whose chunk is, the next scan takes again."""
     if not slide_map.card.second_look:
         return
     try:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -77,7 +77,7 @@ def empty_map(slide: Slide, model: ModelFile) -> SlideMap:
     return SlideMap(model, slide.fingerprint, pixel_size, tissue_mask(slide).on(grid), slide.edition)
 
 
-def store_map(slide_map: SlideMap, changed: Iterable[Box] | None = None) -> bool:
+def store_map(slide_map: SlideMap, changed: Sequence[Box] | None = None) -> bool:
     """Store the cells in `changed`, or by default the whole map. False if another program has the stored one open."""
     folder = _map_folder(slide_map.fingerprint, slide_map.pixel_size, slide_map.model, slide_map.edition)
     try:
@@ -105,7 +105,7 @@ def _with_the_same_first_pass(model: ModelFile) -> Iterator[ModelFile]:
             yield other
 
 
-def _update(slide_map: SlideMap, folder: Path, changed: Iterable[Box]) -> bool:
+def _update(slide_map: SlideMap, folder: Path, changed: Sequence[Box]) -> bool:
     """Rewrite part of a stored map. False if it is gone or damaged, as when another program has cleared it."""
     with writing(folder), suppress(FileNotFoundError, ValueError):
         update_map(slide_map, folder, changed)

@@ -48,7 +48,7 @@ class Encoder(nn.Module):
         return self.describe(pixels)[self.pooled]
 
     def describe(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Both the grid of tokens and the pooled one."""
+        """Give both the grid of tokens and the pooled token."""
         tokens = self.net.forward_features(self.prepared(pixels))
         return self.as_grid(tokens), self.net.forward_head(tokens, pre_logits=True)[:, None, None]
 
@@ -67,7 +67,7 @@ class Encoder(nn.Module):
 
 
 class LookNetwork(nn.Module):
-    """Gives the logits of every token, as N x outputs x rows x columns."""
+    """A whole second look in torch. It gives the logits of every token, as N x outputs x rows x columns."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
@@ -91,12 +91,12 @@ def middle_mean(values: Tensor, logits: Tensor) -> Tensor:
 
 
 def patch_logits(logits: Tensor) -> Tensor:
-    """The tumour logit of each whole patch, from those of its tokens."""
+    """Give the tumour logit of each whole patch, from those of its tokens."""
     return middle_mean(logits[:, TUMOUR, :, :, None], logits)[:, 0]
 
 
 def restore_look_network(card: Card, tensors: Mapping[str, np.ndarray], **options: Any) -> LookNetwork:
-    """A detector's second look, from its card and its weights. Raises ValueError where the two do not fit.
+    """Build a detector's second look, and load its weights. Raises ValueError where they do not fit its card.
 
     The `options` are further ones for timm, which matter only in training.
     """
@@ -114,5 +114,5 @@ def restore_look_network(card: Card, tensors: Mapping[str, np.ndarray], **option
 
 
 def timm_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A card's options as timm takes them. Where timm wants the class of an MLP, a card has its name."""
+    """Convert a card's options for timm. Where timm wants the class of an MLP, a card has its name."""
     return {name: getattr(timm.layers, value) if name == "mlp_layer" else value for name, value in options.items()}

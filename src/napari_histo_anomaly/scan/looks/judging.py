@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.models.second_look import chain_probability
 from napari_histo_anomaly.scan.looks.reading import Look, LookedCells
@@ -37,7 +38,9 @@ def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> LookedCel
     for look in looks:
         if not all(0 <= index < length for index, length in zip(look.cell, first_pass.shape, strict=True)):
             continue
-        cells, kernel = look.overlap(reach, first_pass.shape) or ((), ())
+        square = Box(look.cell[1], look.cell[0], 1, 1).grown(reach)
+        shared = square.clipped_to(Box(0, 0, *first_pass.shape[::-1]))
+        cells, kernel = shared.slices, shared.relative_to(square).slices
         said, around, here = look.probabilities.item(), np.fmax(first_pass[cells], 0), float(first_pass[look.cell])
         if said > 0.5:
             weight = near[kernel] + far[kernel] * (2 * said - 1)

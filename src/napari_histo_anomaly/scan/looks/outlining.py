@@ -16,6 +16,7 @@ from napari_histo_anomaly.scan.looks.reading import Look, LookedCells
 _HALO_LOGITS, _HALO_STEEPNESS, _SUREST_LOGIT = 2, 2, 4
 """An outline runs no lower than the first of these below the surest tumour nearby, which counts up to the last."""
 _STROMA_ABOVE = 0.5
+_LOOKS_AT_ONCE = 1024
 _BELOW_THE_OUTLINE = 0.95
 """Stroma that joins nothing keeps up to this share of the level at which outlines run."""
 _ABOVE_THE_OUTLINE = 0.1
@@ -34,15 +35,7 @@ def seen_cells(card: Card) -> int:
 def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> LookedCells:
     """Replace the first pass by the mean of the looks that saw each cell, and join glands across their stroma."""
     assert card.second_look
-    reach = seen_cells(card)
-    weights, totals = np.zeros(first_pass.shape, np.float32), np.zeros((2, *first_pass.shape), np.float32)
-    ramp = reach + 1 - np.abs(np.arange(-reach, reach + 1))
-    weight = np.outer(ramp, ramp)
-    for look in looks:
-        if overlap := look.overlap(reach, first_pass.shape):
-            cells, square = overlap
-            weights[cells] += weight[square]
-            totals[:, *cells] += (weight * _on_cells(look.probabilities, card))[:, *square]
+    weights, totals = _summed(looks, first_pass.shape, card)
     is_seen = (weights > 0) & np.isfinite(first_pass)
     tumour, stroma = totals[:, is_seen] / weights[is_seen]
     answer, is_stroma = first_pass.copy(), np.zeros(first_pass.shape, bool)
@@ -51,7 +44,25 @@ def read(first_pass: np.ndarray, card: Card, looks: Sequence[Look]) -> LookedCel
     if is_stroma.any() and card.outline_level:
         answer[is_stroma] = np.maximum(answer, _BELOW_THE_OUTLINE * card.outline_level * first_pass)[is_stroma]
         _join_across_stroma(answer, is_stroma, card, card.outline_level)
-    return LookedCells(answer, is_seen, weights >= weight.max(), is_stroma)
+    return LookedCells(answer, is_seen, weights >= (seen_cells(card) + 1) ** 2, is_stroma)
+
+
+def _summed(looks: Sequence[Look], shape: tuple[int, ...], card: Card) -> tuple[np.ndarray, np.ndarray]:
+    """Add up each cell's weights, and its weighted tumour and stroma. A look weighs most in its middle."""
+    weights, totals = np.zeros(shape, np.float32), np.zeros((2, *shape), np.float32)
+    reach = seen_cells(card)
+    steps = np.arange(-reach, reach + 1)
+    ramp = (reach + 1 - np.abs(steps)).astype(np.float32)
+    for start in range(0, len(looks), _LOOKS_AT_ONCE):
+        centres, answers = map(np.array, zip(*looks[start : start + _LOOKS_AT_ONCE], strict=True))
+        rows, cols = centres[:, 0, None, None] + steps[:, None], centres[:, 1, None, None] + steps
+        is_inside = (rows >= 0) & (rows < shape[0]) & (cols >= 0) & (cols < shape[1])
+        cells = (rows * shape[1] + cols)[is_inside]
+        weight = np.broadcast_to(np.outer(ramp, ramp), is_inside.shape)[is_inside]
+        np.add.at(weights.ravel(), cells, weight)
+        for total, values in zip(totals, _on_cells(answers, card).swapaxes(0, 1), strict=True):
+            np.add.at(total.ravel(), cells, weight * values[is_inside])
+    return weights, totals
 
 
 def _without_halos(tumour: np.ndarray, is_seen: np.ndarray, card: Card) -> np.ndarray:
@@ -80,10 +91,10 @@ def _join_across_stroma(answer: np.ndarray, is_stroma: np.ndarray, card: Card, l
 
 
 def _on_cells(probabilities: np.ndarray, card: Card) -> np.ndarray:
-    """Turn a look's tokens into values for the cells that it saw: each the mean of its two likeliest quarters."""
+    """Turn looks' tokens into values for the cells that they saw: each the mean of its two likeliest quarters."""
     sampling = _sampling(probabilities.shape[-1], seen_cells(card), card.look_cells)
     quarters, side = sampling @ probabilities.astype(np.float32) @ sampling.T, len(sampling) // 2
-    quarters = quarters.reshape(-1, side, 2, side, 2).swapaxes(2, 3).reshape(-1, side, side, 4)
+    quarters = quarters.reshape(-1, 2, side, 2, side, 2).swapaxes(3, 4).reshape(-1, 2, side, side, 4)
     return np.sort(quarters)[..., 2:].mean(axis=-1)
 
 

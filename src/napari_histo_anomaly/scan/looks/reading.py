@@ -40,12 +40,6 @@ class Look(NamedTuple):
     cell: Cell
     probabilities: np.ndarray
 
-    def overlap(self, reach: int, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]] | None:
-        """Find where the square around this look meets an array, as an index into each. None if they do not meet."""
-        square = Box(self.cell[1], self.cell[0], 1, 1).grown(reach)
-        shared = square.clipped_to(Box(0, 0, shape[1], shape[0]))
-        return (shared.slices, shared.relative_to(square).slices) if shared.width > 0 < shared.height else None
-
 
 class LookedCells(NamedTuple):
     """Part of a map with the looks worked in. Each array has a value for each cell."""
