@@ -27,11 +27,11 @@ class Encoder(nn.Module):
     shrinking: Tensor
     """Shrinks one axis without aliasing. Torch's own way to do that cannot be exported."""
 
-    def __init__(self, card: EncoderCard, pooled: bool, **options: Any) -> None:
+    def __init__(self, card: EncoderCard, pooled: bool) -> None:
         super().__init__()
         self.card, self.pooled = card, pooled
         build = timm.models.model_entrypoint(card.architecture)
-        self.net: Any = build(pretrained=False, **timm_options(card.options) | options)
+        self.net: Any = build(pretrained=False, **timm_options(card.options))
         self.net.reset_classifier(0)
         for name in ("mean", "spread"):
             self.register_buffer(name, 255 * torch.tensor(getattr(card, name))[:, None, None], persistent=False)
@@ -95,18 +95,15 @@ def patch_logits(logits: Tensor) -> Tensor:
     return middle_mean(logits[:, TUMOUR, :, :, None], logits)[:, 0]
 
 
-def restore_look_network(card: Card, tensors: Mapping[str, np.ndarray], **options: Any) -> LookNetwork:
-    """Build a detector's second look, and load its weights. Raises ValueError where they do not fit its card.
-
-    The `options` are further ones for timm, which matter only in training.
-    """
+def restore_look_network(card: Card, tensors: Mapping[str, np.ndarray]) -> LookNetwork:
+    """Build a detector's second look, and load its weights. Raises ValueError where they do not fit its card."""
     assert card.second_look
     encoder = card.second_look.network
     try:
         if not isinstance(encoder, EncoderCard):
             fields, tensors = as_timm_encoder(encoder, card.mpp, tensors)
             encoder = EncoderCard(**fields)
-        network = LookNetwork(Encoder(encoder, not card.second_look.outlines, **options))
+        network = LookNetwork(Encoder(encoder, not card.second_look.outlines))
         network.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
     except (LookupError, TypeError, AttributeError, AssertionError, RuntimeError) as error:  # timm's checks vary
         raise ValueError(MISFIT) from error
