@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QDockWidget
 
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.ui.dock import DOCK_WIDTH_PX, HistoAnomalyDock
-from napari_histo_anomaly.ui.workarounds import spare_garbage_collection, use_own_preferences
+from napari_histo_anomaly.ui.workarounds import rest_hidden_panels, spare_garbage_collection, use_own_preferences
 
 
 def dock_of(viewer: napari.Viewer) -> HistoAnomalyDock:
@@ -26,6 +26,7 @@ def open_window() -> tuple[napari.Viewer, HistoAnomalyDock]:
     """
     use_own_preferences()
     viewer = napari.Viewer(title="Histo Anomaly")
+    rest_hidden_panels(viewer)
     dock = dock_of(viewer)
     spare_garbage_collection(dock.settings.models.loaded)
     window = dock.window()

@@ -8,9 +8,10 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from types import SimpleNamespace
 from typing import Any
 
 import dask.config
@@ -96,6 +97,27 @@ def listen(connections: ExitStack, event: Any, callback: Callable[..., object]) 
     """Unlike Qt's signals, napari's events go on calling a dock that has been deleted."""
     event.connect(callback)
     connections.callback(event.disconnect, callback)
+
+
+@contextmanager
+def changing_layers(viewer: Viewer) -> Iterator[None]:
+    """Add, remove, move, show and hide layers as one change. A layer that is added meanwhile is not selected.
+
+    napari would rebuild its scene after each step. Its own `batched_update` always ends by collecting all garbage,
+    which is needed only when a layer has gone.
+    """
+    canvas, layers = viewer.window._qt_viewer.canvas, viewer.layers
+    before = [(each, each.visible) for each in layers]
+    outer = canvas._pause_scene_graph, layers._activate_on_insert
+    canvas._pause_scene_graph, layers._activate_on_insert = True, False
+    try:
+        yield
+    finally:
+        canvas._pause_scene_graph, layers._activate_on_insert = outer
+        if not canvas._pause_scene_graph and any(each not in layers for each, _ in before):
+            canvas._clean_and_update_scenegraph()
+        elif before != [(each, each.visible) for each in layers]:
+            canvas._update_scenegraph()
 
 
 def adopt_overlay(layer: Layer) -> None:
@@ -234,6 +256,34 @@ def use_own_preferences() -> None:
         is_new = not (path := data_folder() / "napari.yaml").exists()
         with suppress(RuntimeError):  # a program that has used napari already keeps its preferences
             get_settings(path).experimental.async_ |= is_new
+
+
+def rest_hidden_panels(viewer: Viewer) -> None:
+    """Keep napari's layer controls and layer buttons up to date only while they show. Call it before adding a layer.
+
+    napari builds every new layer's controls and restyles the buttons at each selection, which is half of what it
+    takes to add a layer.
+    """
+    panels, layers = viewer.window._qt_viewer, viewer.layers
+    controls, buttons = panels.controls, panels.layerButtons
+
+    def catch_up() -> None:
+        if controls.isVisible():
+            if (active := layers.selection.active) is not None and active not in controls.widgets:
+                controls._add(SimpleNamespace(value=active))
+            controls._populate()
+        if buttons.isVisible():
+            buttons._on_selection_changed()
+
+    layers.events.inserted.disconnect(controls._add)
+    layers.events.removed.disconnect(controls._remove)
+    layers.events.removed.connect(lambda event: event.value in controls.widgets and controls._remove(event))
+    for event in (layers.selection.events.changed, layers.events.removed):
+        event.disconnect(controls._populate)
+        event.disconnect(buttons._on_selection_changed)
+        event.connect(catch_up)
+    for panel in (panels.dockLayerControls, panels.dockLayerList):
+        panel.visibilityChanged.connect(catch_up)
 
 
 def spare_garbage_collection(models_loaded: SignalInstance) -> None:

@@ -11,7 +11,7 @@ from napari_histo_anomaly.models import MAP_KINDS, QUALITY, MapKind, MapName, St
 from napari_histo_anomaly.review import DOUBTFUL_COLOUR, UNREADABLE_COLOUR, WAITING_COLOUR, Item, colour_of
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Painting, ink_on
 from napari_histo_anomaly.ui.state import Cover, MaxPyramid, SlideState
-from napari_histo_anomaly.ui.workarounds import adopt_overlay, set_image, set_points
+from napari_histo_anomaly.ui.workarounds import adopt_overlay, changing_layers, set_image, set_points
 
 RGBA = tuple[int, int, int, int]
 
@@ -50,6 +50,8 @@ class OverlayLayers:
         self.outlines = Image(BLANK.rgba, name="Outlines", rgb=True, interpolation2d="linear", units=_UNITS)
         maps = self.coverage, self.doubtful, *self.heat.values()
         self.all: list[Layer] = [*maps, *self.points.values(), self.outlines]
+        for layer in self.all:
+            layer.metadata["is_overlay"] = True
         self.backdrop = Image(BLANK.rgba[..., :3], name="Low power", rgb=True, interpolation2d="linear", units=_UNITS)
         """It lies under the slide, and shows wherever the slide's tiles have yet to come."""
 
@@ -60,20 +62,19 @@ class OverlayLayers:
     def add(self, stain: Stain) -> None:
         """Put a stain's layers above the slides, including any that the user has removed."""
         layers = self._viewer.layers
-        selected = layers.selection.active
         ours = [layer for layer in self.all if layer in layers or self.is_for(layer, stain)]
-        for layer in (self.backdrop, *ours):
-            if layer not in layers:
-                layers.insert(0 if layer is self.backdrop else len(layers), layer)
-                adopt_overlay(layer)
-        if list(layers)[-len(ours) :] != ours:
-            for layer in ours:  # napari's move_multiple scrambles the list when given layers that are out of order
-                layers.move(layers.index(layer), len(layers))
-        layers.selection.active = selected
+        with changing_layers(self._viewer):
+            for layer in (self.backdrop, *ours):
+                if layer not in layers:
+                    layers.insert(0 if layer is self.backdrop else len(layers), layer)
+                    adopt_overlay(layer)
+            if list(layers)[-len(ours) :] != ours:
+                for layer in ours:  # napari's move_multiple scrambles the list when given layers that are out of order
+                    layers.move(layers.index(layer), len(layers))
 
     def remove(self) -> None:
         if present := [layer for layer in (*self.all, self.backdrop) if layer in self._viewer.layers]:
-            with self._viewer.layers.batched_update():
+            with changing_layers(self._viewer):
                 for layer in present:
                     self._viewer.layers.remove(layer)
 

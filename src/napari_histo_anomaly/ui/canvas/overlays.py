@@ -19,7 +19,7 @@ from napari_histo_anomaly.ui.canvas.outlines import marks_of, subject_of
 from napari_histo_anomaly.ui.state import Phase, SlideState, Worker
 from napari_histo_anomaly.ui.state.pictures import doubtful_picture
 from napari_histo_anomaly.ui.view.camera import View
-from napari_histo_anomaly.ui.workarounds import hide_key_hint, listen
+from napari_histo_anomaly.ui.workarounds import changing_layers, hide_key_hint, listen
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _REPAINT_MS = 50
@@ -122,12 +122,13 @@ class Overlays(QObject):
 
     def _arrange(self) -> None:
         state = self._workspace.shown.state
-        if not self._workspace.slides.sessions or (state.slide and state.slide.pixel_size is None):
-            self.layers.remove()
-        elif state.review is not None:  # adding layers takes a moment, in which the slide should show already
-            self.layers.add(state.stain)
-            self._on_camera()
-        self._show_or_hide(self._viewer.layers)
+        with changing_layers(self._viewer):
+            if not self._workspace.slides.sessions or (state.slide and state.slide.pixel_size is None):
+                self.layers.remove()
+            elif state.review is not None:  # adding layers takes a moment, in which the slide should show already
+                self.layers.add(state.stain)
+                self._on_camera()
+            self._show_or_hide(self._viewer.layers)
 
     def _belongs(self, layer: Layer) -> bool:
         """Whether an overlay or a layer of imported annotations is of the slide on screen."""

@@ -43,6 +43,13 @@ def slide_layer(slide: Slide) -> LayerData:
     return pixels, options, "image"
 
 
+def warm_up_dask() -> None:
+    """Make dask's imports. napari would make them on the window's thread, with the first slide."""
+    import dask.array as da
+
+    da.zeros(1).compute()
+
+
 def layer_pixels(slide: Slide, focal_plane: int | None = None) -> Any:
     """A list of lazy levels, or one array for a small slide."""
     import dask.array as da

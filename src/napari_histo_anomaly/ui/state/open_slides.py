@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from napari import Viewer
@@ -17,12 +18,13 @@ from napari_histo_anomaly.models import MapName, ModelFile
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.ui.layers.slide import show_scale_bar
+from napari_histo_anomaly.ui.layers.slide import show_scale_bar, warm_up_dask
 from napari_histo_anomaly.ui.state.loading import open_known
 from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.session import Phase, Session, SlideState
 from napari_histo_anomaly.ui.state.shown_slide import ShownSlide
-from napari_histo_anomaly.ui.workarounds import is_opening_files, listen
+from napari_histo_anomaly.ui.state.workers import Worker
+from napari_histo_anomaly.ui.workarounds import changing_layers, is_opening_files, listen
 
 
 class OpenSlides(QObject):
@@ -47,6 +49,7 @@ class OpenSlides(QObject):
         self._is_arranging = False
         # napari may be in the middle of adding or removing more layers when it announces one.
         self._tidy_soon = qdebounced(self._tidy, 0, parent=self)
+        Worker(self, messages.report).call(warm_up_dask)
 
     @property
     def sessions(self) -> list[Session]:
@@ -117,27 +120,30 @@ class OpenSlides(QObject):
     def show(self, session: Session | None) -> None:
         self._shown_in_turn = [each for each in self._shown_in_turn if each is not session]
         self._shown_in_turn += [session] if session else []
-        self._shown.show(session.state if session else SlideState())
-        self._arrange()
+        with changing_layers(self._viewer):
+            self._shown.show(session.state if session else SlideState())
+            self._arrange()
 
     def close(self, session: Session) -> None:
         """Close a slide. If its settings cannot be stored the user is told, and it still closes."""
         if (state := self._states.pop(session, None)) is None:
             return
-        if session is self._shown.state.session:
-            self._shown.show(SlideState())
-        with self._messages.reporting():
-            session.close()
-        self._shown_in_turn = [each for each in self._shown_in_turn if each is not session]
-        self._of_cases.discard(session)
-        self._arrange(remove=state.layer)
+        with changing_layers(self._viewer):
+            if session is self._shown.state.session:
+                self._shown.show(SlideState())
+            with self._messages.reporting():
+                session.close()
+            self._shown_in_turn = [each for each in self._shown_in_turn if each is not session]
+            self._of_cases.discard(session)
+            self._arrange(remove=state.layer)
         self.changed.emit(session)
         self._tidy_soon()
 
     def close_all(self) -> None:
-        for each in reversed(self.latest_first):
-            self.close(each)
-        self.remove_annotations()
+        with changing_layers(self._viewer):
+            for each in reversed(self.latest_first):
+                self.close(each)
+            self.remove_annotations()
 
     def remove_annotations(self, except_of: Collection[str] = ()) -> None:
         """Take the imported annotations of slides that are not open out of the viewer. `except_of` are fingerprints."""
@@ -196,10 +202,11 @@ class OpenSlides(QObject):
         if state.review and is_new_by_itself and self.withholds(state.review.info.fingerprint):
             return
         self._states[state.session] = state
-        if state.layer is not before.layer:
-            self._arrange(add=state.layer, remove=before.layer)
-        if state.session is self._shown.state.session:
-            self._shown.show(state)
+        with changing_layers(self._viewer):
+            if state.layer is not before.layer:
+                self._arrange(add=state.layer, remove=before.layer)
+            if state.session is self._shown.state.session:
+                self._shown.show(state)
         if state.review is not before.review or state.phase is not before.phase:
             self.changed.emit(state.session)
         if state.phase is not before.phase:
@@ -215,7 +222,8 @@ class OpenSlides(QObject):
             if add is not None and add not in layers:
                 show_scale_bar(self._viewer)
                 add.visible = shown is self._session_of(add)
-                layers.append(add)
+                overlays_on_top = list(takewhile(lambda each: "is_overlay" in each.metadata, reversed(layers)))
+                layers.insert(len(layers) - len(overlays_on_top), add)
             if shown is None:
                 return
             for session, state in self._states.items():
