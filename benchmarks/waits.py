@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,11 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
             bench.settle()
         row(title, f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}", round(1000 * max(stalls)))
 
-    seen = [None]
+    seen, calls = [None], count()
+
+    def is_idle() -> bool:
+        """Ask only at every 20th tick, since asking takes milliseconds from the work that is being timed."""
+        return next(calls) % 20 == 0 and dock.is_idle
 
     def shows_another_slide() -> bool:
         state = workspace.shown.state
@@ -86,12 +91,12 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
         )
 
     timed(f"A folder of {2 * size + 3} slides, to its table", partial(dock.open, folder), lambda: dock.intake.dialog)
-    timed("Scanning and aligning them all, unopened", dock.intake.dialog.confirm.click, lambda: dock.is_idle)
+    timed("Scanning and aligning them all, unopened", dock.intake.dialog.confirm.click, is_idle)
     dock.home.present(next(each.key for each in workspace.cases.rows if each.title == "S27-1"))
     bench.settle()
     timed(f"Opening the case of {2 * size} slides", partial(press, Action.GO_ON), shows_another_slide)
     timed("The next finding, with the flight to it", partial(press, Action.NEXT), has_arrived, 6)
-    timed("A verdict, until all background work has ended", partial(press, Action.BENIGN), lambda: dock.is_idle, 3)
+    timed("A verdict, until all background work has ended", partial(press, Action.BENIGN), is_idle, 3)
     timed("The next slide", partial(press, Action.NEXT_SLIDE), shows_another_slide, 10)
     steps = iter([Action.NEXT_CASE, Action.PREVIOUS_CASE] * 2)
     timed("The next case", lambda: press(next(steps)), shows_another_slide, 4)

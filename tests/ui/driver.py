@@ -23,16 +23,18 @@ from napari_histo_anomaly.case import Placement, place_slides
 from napari_histo_anomaly.ui.cases.table.cells import COLUMNS
 from napari_histo_anomaly.ui.cases.table.dialog import CaseDialog
 from napari_histo_anomaly.ui.launch import dock_of, open_window
+from napari_histo_anomaly.ui.workarounds import changing_layers
 
 LEFT, NO_BUTTON, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
 READER = "Dr Ås"
 
 
 def wait(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the window never got there"
-        pause(10)
+        waited_s = time.monotonic() - started
+        assert waited_s < seconds, "the window never got there"
+        pause(min(10 + 50 * waited_s, 250))  # asking whether the dock is idle takes milliseconds
     return value
 
 
@@ -98,9 +100,11 @@ class User:
             popup.close()
         if self.dock.intake.dialog:
             self.dock.intake.dialog.reject()
-        for step in (self.viewer.layers.clear, self.settle, self.close_dock):
-            gc.freeze()  # napari collects all garbage for each layer that goes, which would take half of the time
-            step()
+        gc.freeze()  # napari collects all garbage when layers go, which would take half of the time
+        with changing_layers(self.viewer):
+            self.viewer.layers.clear()
+        self.settle()
+        self.close_dock()
         get_settings().experimental.async_ = True
         self.viewer.dims.order = (0, 1)
         # Nothing may still be writing when the next test's data folder takes over.

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from napari.components._viewer_key_bindings import rotate_layers
+from qtpy.QtWidgets import QDockWidget
 
 from napari_histo_anomaly.review import CALL_COLOURS
 from napari_histo_anomaly.ui.canvas.layers import OverlayLayers
+from tests.ui.driver import pause
 from tests.ui.green_slides import BIG, MIDDLE, OTHER, circle
 
 
@@ -74,3 +76,19 @@ def test_home_fits_the_slide_on_screen_and_each_slide_keeps_its_view(user, slide
     assert user.view.centre_um == pytest.approx((600, 450), abs=20)
     user.press("PgDown")
     assert (*user.view.centre_um, user.view.um_per_px) == pytest.approx((1700, 300, 2))
+
+
+def test_naparis_hidden_controls_follow_the_chosen_layer_once_they_are_shown(user, slides):
+    panel = user.window.findChild(QDockWidget, "layer controls")
+    user.drop(slides.first)
+    panel.show()
+    try:
+        pause(10)
+        assert panel.widget().currentWidget().layer is user.state.layer
+        user.open(slides.second)
+        assert panel.widget().currentWidget().layer is user.state.layer
+        user.close_slide()
+        user.viewer.layers.selection.active = user.layer("Tumour heatmap")
+        assert panel.widget().currentWidget().layer is user.layer("Tumour heatmap")
+    finally:
+        panel.hide()

@@ -24,6 +24,7 @@ COVER_COLOURS: dict[Cover, RGBA] = {
 }
 DOUBTFUL_TINT: RGBA = (*DOUBTFUL_COLOUR, 120)
 _POINT_UM, _POINT_LIMITS_PX = 300, (3, 10)
+_NO_BACKDROP = BLANK.rgba[..., :3]
 _UNITS = ("um", "um")
 
 
@@ -36,6 +37,7 @@ class OverlayLayers:
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
         self._pictures: dict[Image, tuple[MaxPyramid | None, int]] = {}
+        self._stale_thumbnails: set[Image] = set()
         self._features: dict[MapName, dict[str, list]] = {}
         self.items: dict[MapName, Sequence[Item]] = dict.fromkeys(MAP_KINDS, ())
         """The item behind each point."""
@@ -52,7 +54,7 @@ class OverlayLayers:
         self.all: list[Layer] = [*maps, *self.points.values(), self.outlines]
         for layer in self.all:
             layer.metadata["is_overlay"] = True
-        self.backdrop = Image(BLANK.rgba[..., :3], name="Low power", rgb=True, interpolation2d="linear", units=_UNITS)
+        self.backdrop = Image(_NO_BACKDROP, name="Low power", rgb=True, interpolation2d="linear", units=_UNITS)
         """It lies under the slide, and shows wherever the slide's tiles have yet to come."""
 
     def is_for(self, layer: Layer, stain: Stain) -> bool:
@@ -79,25 +81,30 @@ class OverlayLayers:
                     self._viewer.layers.remove(layer)
 
     def show_backdrop(self, state: SlideState) -> None:
-        pixels, size_um = (
-            (state.coarsest_level, state.review.info.size_um) if state.review else (BLANK.rgba[..., :3], (2, 2))
-        )
-        set_image(self.backdrop, pixels, np.divide(size_um[::-1], pixels.shape[:2]))
+        if state.review:
+            pixels = state.coarsest_level
+            set_image(self.backdrop, pixels, np.divide(state.review.info.size_um[::-1], pixels.shape[:2]))
+        elif self.backdrop.data is not _NO_BACKDROP:
+            set_image(self.backdrop, _NO_BACKDROP, 1)
 
     def show_map(self, layer: Image, picture: MaxPyramid | None) -> None:
         before, now = self._pictures.get(layer, (None, 0)), (picture, picture.revision if picture else 0)
-        if picture is not before[0]:
-            set_image(layer, picture.levels if picture else _blank(layer.dtype), picture.grid.cell_um if picture else 1)
-        elif now != before:
+        if now == before:
+            return
+        if picture is before[0]:
             layer.events.set_data()
+        else:
+            set_image(layer, picture.levels if picture else _blank(layer.dtype), picture.grid.cell_um if picture else 1)
         self._pictures[layer] = now
+        self._stale_thumbnails.add(layer)
 
     def show_threshold(self, source: MapName, threshold: float) -> None:
         if self.heat[source].contrast_limits[0] != threshold:
             self.heat[source].contrast_limits = (threshold, 1)
 
     def show_painting(self, painting: Painting) -> None:
-        set_image(self.outlines, painting.rgba, painting.um_per_px, (painting.top_um, painting.left_um))
+        if painting.rgba is not self.outlines.data:
+            set_image(self.outlines, painting.rgba, painting.um_per_px, (painting.top_um, painting.left_um))
 
     def show_points(self, all_items: Sequence[Item]) -> None:
         for source, layer in self.points.items():
@@ -118,8 +125,8 @@ class OverlayLayers:
             }
             if features != self._features.get(source):
                 self.points[source].features = self._features[source] = features
-        for layer in (self.coverage, self.doubtful, *self.heat.values()) if with_thumbnails else ():
-            layer.refresh(data_displayed=False, extent=False, highlight=False)
+        while with_thumbnails and self._stale_thumbnails:
+            self._stale_thumbnails.pop().refresh(data_displayed=False, extent=False, highlight=False)
 
 
 def _blank(dtype: np.dtype) -> list[np.ndarray]:

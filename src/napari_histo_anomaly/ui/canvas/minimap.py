@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import shapely
-from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtCore import QPointF, QRectF, QSize, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF, QTransform
 from qtpy.QtWidgets import QApplication, QWidget
 
-from napari_histo_anomaly.review import colour_of
+from napari_histo_anomaly.review import ReviewState, colour_of
 from napari_histo_anomaly.ui.canvas.outlines import subject_of
 from napari_histo_anomaly.ui.state import ShownSlide, SlideState
 from napari_histo_anomaly.ui.view.camera import Camera, View
@@ -30,6 +30,9 @@ class Minimap(QWidget):
         self._camera, self._state = camera, SlideState()
         self._is_put_away = self._is_folded = False
         self._tissue, self._seen = QPixmap(), QPixmap()
+        self._map_drawn_for: object = None
+        self._map = QPixmap()
+        """All but the view's frame, which is the only part that a pan changes."""
         self.setGeometry(_MARGIN_PX, _MARGIN_PX, _SIDE_PX, _SIDE_PX + _CAPTION_PX)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip("Click to go there. Blue has been on screen: the deeper, the higher the power.")
@@ -56,7 +59,7 @@ class Minimap(QWidget):
             rgba = np.full((*powers.shape, 4), (*_SEEN_RGB, 0), np.uint8)
             for power, alpha in _SEEN_ALPHAS.items():
                 rgba[powers >= power, 3] = alpha
-            self._seen = as_pixmap(rgba)
+            self._seen, self._map_drawn_for = as_pixmap(rgba), None
         self.update()
 
     def mousePressEvent(self, event: Any) -> None:
@@ -74,27 +77,39 @@ class Minimap(QWidget):
         if (review := self._state.review) is None:
             return
         painter, transform = QPainter(self), self._transform()
-        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.fillRect(self.rect(), QColor(30, 30, 36))
         painter.setPen(Qt.GlobalColor.white)
         caption = QRectF(0, self.height() - _CAPTION_PX, _SIDE_PX, _CAPTION_PX)
         painter.drawText(caption, Qt.AlignmentFlag.AlignCenter, self.caption)
         if self._is_folded:
             return
+        if (wanted := (transform, self.devicePixelRatioF())) != self._map_drawn_for:
+            self._map, self._map_drawn_for = self._draw_map(review, transform), wanted
+        painter.drawPixmap(0, 0, self._map)
         painter.setClipRect(0, 0, _SIDE_PX, _SIDE_PX)
-        painter.setTransform(transform)
-        for picture in (self._tissue, self._seen):
-            painter.drawPixmap(QRectF(0, 0, *review.info.size_um), picture, QRectF(picture.rect()))
-        painter.resetTransform()
-        painter.setPen(QPen(Qt.GlobalColor.black, 0.5))
-        for item in reversed([each for each in review.shown_items if each.kind.finds_tumour or each.call][:_MOST_DOTS]):
-            painter.setBrush(QColor(*colour_of(item.call, item.source)))
-            painter.drawEllipse(transform.map(QPointF(item.x_um, item.y_um)), 2, 2)
         frame = transform.map(QPolygonF([QPointF(*corner) for corner in self._camera.view.corners_um]))
-        painter.setBrush(Qt.BrushStyle.NoBrush)
         for pen in (QPen(Qt.GlobalColor.white, 3.5), QPen(Qt.GlobalColor.black, 1.5)):
             painter.setPen(pen)
             painter.drawPolygon(frame)
+
+    def _draw_map(self, review: ReviewState, transform: QTransform) -> QPixmap:
+        """Draw the tissue, the tint of what has been seen, and a dot for each finding."""
+        pixmap = QPixmap(QSize(_SIDE_PX, _SIDE_PX) * self.devicePixelRatioF())
+        pixmap.setDevicePixelRatio(self.devicePixelRatioF())
+        pixmap.fill(Qt.GlobalColor.transparent)
+        items = [each for each in review.shown_items if each.kind.finds_tumour or each.call]
+        with QPainter(pixmap) as painter:
+            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+            painter.setTransform(transform)
+            for picture in (self._tissue, self._seen):
+                painter.drawPixmap(QRectF(0, 0, *review.info.size_um), picture, QRectF(picture.rect()))
+            painter.resetTransform()
+            painter.setPen(QPen(Qt.GlobalColor.black, 0.5))
+            for item in reversed(items[:_MOST_DOTS]):
+                painter.setBrush(QColor(*colour_of(item.call, item.source)))
+                painter.drawEllipse(transform.map(QPointF(item.x_um, item.y_um)), 2, 2)
+        return pixmap
 
     def _transform(self) -> QTransform:
         """From the slide's micrometres. The map is turned like the view."""
@@ -103,7 +118,7 @@ class Minimap(QWidget):
         return QTransform(*matrix.T.flat, *(_SIDE_PX / 2 - matrix @ size_um / 2))
 
     def _show(self, state: SlideState) -> None:
-        before, self._state = self._state, state
+        before, self._state, self._map_drawn_for = self._state, state, None
         self.setVisible(state.review is not None and not self._is_put_away)
         if state.review is not None and before.pictures is not state.pictures:
             smoothly = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
