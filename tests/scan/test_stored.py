@@ -70,6 +70,7 @@ def test_a_cancelled_scan_resumes_to_the_same_map(green, slide):
     scan = scan_blocks(slide, [open_map(slide, green)], cpu(), block_px=160)
     list(islice(scan, 6))
     scan.close()
+    assert next(scan_blocks(slide, [open_map(slide, green)], cpu(), block_px=160)).fraction == 5 / 12
     resumed, left = finish(slide, green)
     assert left == 7
     np.testing.assert_array_equal(resumed.channels, scanned(slide, green, block_px=160).channels)

@@ -98,7 +98,7 @@ def scan_one(slide: Address, out: Path, **options: Any) -> "Result":
                 if at.second_look and at.seconds_left
                 else ""
             )
-            bar.update(task, completed=at.done, total=at.total, description=slide.name + left)
+            bar.update(task, completed=at.fraction, total=1, description=slide.name + left)
 
         result = scan_to_folder(slide, out, on_progress=show, **options)
     summary = result.summary

@@ -91,6 +91,8 @@ class BlockQueue:
         self._places = np.concatenate(places)
         self._side_um = np.array([mpp * side_px for mpp, side_px in sharing])[self._places[:, 0]]
         self.total = len(self._places)
+        wanted = (np.unique(np.concatenate([each.with_tissue for each in group]), axis=0) for group in self._groups)
+        self.done_before = sum(map(len, wanted)) - self.total
         self._left = np.arange(self.total)
         self._announced: set[int] = set()
         self._view_um: tuple[float, float, float, float] | None = None
@@ -130,10 +132,14 @@ class _Tiling:
         self._map = slide_map
         self.side_cells = _side_cells(slide_map.card, block_px)
         self._wanted = wanted_cells(slide_map, within)
-        is_open = self._wanted & (slide_map.state != CellState.SCORED.value)
+        self.with_tissue = self._blocks_with(self._wanted)
+        self.unfinished = self._blocks_with(self._wanted & (slide_map.state != CellState.SCORED.value))
+
+    def _blocks_with(self, cells: np.ndarray) -> np.ndarray:
+        """List the row and column of each block that holds any of the marked cells."""
         for axis in (1, 0):
-            is_open = np.logical_or.reduceat(is_open, np.arange(0, is_open.shape[axis], self.side_cells), axis)
-        self.unfinished = np.argwhere(is_open)
+            cells = np.logical_or.reduceat(cells, np.arange(0, cells.shape[axis], self.side_cells), axis)
+        return np.argwhere(cells)
 
     def part(self, row: int, col: int) -> BlockPart | None:
         """Give this map's part of a block, cropped to its tissue, or None if nothing is left to score there."""

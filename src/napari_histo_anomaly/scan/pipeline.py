@@ -47,6 +47,13 @@ class Progress:
     """True once the blocks are done and the second look is judging their candidates."""
     notices: tuple[str, ...] = ()
     """Why networks that were meant for a GPU run on the CPU."""
+    done_before: int = 0
+    """How many blocks an earlier scan had finished."""
+
+    @property
+    def fraction(self) -> float:
+        """The share of all blocks that is finished, so that a resumed scan goes on from where it stopped."""
+        return (self.done_before + self.done) / max(self.done_before + self.total, 1)
 
 
 def scan_blocks(
@@ -102,7 +109,8 @@ def scan_blocks(
     if any((each.fingerprint, each.edition, each.pixel_size) != wanted for each in maps):
         raise ValueError("a map belongs to another slide, another edition of it, or another pixel size")
     queue = BlockQueue(maps, within, block_px)
-    yield Progress((), 0, queue.total, None if queue.total else 0.0)
+    progress = partial(Progress, total=queue.total, done_before=queue.done_before)
+    yield progress((), 0, seconds_left=None if queue.total else 0.0)
     for slide_map in (each for each in maps if thorough and each.card.second_look and not each.is_thorough):
         slide_map.reopen_second_look()
     if not (queue.total or any(each.awaits_second_look for each in maps)):
@@ -125,7 +133,7 @@ def scan_blocks(
             # The time left cannot be estimated until every thread has finished a job.
             is_steady = done >= min(device.threads * device.batch_blocks, queue.total)
             seconds_left = (time.monotonic() - started) * (queue.total / done - 1) if is_steady else None
-            yield Progress(changed, done, queue.total, seconds_left, notices=notices)
+            yield progress(changed, done, seconds_left=seconds_left, notices=notices)
             writer.store_if_due()
         for slide_map in (each for each in maps if second_look and each.awaits_second_look):
             notices += tuple(filter(None, [look_engine_for(slide_map.model, asked).notice]))
@@ -134,7 +142,7 @@ def scan_blocks(
                 for boxes, seconds_left in looks:
                     writer.note_looks(slide_map)
                     changed = tuple((slide_map, box) for box in boxes)
-                    yield Progress(changed, done, queue.total, seconds_left, second_look=True, notices=notices)
+                    yield progress(changed, done, seconds_left=seconds_left, second_look=True, notices=notices)
                     writer.store_if_due()
 
 

@@ -61,8 +61,7 @@ class StatusBanners(QObject):
         if (progress := state.progress) is not None:
             # A new value would otherwise repaint at once, and the slide with it.
             self.bar.setUpdatesEnabled(False)
-            self.bar.setRange(0, max(progress.total, 1))
-            self.bar.setValue(self.bar.maximum() if progress.second_look else progress.done)
+            self.bar.setValue(100 if progress.second_look else int(100 * progress.fraction))
             left = "" if progress.seconds_left is None else f", {duration_text(progress.seconds_left)} left"
             scanning = f"Scanning: %p%{left}" if progress.done else "Starting…"
             self.bar.setFormat(f"Taking a second look{left or '…'}" if progress.second_look else scanning)

@@ -42,7 +42,7 @@ def _of_open_slide(session: Session) -> SlideStatus | None:
     if state.phase is Phase.NEEDS_PIXEL_SIZE:
         return SlideStatus("no pixel size", RED, state.problem)
     if state.progress:
-        return _scanning(state.progress.done / max(state.progress.total, 1))
+        return _scanning(state.progress.fraction)
     return None
 
 

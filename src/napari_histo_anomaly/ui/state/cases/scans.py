@@ -192,12 +192,11 @@ def _scan(
         return
     with open_known(place.slide) as slide:
         slide.require_pixel_size()
-        yield 0.0
         review = review_with_maps(slide, None, preferred)
         with closing(scan_blocks(slide, maps_to_scan(review.state))) as scan:
             for progress in scan:
                 if stop.is_set():
                     return
-                yield progress.done / max(progress.total, 1)
+                yield progress.fraction
         review.refresh()
         review.save()
