@@ -12,6 +12,7 @@ from tables import row, table
 from tissue import empty_store
 
 from napari_histo_anomaly.case import Case, Placement, place_slides
+from napari_histo_anomaly.case.signing.versions import signed_document
 from napari_histo_anomaly.exports import export, sign_report
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.slide import array_slide, open_slide
@@ -52,7 +53,7 @@ def measure(case: Case, folder: Path) -> list[str]:
         seconds(lambda: export(case, folder / f"{name}.pdf")),
         seconds(lambda: export(case, folder / f"{name}-audit.pdf", audit=True)),
         seconds(lambda: sign_report(case, case.signable(), "A. Reader")),
-        f"{len(case.signed_document(1, 'forms.tar.xz')) / 1e6:.1f}",
+        f"{len(signed_document(case.key, 1, 'forms.tar.xz')) / 1e6:.1f}",
     ]
 
 

@@ -472,8 +472,8 @@ class AnyOrder(RuleBasedStateMachine):
             placement_for(review, part="A", block=block, role=role, sentinel=sentinel)
             for review, (block, _), role in zip(self.reviews, LAYOUTS[layout], roles, strict=True)
         )
-        for block, gross in LAYOUTS[layout]:
-            Case.named("S24-17", self.reviews).change_block("A", block, gross=gross)
+        for review, (_, gross) in zip(self.reviews, LAYOUTS[layout], strict=True):
+            Case.named("S24-17", self.reviews).change_slide(review.info.fingerprint, gross=gross)
         self.plain_case.layout, self.plain_case.has_a_control, self.plain_case.sentinel = (
             layout,
             has_a_control,

@@ -65,13 +65,13 @@ def test_one_stated_node_needs_no_alignment_and_no_question():
 
 
 def test_a_node_that_fills_several_blocks_counts_once_and_waits_for_all_of_them():
-    case, _ = closed_case((BOTH, {"gross": "one node in A1-A3"}), (BOTH, {"block": "A2"}))
+    case, reviews = closed_case((BOTH, {"gross": "one node in A1-A3"}), (BOTH, {"block": "A2"}))
     text, choices = asked(case)
     assert (result(case), "there is no slide of A3" in text) == (("at least pN1a", 1, 1), True)
     case.answer(*choices.values())
     assert result(case) == ("pN1a", 1, 1) and "without any slide of A3" in case.summary().notes[0]
 
-    case.change_block("A", "A2", gross="2 nodes")
+    case.change_slide(reviews[1].info.fingerprint, gross="2 nodes")
     assert result(case)[0] == "at least pN1a" and case.summary().steps
 
 
@@ -126,7 +126,7 @@ def test_a_count_that_differs_from_the_stated_one_is_settled_with_one_action(gro
 def test_a_count_that_agrees_with_the_stated_one_asks_nothing():
     case, _ = closed_case((BOTH, {"gross": "2 LN"}))
     assert result(case) == ("pN1a", 2, 2)
-    case.change_block("A", "A1", gross="a couple of nodes")
+    case.change_slide(case.placements[0].fingerprint, gross="a couple of nodes")
     assert "have not been compared" in asked(case)[0]
 
 

@@ -36,10 +36,10 @@ def test_gross_descriptions_are_read_as_people_type_them(meaning):
     assert {text: read_gross(text, "A2") for text in MEANINGS[meaning]} == dict.fromkeys(MEANINGS[meaning], meaning)
 
 
-def test_a_description_that_is_not_understood_is_kept_and_says_so():
+def test_a_description_that_is_not_understood_is_kept_and_not_used():
     block = Block(name="A1", gross="several nodes")
-    assert (block.gross, block.stated) == ("several nodes", None) and "not understood" in block.gross_meaning
-    assert Block(name="a01", gross="one node in A1-A2").gross_meaning == "1 node in A1, A2"
+    assert (block.gross, block.stated) == ("several nodes", None)
+    assert Block(name="a01", gross="one node in A1-A2").stated.text == "1 node in A1, A2"
 
 
 @given(st.lists(st.sampled_from(["one", "3", "node", "LN", "in", "A1", "-", "A3", ",", ";", "x", "(", "and", "."])))

@@ -1,6 +1,6 @@
 import shutil
 
-from napari_histo_anomaly.case import Case
+from napari_histo_anomaly.case import Case, place_slides
 from napari_histo_anomaly.case.listing import checked_rows, current_rows, list_cases
 from napari_histo_anomaly.case.listing.requests import requests, write_requests
 from napari_histo_anomaly.review import SlideReview, verdicts_path
@@ -88,7 +88,7 @@ def test_listing_changes_nothing_and_a_removed_cases_slides_stay_listed():
     standings()
     assert verdicts_path().read_bytes() == before
 
-    Case.named("S24-17").remove()
+    place_slides([], remove=[each.fingerprint for each in Case.named("S24-17").placements])
 
     assert standings() == {"node.svs": ("read", "pN1a")}
 

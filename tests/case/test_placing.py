@@ -80,8 +80,6 @@ def test_a_case_is_edited_and_each_change_is_undone():
     place_slides([row("a"), row("b", block="A2"), row("c", "S2")])
     case, before = Case.named("S1"), Case.named("S1").record
     for change, message in (
-        (lambda: case.rename("s2"), "exists already"),
-        (lambda: case.change_block("A", "A1", name="a2"), 'a block "a2" already'),
         (lambda: case.change_part("B", site="x"), 'no part "B"'),
         (lambda: case.remove_slide("c"), "no longer in the case S1"),
         (lambda: Case.named("S9").set_procedure(prior_treatment=True), 'no case "S9"'),
@@ -91,12 +89,11 @@ def test_a_case_is_edited_and_each_change_is_undone():
 
     undos = [
         case.change_part("A", name="B", sentinel=True),
-        case.change_block("B", "A1", name="B1"),
+        case.change_slide("a", block="B1"),
         case.change_slide("b", case="S2", part="A", block="A1"),
-        case.rename("S3"),
     ]
-    assert (tray("S1"), tray("S2"), tray("S3"), case.key) == ({}, {"A1": "cb"}, {"B1": "a"}, before.key)
-    undos.append(case.remove())
+    assert (tray("S1"), tray("S2"), case.key) == ({"B1": "a"}, {"A1": "cb"}, before.key)
+    undos.append(case.remove_slide("a"))
     assert (len(case_keys()), placement_of("a")) == (1, None)
     for undo in reversed(undos):
         undo()
@@ -106,7 +103,7 @@ def test_a_case_is_edited_and_each_change_is_undone():
 def test_a_change_to_what_another_window_has_changed_is_refused():
     undo = place_slides([row("a")]).undo
     seen = Case.named("S1").record
-    Case.named("S1").change_block("A", "A1", gross="2 nodes")
+    Case.named("S1").change_slide("a", gross="2 nodes")
     with pytest.raises(StorageError, match="just changed this"):
         place_slides([row("a", gross="1 node")], seen=[seen])
     with pytest.raises(StorageError, match="cannot be undone"):

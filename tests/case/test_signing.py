@@ -8,6 +8,7 @@ import shapely
 
 from napari_histo_anomaly.case import Case, place_slides
 from napari_histo_anomaly.case.listing import current_rows
+from napari_histo_anomaly.case.signing.versions import signed_document
 from napari_histo_anomaly.errors import DataError, StorageError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.review import SignedError, SlideReview, note_scan, stored_info, verdicts_path
@@ -108,8 +109,7 @@ def test_every_change_to_a_signed_case_is_refused_in_any_window_and_looking_is_n
         lambda: SlideReview(slide(mpp=4)).save(),
         review.undo,
         lambda: case.set_procedure(scheme="stomach"),
-        lambda: case.rename("S24-18"),
-        lambda: case.change_block("A", "A1", gross="one node"),
+        lambda: case.change_slide(fingerprint, gross="one node"),
         lambda: case.change_slide(fingerprint, case="S24-18"),
         lambda: case.remove_slide(fingerprint),
     ]
@@ -151,11 +151,11 @@ def test_an_amendment_needs_a_reason_and_makes_a_second_version_beside_the_first
     assert standing() == ("being amended", "pN1a(sn)", "")
     second = sign(case, b"second")
     assert (second.number, second.reason, standing()) == (2, "Histiocytes", ("amended", "pN0(sn)", ""))
-    assert [case.signed_document(number, "text") for number in (1, 2)] == [b"first", b"second"]
+    assert [signed_document(case.key, number, "text") for number in (1, 2)] == [b"first", b"second"]
     assert second.slides[0].fingerprint == review.info.fingerprint
     assert any(each.startswith("test detector ") for each in second.slides[0].models)
     with pytest.raises(DataError, match="no signed version 3"):
-        case.signed_document(3, "text")
+        signed_document(case.key, 3, "text")
 
 
 def test_an_amendment_is_abandoned_only_when_its_changes_are_undone(signed):
@@ -170,7 +170,7 @@ def test_an_amendment_is_abandoned_only_when_its_changes_are_undone(signed):
             case.abandon_amendment()
         undo()
     with pytest.raises(DataError, match="keep at least one slide"):
-        case.remove()
+        case.remove_slide(review.info.fingerprint)
     case.abandon_amendment()
     assert standing() == ("signed", "pN1a(sn)", "")
     with pytest.raises(SignedError):
@@ -187,7 +187,7 @@ def test_a_late_slide_and_a_new_model_leave_the_report_and_show_in_the_list(sign
     case.remove_slide(late.info.fingerprint)  # it was another patient's
     note_scan(review.info, [scanned(review.slide, RIGHT_MICRO, by=model(name="newer"))])
     assert standing() == ("signed, new work", "pN1a(sn)", "1 finding to review")
-    assert case.signed_document(1, "text") == b"first"
+    assert signed_document(case.key, 1, "text") == b"first"
 
     assert "signed, new work" in command("cases", "list", "--to", tmp_path / "a.csv") + command("cases", "list")
     assert [row["signed result"] for row in table(tmp_path / "a.csv")] == ["", "pN1a(sn); 1 of 2 nodes positive"]
@@ -224,7 +224,7 @@ def test_a_failure_while_signing_stores_nothing_and_damage_is_noticed():
         sign(case)
         database.execute("UPDATE documents SET content = x'00'")
     with pytest.raises(StorageError, match="Version 1 of S24-17 is damaged"):
-        case.signed_document(1, "text")
+        signed_document(case.key, 1, "text")
 
 
 def test_a_slide_by_itself_has_no_final_stage_while_others_of_its_accession_lie_beside_it(tmp_path):
@@ -239,4 +239,4 @@ def test_a_slide_by_itself_has_no_final_stage_while_others_of_its_accession_lie_
     assert Case.of(review).summary().stage.category == "not staged, 1 open"
     with pytest.raises(DataError, match="others of its accession beside it"):
         Case.of(review).signable()
-    assert not case_of(review).summary().is_open("siblings")
+    assert "siblings" not in [step.task for step in case_of(review).summary().steps]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
 
 from napari_histo_anomaly.case import Case
+from napari_histo_anomaly.case.signing.versions import signed_document
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import SignedError, reading_as
 from napari_histo_anomaly.review.store.database import now
@@ -100,7 +101,7 @@ class Signing(AnyOrder):
 
     def teardown(self):
         for number, signed in enumerate(self.signed, 1):
-            assert self.case.signed_document(number, "text") == repr(signed).encode()
+            assert signed_document(self.case.key, number, "text") == repr(signed).encode()
 
 
 def test_no_order_of_steps_changes_what_is_signed_or_who_gave_a_verdict(monkeypatch, tmp_path):

@@ -121,7 +121,7 @@ def test_it_holds_on_a_closed_slide_and_while_another_scan_is_unfinished():
     examine(review)
     case_of(review)
     closed = Case.named("S24-17").summary()
-    assert (closed.open_work, closed.nodes[0].most_unfamiliar.share) == (
+    assert (closed.open_work, closed.nodes[0].wholes[0].share) == (
         ("1 node largely unlike a healthy node, to look at",),
         shares(review)[0],
     )

@@ -3,6 +3,7 @@ import json
 import zipfile
 import zlib
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -82,7 +83,8 @@ def test_a_question_travels_and_two_answers_come_back_without_overwriting_anythi
             command("export", "--case", "S24-17", "--to", tmp_path / f"{name}.histocase")
 
     first.verdicts.set_note(at(first, MICRO), "Written after it was sent")
-    case.rename("S24-18")
+    (key,) = place_slides([replace(each, case="S24-18") for each in case.placements], may_move=True).keys
+    case = Case.with_key(key, [first])
     for name in ("Dr Li", "Dr Bell", "Dr Li"):
         Receiving(tmp_path / f"{name}.histocase").store()
     assert sorted(each.reader for each in case.readings.all) == ["Dr Bell", "Dr Li"]

@@ -2,15 +2,13 @@
 
 from napari_histo_anomaly.case.case import Case
 from napari_histo_anomaly.case.choices import Choice
-from napari_histo_anomaly.case.filing import Placed, place_slides
+from napari_histo_anomaly.case.filing import place_slides
 from napari_histo_anomaly.case.gross import Gross, read_gross
-from napari_histo_anomaly.case.layout import ROLES, SIDES, Block, CaseRecord, CaseSlide, Part, Placement, Role, Side
+from napari_histo_anomaly.case.layout import Block, CaseRecord, CaseSlide, Part, Placement
 from napari_histo_anomaly.case.levels import Link, SectionMatcher
 from napari_histo_anomaly.case.levels.stain_sizes import StainSize
 from napari_histo_anomaly.case.nodes import Node
 from napari_histo_anomaly.case.signing.versions import Signable
 from napari_histo_anomaly.case.staging import Stage, stage
 from napari_histo_anomaly.case.summary import CaseSummary
-from napari_histo_anomaly.case.summary.unread import awaits_scan
 from napari_histo_anomaly.schemes import Procedure
-from napari_histo_anomaly.schemes.stain_names import what_it_marks

@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from napari_histo_anomaly.address import Address, is_on_disk
+from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.case.choices import Choice
 from napari_histo_anomaly.case.filing import place_slides
 from napari_histo_anomaly.case.filing.draft import CaseDraft, checking
 from napari_histo_anomaly.case.filing.store import CaseStore, open_cases
-from napari_histo_anomaly.case.layout import CaseRecord, CaseSlide, Part, Placement, checked_accession
+from napari_histo_anomaly.case.layout import CaseRecord, Part, Placement, checked_accession
 from napari_histo_anomaly.case.levels import SectionMatcher
 from napari_histo_anomaly.case.opinions.records import Readings, readings_of
 from napari_histo_anomaly.case.opinions.settling import keep_own_opinion, note_settlement
+from napari_histo_anomaly.case.reviews import CaseReviews
 from napari_histo_anomaly.case.signing import amending
-from napari_histo_anomaly.case.signing.versions import Signable, changed_meanwhile, last_entry_on, signed_document
+from napari_histo_anomaly.case.signing.versions import Signable, changed_meanwhile, last_entry_on
 from napari_histo_anomaly.case.staging import share_largest_deposits
-from napari_histo_anomaly.case.summary import CaseSummary
+from napari_histo_anomaly.case.summary import CaseSummary, summarise
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import Signing, SlideReview, stored_info
 from napari_histo_anomaly.review.history import together
@@ -45,8 +46,7 @@ class Case:
         self, find_key: Callable[[CaseStore], str], unsaved: CaseRecord, open_reviews: Iterable[SlideReview] = ()
     ) -> None:
         self._find_key, self._unsaved = find_key, unsaved
-        self._open = {review.info.fingerprint: review for review in open_reviews}
-        self._closed: dict[str, SlideReview] = {}
+        self._reviews = CaseReviews(open_reviews)
         self.levels = SectionMatcher()
 
     @classmethod
@@ -120,14 +120,12 @@ class Case:
     @property
     def reviews(self) -> list[SlideReview]:
         """Those of its slides that have ever been opened, whatever their role."""
-        return list(self._reviews(self.record).values())
+        return list(self._reviews.of(self.record).values())
 
     def block_mates(self, fingerprint: str) -> list[SlideReview]:
         """The reviews of the slides that a slide is compared with: those of its block that hold nodes, itself too."""
         record = self.record
-        slides = place.block.slides if (place := record.place_of(fingerprint)) else ()
-        mates = (each for each in slides if each.role == "node" or each.fingerprint == fingerprint)
-        return list(self._reviews(record, mates).values())
+        return list(self._reviews.of(record, record.block_mates(fingerprint)).values())
 
     def summary(self, align: bool = True) -> CaseSummary:
         """Count the case's nodes and stage it. Closed slides count as the store has them now.
@@ -135,7 +133,7 @@ class Case:
         When nothing else is open, sections on which the count depends are aligned first, unless `align` is False.
         """
         record = self.record
-        reviews = self._reviews(record)
+        reviews = self._reviews.of(record)
         summary = self._summarise(record, reviews)
         if any(not step.is_about_count for step in summary.steps):
             return summary
@@ -153,7 +151,7 @@ class Case:
             raise DataError(f'There is no case "{record.accession}" to sign. It may have been renamed or removed.')
         for _ in range(_TRIES):  # staging a case may itself store something, such as an alignment
             before = self._last_entry()
-            for review in self._open_in(self.record):
+            for review in self._reviews.open_in(self.record):
                 review.refresh()
                 review.save()
             summary = self.summary()
@@ -164,10 +162,6 @@ class Case:
             if self._last_entry() == before:
                 return Signable(summary, before)
         raise changed_meanwhile(record)
-
-    def signed_document(self, number: int, name: str) -> bytes:
-        """One of the documents that a version was signed with, exactly as it was then."""
-        return signed_document(self.key, number, name)
 
     def amend(self, reason: str) -> None:
         """Reopen a signed case. Signing it again makes the next version, which gives this reason."""
@@ -180,40 +174,19 @@ class Case:
     def align(self) -> bool:
         """Compare all sections of each block, as far as their files are at hand. Returns whether any were."""
         record = self.record
-        return self._align(record, self._reviews(record))
-
-    def rename(self, accession: str) -> Undo:
-        """Correct its accession. All its slides stay in it."""
-        accession = checked_accession(accession)
-
-        def change(draft: CaseDraft, store: CaseStore) -> None:
-            if store.key_of_accession(accession) not in ("", draft.key):
-                raise DataError(
-                    f'A case named "{accession}" exists already. Choose another name, or move the slides into it.'
-                )
-            draft.accession = accession
-
-        undo = self._change("The case's", change)
-        if not self._unsaved.parts:
-            key = Case.named(accession).key
-            self._find_key = lambda _: key
-        return undo
+        return self._align(record, self._reviews.of(record))
 
     def set_procedure(self, **changes: Any) -> Undo:
         """Change any fields of `Procedure`."""
         require_reader()
-        return self._change("The case's", lambda draft, _: draft.change_procedure(**changes))
+        return self._change("The case's", lambda draft: draft.change_procedure(**changes))
 
     def change_part(self, name: str, /, **changes: Any) -> Undo:
         """Change a part's `name`, `site`, `side` or `sentinel`."""
-        return self._change("The part's", lambda draft, _: draft.change_part(name, **changes))
-
-    def change_block(self, part: str, name: str, /, **changes: Any) -> Undo:
-        """Change a block's `name` or `gross`."""
-        return self._change("The block's", lambda draft, _: draft.change_block(part, name, **changes))
+        return self._change("The part's", lambda draft: draft.change_part(name, **changes))
 
     def change_slide(self, fingerprint: str, **changes: Any) -> Undo:
-        """Change a slide's `level`, `stain`, `role` or `path`, or move it to another `block`, `part` or `case`."""
+        """Change any fields of a slide's `Placement`, such as its `stain`, or move it to another `block` or `case`."""
         record = self.record
         part, block, slide = CaseDraft(record).place_of(fingerprint)
         row = Placement(
@@ -222,15 +195,11 @@ class Case:
             block=block.name,
             **slide.model_dump(include={"fingerprint", "path", "level", "stain", "role"}),
         )
-        return self._shown(place_slides([replace(row, **changes)], may_move=True, seen=[record]).undo)
+        return self._reviews.showing(place_slides([replace(row, **changes)], may_move=True, seen=[record]).undo)
 
     def remove_slide(self, fingerprint: str) -> Undo:
         """Take a slide out of the case. It keeps its verdicts."""
-        return self._change("The case's", lambda draft, _: draft.take(fingerprint))
-
-    def remove(self) -> Undo:
-        """Remove the case. Its slides keep their verdicts."""
-        return self._change("The case's", lambda draft, _: [draft.take(each.fingerprint) for each in draft.slides])
+        return self._change("The case's", lambda draft: draft.take(fingerprint))
 
     def answer(self, choice: Choice) -> Undo:
         """Settle a step with one of the choices that `CaseSummary.answers` gives."""
@@ -248,8 +217,8 @@ class Case:
         if choice.action == "look again":
             return self._look_again(fingerprint)
 
-        def change(draft: CaseDraft, _: CaseStore) -> None:
-            part, block, _slide = draft.place_of(fingerprint)
+        def change(draft: CaseDraft) -> None:
+            part, block, _ = draft.place_of(fingerprint)
             if count := choice.count:
                 others = [each for each in block.counts if each.of != count.of]
                 draft.change_block(part.name, block.name, counts=[*others, count])
@@ -262,7 +231,7 @@ class Case:
         summary, is_taken = self.summary(align=False), choice.action == "take"
         if (difference := summary.difference_at(choice)) is None:
             raise DataError("That difference has just changed, or has been settled. Look at the list again.")
-        review = self._reviews(summary.record)[choice.fingerprint]
+        review = self._reviews.of(summary.record)[choice.fingerprint]
         if not difference.reading:
             review.verdicts.discard(difference.own_verdicts if is_taken else difference.other_verdicts)
             return review.take_undo_step()
@@ -290,34 +259,10 @@ class Case:
         with open_entries() as entries:
             return last_entry_on(self._read(CaseStore(entries)), entries)
 
-    def _open_in(self, record: CaseRecord) -> list[SlideReview]:
-        return [self._open[slide.fingerprint] for slide in record.slides if slide.fingerprint in self._open]
-
-    def _reviews(self, record: CaseRecord, slides: Iterable[CaseSlide] | None = None) -> dict[str, SlideReview]:
-        reviews = {}
-        for slide in record.slides if slides is None else slides:
-            if review := self._open.get(slide.fingerprint) or self._closed_review(slide):
-                review.follow_scheme(record.procedure.rules)
-                reviews[slide.fingerprint] = review
-        return reviews
-
-    def _closed_review(self, slide: CaseSlide) -> SlideReview | None:
-        if review := self._closed.get(slide.fingerprint):
-            review.refresh()
-            # Another program may have changed its pixel size.
-            if not (review.state.is_shared or _has_moved(review.info.path, slide.path)):
-                return review
-        if not (info := stored_info(slide.fingerprint)):
-            return None
-        if _has_moved(info.path, slide.path):
-            info = info.model_copy(update={"path": slide.path})
-        review = self._closed[slide.fingerprint] = SlideReview(info)
-        return review
-
     def _summarise(self, record: CaseRecord, reviews: dict[str, SlideReview]) -> CaseSummary:
         def as_they_stand() -> CaseSummary:
             states = {key: review.state for key, review in reviews.items()}
-            return CaseSummary.of(record, states, self.levels, signing, readings)
+            return summarise(record, states, self.levels, signing, readings)
 
         signing, readings = self.signing, readings_of(record.key)
         summary = as_they_stand()
@@ -330,26 +275,16 @@ class Case:
             has_aligned |= self.levels.align_all(list(filter(None, with_nodes)))
         return has_aligned
 
-    def _change(self, whose: str, change: Callable[[CaseDraft, CaseStore], object]) -> Undo:
-        for review in self._open_in(self.record):
+    def _change(self, whose: str, change: Callable[[CaseDraft], object]) -> Undo:
+        for review in self._reviews.open_in(self.record):
             review.save()  # a stored case must be able to stage its open slides from the store
         with open_cases() as store:
             if not (record := self._read(store)).parts:
                 raise DataError(f'There is no case "{record.accession}". It may have been renamed or removed.')
             draft = CaseDraft(record)
             with checking(whose):
-                change(draft, store)
-            return self._shown(store.commit({draft.key: draft.finished()}))
-
-    def _shown(self, undo: Undo) -> Undo:
-        """Let the open reviews take in a change, and its undoing, since a stain may be stated differently now."""
-        for review in self._open.values():
-            review.refresh()
-        return lambda: self._shown(undo())
-
-
-def _has_moved(old: Address, new: Address) -> bool:
-    return old != new and not is_on_disk(old) and new.exists()
+                change(draft)
+            return self._reviews.showing(store.commit({draft.key: draft.finished()}))
 
 
 def _found_at(placement: Placement) -> Address:

@@ -102,11 +102,6 @@ class Block(Record):
         """What the gross description says, or None if there is none or it is not understood."""
         return read_gross(self.gross, self.name)
 
-    @property
-    def gross_meaning(self) -> str:
-        """How the gross description was understood, to show beside it."""
-        return self.stated.text if self.stated else "not understood, so it is not used" if self.gross.strip() else ""
-
 
 class Part(Record):
     """A specimen: what came to the laboratory in one container."""
@@ -156,6 +151,11 @@ class CaseRecord(Record):
 
     def place_of(self, fingerprint: str) -> Place | None:
         return next((each for each in self.places() if each.slide.fingerprint == fingerprint), None)
+
+    def block_mates(self, fingerprint: str) -> list[CaseSlide]:
+        """List the slides that a slide is compared with: those of its block that hold nodes, and itself."""
+        slides = place.block.slides if (place := self.place_of(fingerprint)) else ()
+        return [each for each in slides if each.role == "node" or each.fingerprint == fingerprint]
 
     @property
     def slides(self) -> list[CaseSlide]:

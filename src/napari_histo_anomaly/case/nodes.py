@@ -29,10 +29,10 @@ class Node:
     """A lymph node, which may have sections on several slides, or a separate nodule of tumour, which has none."""
 
     title: str
-    sections: list[tuple[ReviewState, Section]] = field(default_factory=list)
-    deposits: list[Counted] = field(default_factory=list)
-    part: Part = field(default_factory=Part)
-    block: Block = field(default_factory=Block)
+    sections: list[SectionOn]
+    deposits: list[Counted]
+    part: Part
+    block: Block
     """The first of its blocks, if it fills several."""
     levels: Mapping[str, str] = field(default_factory=dict)
     """The stated level of each of the case's slides, by fingerprint."""
@@ -63,12 +63,6 @@ class Node:
     def wholes(self) -> list[WholeNode]:
         """Each of its sections as a whole."""
         return [slide.whole_node(section) for slide, section in self.sections]
-
-    @property
-    def most_unfamiliar(self) -> WholeNode | None:
-        """The section with the highest unfamiliar share, if an anomaly scorer has scanned any."""
-        scored = (each for each in self.wholes if each.share is not None)
-        return max(scored, key=lambda each: each.share or 0, default=None)
 
     @property
     def other_findings(self) -> list[str]:
@@ -108,6 +102,26 @@ class Node:
         """What the user has said of this node, or else of its part."""
         stated = [section.sentinel for _, section in self.sections if section.sentinel is not None]
         return any(stated) if stated else bool(self.part.sentinel and self.sections)
+
+
+class NodeIndex:
+    """Finds the node of a section, given with its slide's fingerprint."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self._nodes = {(slide.info.fingerprint, its.number): node for node in nodes for slide, its in node.sections}
+
+    def node_of(self, fingerprint: str, section: Section) -> Node | None:
+        """Return a section's node, or None if the section does not count as one."""
+        return self._nodes.get((fingerprint, section.number))
+
+    def title_of(self, fingerprint: str, section: Section) -> str:
+        """Return the title of a section's node, or the section's own if that node has neither a block nor a name.
+
+        Such a node is called after its first slide, which would mislead on another.
+        """
+        node = self.node_of(fingerprint, section)
+        is_named = node and (node.block.name or any(each.name for _, each in node.sections))
+        return node.title if node and is_named else section.title
 
 
 def _level_of(end: SectionOn, sections: Sequence[SectionOn]) -> str:

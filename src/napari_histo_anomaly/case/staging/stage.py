@@ -69,7 +69,7 @@ def stage_of(
     nodes: Sequence[Node],
     open_steps: int,
     unseen: str,
-    fewest: Sequence[Node] | None = None,
+    fewest: Sequence[Node] | None,
     disputed: Collection[str] = (),
 ) -> Stage:
     """Stage a case's nodes. "At least" holds whichever way the open work is settled.

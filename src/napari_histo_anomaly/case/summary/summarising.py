@@ -1,0 +1,137 @@
+"""Makes a case's summary: counts its nodes, collects its open work and notes, and stages it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from napari_histo_anomaly.case.counting import count_nodes
+from napari_histo_anomaly.case.layout import CaseRecord
+from napari_histo_anomaly.case.levels import Link, SectionMatcher
+from napari_histo_anomaly.case.levels.stain_sizes import StainSize, stain_size
+from napari_histo_anomaly.case.nodes import NodeIndex
+from napari_histo_anomaly.case.opinions.differences import Difference, two_calls
+from napari_histo_anomaly.case.opinions.records import Readings
+from napari_histo_anomaly.case.opinions.settling import question_on, unsettled
+from napari_histo_anomaly.case.staging import scheme_notes, scheme_steps, stage_of
+from napari_histo_anomaly.case.staging.report_items import unstated_items
+from napari_histo_anomaly.case.summary.summary import CaseSummary
+from napari_histo_anomaly.case.summary.unread import notes_on_left_out, questions_on_slides
+from napari_histo_anomaly.case.summary.unseen import unseen_text
+from napari_histo_anomaly.review import ReviewState, Signing, Step
+
+
+def summarise(
+    record: CaseRecord, states: Mapping[str, ReviewState], levels: SectionMatcher, signing: Signing, readings: Readings
+) -> CaseSummary:
+    """Summarise a case from the states of its slides, given by fingerprint. Nothing is aligned or stored."""
+    procedure, counting = record.procedure, count_nodes(record, states, levels)
+    slides, nodes, index = counting.slides, counting.nodes, NodeIndex(counting.nodes)
+    questions = [*questions_on_slides(record, states), *counting.questions]
+    steps = [
+        *(question.step for question in questions),
+        *(step for slide in slides for step in slide.steps),
+        *scheme_steps(procedure, slides, nodes),
+        *(Step("same node", link.second[0].info, section=link.second[1]) for link in counting.proposals),
+    ]
+    order = {slide.fingerprint: place for place, slide in enumerate(record.slides)}
+    steps.sort(key=lambda step: (step.turn, order[step.slide.fingerprint]))
+    items = list(unstated_items(record, slides, nodes))
+    # An item of the report is asked as a "question" if the stage waits for it, and has the same answers then.
+    deciding = [(step._replace(task="question"), choices) for step, choices in items]
+    unseen = unseen_text(slides, lambda slide, section: index.title_of(slide.info.fingerprint, section))
+    stage = stage_of(procedure, slides, nodes, len(steps), unseen, counting.fewest)
+    alone = CaseSummary(
+        record=record,
+        states=states,
+        slides=slides,
+        nodes=nodes,
+        steps=tuple(_with_node_title(step, index) for step in steps),
+        notes=(
+            *counting.notes,
+            *notes_on_left_out(record, states),
+            *_notes_on_deposits(slides),
+            *scheme_notes(procedure, nodes),
+            *_notes_on_stains(slides),
+        ),
+        stage=stage,
+        own_stage=stage,
+        links=counting.links,
+        proposals=counting.proposals,
+        choices={step.key: choices for step, choices in (*questions, *items, *deciding)},
+        stain_sizes=dict(_stain_sizes(steps, record, states, levels, counting.links)),
+        to_compare=counting.to_compare,
+        unstated=tuple(step for step, _ in items),
+        signing=signing,
+        readings=readings,
+    )
+    if not (differences := _differences(alone)):
+        return alone
+    asked = [question_on(each) for each in differences]
+    steps = sorted([*alone.steps, *(each.step for each in asked)], key=lambda step: step.turn)
+    disputed = {verdict.id for each in differences for verdict in each.own_verdicts}
+    return replace(
+        alone,
+        steps=tuple(steps),
+        stage=stage_of(procedure, slides, nodes, len(steps), unseen, counting.fewest, disputed),
+        choices={**alone.choices, **{step.key: choices for step, choices in asked}},
+        differences=tuple(differences),
+    )
+
+
+def restaged(summary: CaseSummary, states: Mapping[str, ReviewState], levels: SectionMatcher) -> CaseSummary:
+    """Summarise the same case with other states of some of its slides, given by fingerprint."""
+    states = {key: states.get(key, own) for key, own in summary.states.items()}
+    return summarise(summary.record, states, levels, summary.signing, summary.readings)
+
+
+def _differences(summary: CaseSummary) -> list[Difference]:
+    """List the findings with two calls and, once this reading is done, its differences from the other readings."""
+    found, readings = [each for slide in summary.slides for each in two_calls(slide)], summary.readings
+    if readings.ended and (readings.own or (summary.is_read and not found)):
+        found += unsettled(summary.opinion(), readings, summary.slides, summary.procedure.rules)
+    return found
+
+
+def _with_node_title(step: Step, index: NodeIndex) -> Step:
+    if step.section and (title := index.title_of(step.slide.fingerprint, step.section)) != step.section.title:
+        return step._replace(topic=title)
+    return step
+
+
+def _stain_sizes(
+    steps: Sequence[Step],
+    record: CaseRecord,
+    states: Mapping[str, ReviewState],
+    levels: SectionMatcher,
+    links: Sequence[Link],
+) -> Iterator[tuple[object, StainSize]]:
+    """Yield the key of each step that asks for a size, if an immunostain of its block offers one, with that size."""
+    for step in steps:
+        if step.item and step.task == "size":
+            fingerprint = step.slide.fingerprint
+            mates = [states[each.fingerprint] for each in record.block_mates(fingerprint) if each.fingerprint in states]
+            if offer := stain_size(step.item, states[fingerprint], mates, levels, links):
+                yield step.key, offer
+
+
+def _notes_on_deposits(slides: Sequence[ReviewState]) -> Iterator[str]:
+    for slide in slides:
+        for deposit in slide.deposits:
+            finding = f"Finding {slide.label_of(deposit)}" + f" of {slide.info.name}" * (len(slides) > 1)
+            if len(deposit.shares) > 1:
+                yield f"{finding} lies {deposit.where}, and counts in each."
+            elif deposit.place == "vessel":
+                yield f"{finding} is {deposit.where}."
+            if (lead := deposit.verdicts[0]).is_unmarked and not lead.is_users_size:
+                yield f"{finding} was confirmed and measured while the scan ran. The finished scan marks nothing there."
+            if deposit.spans_gap:
+                yield f"{finding} is measured across the gap between merged foci."
+
+
+def _notes_on_stains(slides: Sequence[ReviewState]) -> Iterator[str]:
+    for slide in slides:
+        for item in slide.items:
+            if item.verdict and item.verdict.settled_on:
+                finding = f"Finding {item.label} of {slide.info.name}"
+                yield f"{finding} was settled on {item.verdict.settled_on}: {item.status.lower()}."
+            if item.deposit and item.verdict and item.verdict.measured_on:
+                yield f"Finding {item.label} of {slide.info.name} has its size from {item.verdict.measured_on}."
