@@ -124,7 +124,7 @@ def test_a_matched_stain_offers_its_size_and_taking_it_settles_both(is_same, tmp
     slide_map.put(slide_map.grid.box, discs((SIDE_UM - 1500, 1500, 600), grid=slide_map.grid)[None])
     first = finish(SlideReview(its_slide, [slide_map]), accept=False)
     case = case_of(first, stain, block="A1")
-    case.levels.decide(case.summary().proposals[0], is_same)
+    case.matcher.decide(case.summary().proposals[0], is_same)
 
     (step,), offers = case.summary().steps, case.summary().stain_sizes
     assert bool(offers) == is_same

@@ -48,11 +48,11 @@ def test_nine_nodes_with_two_levels_each_count_nine_times_whatever_their_files_a
     assert case.summary(align=False).stage.category == "at least pN1a"
 
     for link in case.summary().proposals:
-        case.levels.decide(link, True)
+        case.matcher.decide(link, True)
 
     assert result(case) == ("pN1a", 2, 9)
     assert [node.title for node in case.summary().nodes] == [f"A{number}, node 1" for number in range(1, 10)]
-    assert case.levels.stored(reviews[0].info, reviews[1].info) is None
+    assert case.matcher.stored(reviews[0].info, reviews[1].info) is None
 
 
 def test_one_stated_node_needs_no_alignment_and_no_question():

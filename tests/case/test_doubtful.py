@@ -76,8 +76,8 @@ def test_every_export_gives_the_cause_and_the_answer(tmp_path, answer, status):
 
 def test_away_from_the_nodes_only_what_could_be_a_node_is_work():
     assert headline(examined(blur=within((5500, 500, 400)))) == "pN0"
-    (doubt,) = examined(bench.slide(1), blur=within((5500, 500, 900))).state.doubtful
-    assert doubt.where.endswith("outside the nodes")
+    (to_clear,) = examined(bench.slide(1), blur=within((5500, 500, 900))).state.doubtful
+    assert to_clear.where.endswith("outside the nodes")
 
 
 def test_a_region_that_grows_needs_another_look_and_one_that_shifts_does_not():

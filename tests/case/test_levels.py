@@ -102,10 +102,10 @@ def test_matched_sections_count_once_when_the_user_has_confirmed_it(tmp_path):
     summary = case.summary()
     assert (summary.stage.category, summary.stage.nodes) == ("at least pN1mi", 2)
     (proposal,) = summary.proposals
-    undo = case.levels.decide(proposal, False)
+    undo = case.matcher.decide(proposal, False)
     assert (case.summary().stage.category, case.summary().stage.positive) == ("pN1mi", 2)
     undo()
-    case.levels.decide(proposal, True)
+    case.matcher.decide(proposal, True)
 
     stored = Case.named(case.accession).summary()
     assert (stored.stage.category, stored.stage.nodes, stored.stage.positive) == ("pN1mi", 2, 1)
@@ -130,7 +130,7 @@ def test_three_levels_on_one_slide_take_two_questions():
     for left in (2, 1):
         proposals = case.summary().proposals
         assert len(proposals) == left
-        case.levels.decide(proposals[0], True)
+        case.matcher.decide(proposals[0], True)
 
     assert (case.summary().stage.open, case.summary().stage.nodes) == (0, 1)
 
@@ -144,7 +144,7 @@ def test_a_waiting_finding_is_settled_by_the_verdict_on_the_stain_and_never_by_t
     (item,) = first.state.items
     assert "1 finding waiting for an immunostain" in case.summary().open_work
 
-    (there,) = counterparts(case.levels, first.state, (item.x_um, item.y_um), [first.state, stain.state])
+    (there,) = counterparts(case.matcher, first.state, (item.x_um, item.y_um), [first.state, stain.state])
     settle(first, item, call, stain, there.warp, size_mm=0.09)
 
     assert shapely.transform(item.outline, there.warp).contains(shapely.Point(1500, 1500))
@@ -165,10 +165,10 @@ def test_a_stain_that_lacks_a_node_settles_nothing_in_it_though_its_neighbour_ma
     first.verdicts.draw(disc(3200, 1740, 100), "immunostain")
     case = case_of(first, stain, block="A1")
     (item,) = first.state.items
-    (there,) = counterparts(case.levels, first.state, (1740, 1740), [stain.state])
-    assert case.levels.stored(first.info, stain.info).warps_at(item.x_um, item.y_um) == [there.warp]
+    (there,) = counterparts(case.matcher, first.state, (1740, 1740), [stain.state])
+    assert case.matcher.stored(first.info, stain.info).warps_at(item.x_um, item.y_um) == [there.warp]
 
-    assert counterparts(case.levels, first.state, (item.x_um, item.y_um), [stain.state]) == []
+    assert counterparts(case.matcher, first.state, (item.x_um, item.y_um), [stain.state]) == []
     with pytest.raises(DataError, match="does not hold the place"):
         settle(first, item, "benign", stain, there.warp)
     assert first.state.items[0].call == "immunostain"

@@ -74,7 +74,7 @@ def test_an_unclear_name_is_still_asked_about_and_slides_that_were_not_compared_
     install("0.2.0")
     case = Case.named("Unclear name")
     while proposals := case.summary().proposals:
-        case.levels.decide(proposals[0], False)
+        case.matcher.decide(proposals[0], False)
     assert with_sizes_accepted(case) == ["pN1a", 2, 2]
 
     install("0.1.0")

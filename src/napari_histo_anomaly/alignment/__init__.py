@@ -1,7 +1,7 @@
 """One section's coordinates become another's.
 
-`picture` shows a slide in a way that hardly depends on its stain. For each node, `poses` tries every turn and
-mirroring, `matching` tests the best ones on small `blocks`, and the blocks that agree make a smooth `warp`.
+`section_image` shows a slide in a way that hardly depends on its stain. For each node, `poses` tries every turn and
+mirroring, `matching` tests the best ones on small `squares`, and the squares that agree make a smooth `warp`.
 `capsule` then fits that closely to the node and its edge.
 """
 

@@ -1,6 +1,6 @@
-"""Lays one section's capsule on the other's, once blocks have matched the two.
+"""Lays one section's capsule on the other's, once squares have matched the two.
 
-Blocks leave the capsule loose. One that lies on an edge slides along it and is dropped, and the few that remain are
+Squares leave the capsule loose. One that lies on an edge slides along it and is dropped, and the few that remain are
 as large as the fat around the node makes them. Here every pixel of the node pulls on an elastic net: an edge pulls
 only across itself, and the net carries the rest. This is Lucas and Kanade's optical flow, with a smoothness term.
 """
@@ -10,7 +10,7 @@ import shapely
 from scipy import linalg, ndimage, sparse
 from skimage.transform import downscale_local_mean
 
-from napari_histo_anomaly.alignment.picture import Frame, Piece
+from napari_histo_anomaly.alignment.section_image import Frame, Piece
 from napari_histo_anomaly.alignment.warp import Warp
 
 _FINEST_UM, _SIDE_PX = 16, 300
@@ -35,11 +35,11 @@ def fitted_to_capsule(source: Piece, target: Piece, warp: Warp) -> Warp:
     frame = Frame.over(bounds, max(_FINEST_UM, np.sqrt((right - left) * (bottom - top)) / _SIDE_PX), _MESH_PX)
     here, there = frame.points(), frame.mapped(warp)
     is_node, is_near = _within(source, here, 0), _within(source, here, _PULLS_UM)
-    pulls = is_near & _within(target, there, _COUNTERPART_UM) & source.picture.holds(here) & target.picture.holds(there)
+    pulls = is_near & _within(target, there, _COUNTERPART_UM) & source.image.holds(here) & target.image.holds(there)
     if not is_node.any():
         return warp
     fixed, moving = (
-        _solidity_and_density(piece.picture.density(points, frame.step_um), is_node, ~is_near, frame.step_um)
+        _solidity_and_density(piece.image.density(points, frame.step_um), is_node, ~is_near, frame.step_um)
         for piece, points in ((source, here), (target, there))
     )
     moves_um = _flow(fixed, moving, pulls).reshape(-1, 2) * frame.step_um

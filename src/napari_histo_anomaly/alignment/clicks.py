@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist, pdist
 from napari_histo_anomaly.alignment.alignment import Alignment, Ring, as_points
 from napari_histo_anomaly.alignment.capsule import fitted_to_capsule
 from napari_histo_anomaly.alignment.matching import LEAST_EVIDENCE, leads, refined, tested
-from napari_histo_anomaly.alignment.picture import Frame, Mapping, Piece, SectionImage
 from napari_histo_anomaly.alignment.poses import PoseSearch
+from napari_histo_anomaly.alignment.section_image import Frame, Piece, PointMap, SectionImage
 from napari_histo_anomaly.alignment.warp import BEND_UM, Warp, rigid_fit
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.slide import Slide
@@ -28,10 +28,10 @@ def corrected(alignment: Alignment, a: Slide, b: Slide, on_a: np.ndarray, on_b: 
     _check(on_a, on_b)
     source, target = _clicked_piece(a, on_a), _clicked_piece(b, on_b)
     mirrored = _is_mirrored(source, target, on_a, on_b)
-    rough: Mapping = rigid_fit(on_a, on_b, mirrored)
+    rough: PointMap = rigid_fit(on_a, on_b, mirrored)
     match = tested(source, target, rough, mirrored)
     if match and match.evidence >= LEAST_EVIDENCE and _error_um(match.warp, on_a, on_b) < _CLICK_ERROR_UM:
-        warp = refined(match, source.picture.own_territory[source])
+        warp = refined(match, source.image.own_territory[source])
         if leads(match, PoseSearch(source).poses_on(target)):  # or a close fit would follow chance likenesses
             warp = fitted_to_capsule(source, target, warp)
         rough, places, bend_um = warp, warp.source, warp.bend_um
@@ -65,10 +65,10 @@ def _check(on_a: np.ndarray, on_b: np.ndarray) -> None:
 
 
 def _clicked_piece(slide: Slide, clicks: np.ndarray) -> Piece:
-    picture, around = SectionImage.of(slide), shapely.multipoints(clicks)
-    if not picture.pieces:
+    image, around = SectionImage.of(slide), shapely.multipoints(clicks)
+    if not image.pieces:
         raise DataError(f"No tissue was found on {slide.name}, so there is nothing to align.")
-    return min(picture.pieces, key=lambda piece: piece.outline.distance(around.centroid))
+    return min(image.pieces, key=lambda piece: piece.outline.distance(around.centroid))
 
 
 def _is_mirrored(source: Piece, target: Piece, on_a: np.ndarray, on_b: np.ndarray) -> bool:
@@ -78,17 +78,17 @@ def _is_mirrored(source: Piece, target: Piece, on_a: np.ndarray, on_b: np.ndarra
     if abs(plain_um - mirrored_um) > _CLICK_ERROR_UM / 2:
         return mirrored_um < plain_um
     frame = Frame.over(source.view, source.view_um / 32)
-    fixed = source.picture.texture(frame.points(), frame.step_um)
-    plain, mirrored = (np.vdot(fixed, target.picture.texture(frame.mapped(fit), frame.step_um)) for fit in fits)
+    fixed = source.image.texture(frame.points(), frame.step_um)
+    plain, mirrored = (np.vdot(fixed, target.image.texture(frame.mapped(fit), frame.step_um)) for fit in fits)
     return bool(mirrored > plain)
 
 
-def _error_um(mapping: Mapping, on_a: np.ndarray, on_b: np.ndarray) -> float:
+def _error_um(mapping: PointMap, on_a: np.ndarray, on_b: np.ndarray) -> float:
     return float(np.linalg.norm(mapping(on_a) - on_b, axis=1).max())
 
 
 def _starts_on(warp: Warp, piece: Piece) -> bool:
-    return bool(piece.picture.own_territory[piece].holds(warp.source).mean() > 0.5)
+    return bool(piece.image.own_territory[piece].holds(warp.source).mean() > 0.5)
 
 
 def _without(rings: tuple[Ring, ...], pieces: list[Piece]) -> tuple[Ring, ...]:

@@ -8,10 +8,10 @@ import shapely
 from scipy.spatial import KDTree
 
 from napari_histo_anomaly.alignment.alignment import Alignment, Ring
-from napari_histo_anomaly.alignment.blocks import CELL_PX, Blocks, match_blocks
 from napari_histo_anomaly.alignment.capsule import fitted_to_capsule
-from napari_histo_anomaly.alignment.picture import Frame, Mapping, Piece, SectionImage, Territory
 from napari_histo_anomaly.alignment.poses import Pose, PoseSearch
+from napari_histo_anomaly.alignment.section_image import Frame, Piece, PointMap, SectionImage, Territory
+from napari_histo_anomaly.alignment.squares import CELL_PX, Squares, match_squares
 from napari_histo_anomaly.alignment.warp import Warp, straight_fit
 from napari_histo_anomaly.errors import NoMatchError, SlideError
 from napari_histo_anomaly.slide import Slide
@@ -23,26 +23,26 @@ _FINEST_SIDE_PX = 320
 _LEAST_CORRELATION = 0.3
 _AGREEING_PX = 1.5
 _STIFF = 0.5
-_FEWEST_BLOCKS = 5
+_FEWEST_SQUARES = 5
 _FEWEST_COMPARED = 50
 LEAST_EVIDENCE = 0.3
-"""By chance, up to a fifth of the blocks of two unrelated nodes agree."""
+"""By chance, up to a fifth of the squares of two unrelated nodes agree."""
 _BEYOND_DOUBT = 0.65
 _CLEAR_LEAD = 0.25
-"""A match must explain this share of the blocks that a wrong pose leaves unexplained."""
+"""A match must explain this share of the squares that a wrong pose leaves unexplained."""
 
 
 @dataclass(frozen=True)
-class Match:
+class SectionMatch:
     source: Piece
     target: Piece
     warp: Warp
     evidence: float
-    """The share of its blocks that agree."""
+    """The share of its squares that agree."""
 
     @property
-    def reversed(self) -> "Match":
-        return Match(self.target, self.source, self.warp.inverse, self.evidence)
+    def reversed(self) -> "SectionMatch":
+        return SectionMatch(self.target, self.source, self.warp.inverse, self.evidence)
 
 
 def align(a: Slide, b: Slide) -> Alignment:
@@ -80,22 +80,22 @@ def match_sections(a: Slide, b: Slide) -> Alignment:
     return Alignment(warps=tuple(warps), unmatched=(_outside(first, sources), _outside(second, targets)))
 
 
-def tested(source: Piece, target: Piece, mapping: Mapping, mirrored: bool) -> Match | None:
+def tested(source: Piece, target: Piece, mapping: PointMap, mirrored: bool) -> SectionMatch | None:
     """Where a rough mapping leads, and how far the detail of the two sections bears it out. None if hardly at all."""
-    territory = source.picture.own_territory[source]
+    territory = source.image.own_territory[source]
     agreeing = compared = 0
     for side_px in _TEST_SIDES_PX:
         frame = Frame.over(source.view, source.view_um / side_px, CELL_PX)
-        blocks = match_blocks(source.picture, target.picture, frame, territory, mapping, reach_px=5)
-        agrees = _agreeing(blocks, mirrored, frame.step_um)
+        squares = match_squares(source.image, target.image, frame, territory, mapping, reach_px=5)
+        agrees = _agreeing(squares, mirrored, frame.step_um)
         agreeing, compared = agreeing + int(agrees.sum()), compared + len(agrees)
-        if agrees.sum() < max(_FEWEST_BLOCKS, 0.1 * len(agrees)):
+        if agrees.sum() < max(_FEWEST_SQUARES, 0.1 * len(agrees)):
             return None
-        mapping = warp = Warp.through(blocks.source[agrees], blocks.target[agrees], mirrored, _STIFF)
-    return Match(source, target, warp, agreeing / max(compared, _FEWEST_COMPARED))
+        mapping = warp = Warp.through(squares.source[agrees], squares.target[agrees], mirrored, _STIFF)
+    return SectionMatch(source, target, warp, agreeing / max(compared, _FEWEST_COMPARED))
 
 
-def leads(match: Match, poses: Iterable[Pose]) -> bool:
+def leads(match: SectionMatch, poses: Iterable[Pose]) -> bool:
     """Whether a match is clearly better than those that other poses give.
 
     Two nodes of one shape agree along their edges, but then they do so in other poses too.
@@ -112,26 +112,26 @@ def leads(match: Match, poses: Iterable[Pose]) -> bool:
     return True
 
 
-def refined(match: Match, territory: Territory) -> Warp:
-    """Follow a match outwards over its territory, and down to finer blocks wherever those still agree."""
+def refined(match: SectionMatch, territory: Territory) -> Warp:
+    """Follow a match outwards over its territory, and down to finer squares wherever those still agree."""
     left, top, right, bottom = bounds = territory.bounds
-    finest_um = max(match.source.picture.step_um, np.sqrt((right - left) * (bottom - top)) / _FINEST_SIDE_PX)
+    finest_um = max(match.source.image.step_um, np.sqrt((right - left) * (bottom - top)) / _FINEST_SIDE_PX)
     warp = match.warp
     for step_um, rounds in ((3.4 * finest_um, 6), (2 * finest_um, 3), (finest_um, 1)):
-        frame, reached = Frame.over(bounds, step_um, CELL_PX), _FEWEST_BLOCKS
+        frame, reached = Frame.over(bounds, step_um, CELL_PX), _FEWEST_SQUARES
         for _ in range(rounds):  # on a section that is much bent, each round reaches a little further
-            blocks = match_blocks(match.source.picture, match.target.picture, frame, territory, warp, reach_px=5)
-            agrees = _agreeing_with_neighbours(blocks, warp, step_um)
+            squares = match_squares(match.source.image, match.target.image, frame, territory, warp, reach_px=5)
+            agrees = _agreeing_with_neighbours(squares, warp, step_um)
             if agrees.sum() <= reached:
                 break
-            source, target, reached = blocks.source[agrees], blocks.target[agrees], int(agrees.sum())
+            source, target, reached = squares.source[agrees], squares.target[agrees], int(agrees.sum())
             kept = KDTree(source).query(warp.source)[0] > 1.5 * CELL_PX * step_um
             pairs = np.vstack([source, warp.source[kept]]), np.vstack([target, warp.target[kept]])
             warp = Warp.through(*pairs, warp.mirrored)
     return warp
 
 
-def _matches(sources: Sequence[Piece], targets: Sequence[Piece], ties: bool = False) -> Iterator[Match]:
+def _matches(sources: Sequence[Piece], targets: Sequence[Piece], ties: bool = False) -> Iterator[SectionMatch]:
     """Each piece is looked for on those that are larger, so that each pair is tried once."""
     for index, source in enumerate(sources):
         if sources is targets:
@@ -156,45 +156,45 @@ def _matches(sources: Sequence[Piece], targets: Sequence[Piece], ties: bool = Fa
                 break
 
 
-def _convincing(source: Piece, pose: Pose, all_poses: Sequence[Pose]) -> Match | None:
+def _convincing(source: Piece, pose: Pose, all_poses: Sequence[Pose]) -> SectionMatch | None:
     match = tested(source, pose.target, pose.mapping, pose.mirrored)
     others = [each for each in all_poses if each is not pose]
     return match if match and match.evidence >= LEAST_EVIDENCE and leads(match, others) else None
 
 
-def _agreeing(blocks: Blocks, mirrored: bool, step_um: float) -> np.ndarray:
-    """The blocks that fit one gently bent mapping."""
-    agrees = found = blocks.correlation > _LEAST_CORRELATION
+def _agreeing(squares: Squares, mirrored: bool, step_um: float) -> np.ndarray:
+    """The squares that fit one gently bent mapping."""
+    agrees = found = squares.correlation > _LEAST_CORRELATION
     for limit_px, smoothing in ((4, None), (3, None), (2, _STIFF), (_AGREEING_PX, _STIFF)):
         if agrees.sum() < 4:
             return np.zeros_like(agrees)
-        pairs = blocks.source[agrees], blocks.target[agrees], mirrored
+        pairs = squares.source[agrees], squares.target[agrees], mirrored
         fit = straight_fit(*pairs) if smoothing is None else Warp.through(*pairs, smoothing)
-        agrees = found & (np.linalg.norm(fit(blocks.source) - blocks.target, axis=1) < limit_px * step_um)
+        agrees = found & (np.linalg.norm(fit(squares.source) - squares.target, axis=1) < limit_px * step_um)
     return agrees
 
 
-def _agreeing_with_neighbours(blocks: Blocks, warp: Warp, step_um: float) -> np.ndarray:
-    """The blocks that have moved as most of those around them have. Chance matches move every which way."""
-    if len(blocks.source) < 9:
-        return np.zeros(len(blocks.source), bool)
-    found = blocks.correlation > _LEAST_CORRELATION
-    moves = (blocks.target - warp(blocks.source)) / step_um
-    _, around = KDTree(blocks.source).query(blocks.source, min(21, len(found)))
+def _agreeing_with_neighbours(squares: Squares, warp: Warp, step_um: float) -> np.ndarray:
+    """The squares that have moved as most of those around them have. Chance matches move every which way."""
+    if len(squares.source) < 9:
+        return np.zeros(len(squares.source), bool)
+    found = squares.correlation > _LEAST_CORRELATION
+    moves = (squares.target - warp(squares.source)) / step_um
+    _, around = KDTree(squares.source).query(squares.source, min(21, len(found)))
     alike = found[around] & (np.linalg.norm(moves[around] - moves[:, None], axis=-1) < 2)
     return found & (alike.mean(axis=1) >= 0.4)
 
 
-def _territories(picture: SectionImage, matched: Sequence[Piece]) -> dict[Piece, Territory]:
+def _territories(image: SectionImage, matched: Sequence[Piece]) -> dict[Piece, Territory]:
     """A node without a match moves with a matched one that it hangs together with."""
     pieces = list(dict.fromkeys(matched))
-    return dict(zip(pieces, picture.territories(pieces), strict=True))
+    return dict(zip(pieces, image.territories(pieces), strict=True))
 
 
-def _outside(picture: SectionImage, territories: dict[Piece, Territory]) -> tuple[Ring, ...]:
+def _outside(image: SectionImage, territories: dict[Piece, Territory]) -> tuple[Ring, ...]:
     alone = [
         piece.outline.convex_hull.simplify(50)
-        for piece in picture.pieces
+        for piece in image.pieces
         if not any(
             each.holds(shapely.get_coordinates(piece.outline.point_on_surface())).all() for each in territories.values()
         )

@@ -10,7 +10,7 @@ from scipy import fft, ndimage
 from skimage.transform import AffineTransform
 
 from napari_histo_anomaly.alignment.alignment import share
-from napari_histo_anomaly.alignment.picture import Frame, Piece
+from napari_histo_anomaly.alignment.section_image import Frame, Piece
 
 _SIDE_PX = 40
 _TURNS = 48
@@ -47,7 +47,7 @@ class PoseSearch:
         self._piece = piece
         self._step_um = piece.view_um / _SIDE_PX
         points = Frame.over(piece.view, self._step_um).grown(4).points()
-        texture = piece.picture.texture(points, self._step_um) * piece.picture.own_territory[piece].holds(points)
+        texture = piece.image.texture(points, self._step_um) * piece.image.own_territory[piece].holds(points)
         offsets = np.stack(np.meshgrid(*[np.arange(_SIDE_PX) - (_SIDE_PX - 1) / 2] * 2), axis=-1)
         at = offsets.reshape(-1, 2) @ np.linalg.inv(_LINEAR).transpose(0, 2, 1) + (len(texture) - 1) / 2
         turned = ndimage.map_coordinates(texture, [at[..., 1], at[..., 0]], order=1).reshape(-1, _SIDE_PX, _SIDE_PX)
@@ -64,7 +64,7 @@ class PoseSearch:
         frame = Frame.over((*(target.centre - half_um), *(target.centre + half_um)), self._step_um)
         if side not in self._spectra:
             self._spectra[side] = fft.rfft2(self._turned, (side, side)).conj()
-        spectrum = fft.rfft2(target.picture.texture(frame.points(), self._step_um))
+        spectrum = fft.rfft2(target.image.texture(frame.points(), self._step_um))
         shifts = side - _SIDE_PX + 1
         scores = fft.irfft2(self._spectra[side] * spectrum)[:, :shifts, :shifts].reshape(len(_LINEAR), -1)
         best = scores.max(axis=1).reshape(2, _TURNS, len(_SCALES))

@@ -47,7 +47,7 @@ class Case:
     ) -> None:
         self._find_key, self._unsaved = find_key, unsaved
         self._reviews = CaseReviews(open_reviews)
-        self.levels = SectionMatcher()
+        self.matcher = SectionMatcher()
 
     @classmethod
     def with_key(cls, key: str, open_reviews: Iterable[SlideReview] = ()) -> Case:
@@ -262,7 +262,7 @@ class Case:
     def _summarise(self, record: CaseRecord, reviews: dict[str, SlideReview]) -> CaseSummary:
         def as_they_stand() -> CaseSummary:
             states = {key: review.state for key, review in reviews.items()}
-            return summarise(record, states, self.levels, signing, readings)
+            return summarise(record, states, self.matcher, signing, readings)
 
         signing, readings = self.signing, readings_of(record.key)
         summary = as_they_stand()
@@ -272,7 +272,7 @@ class Case:
         has_aligned = False
         for block in (block for part in record.parts for block in part.blocks):
             with_nodes = (reviews.get(slide.fingerprint) for slide in block.slides if slide.role == "node")
-            has_aligned |= self.levels.align_all(list(filter(None, with_nodes)))
+            has_aligned |= self.matcher.align_all(list(filter(None, with_nodes)))
         return has_aligned
 
     def _change(self, whose: str, change: Callable[[CaseDraft], object]) -> Undo:

@@ -171,9 +171,11 @@ def _annotations(state: ReviewState, case: CaseSummary) -> list[_Annotation]:
         if answer.finding:
             texts = {"Reviewer": answer.reviewer, "Time": answer.at.isoformat()}
             annotations.append(_Annotation(answer.finding_text, "Other finding", to_px(answer.outline), texts=texts))
-    for doubt in state.doubtful:
-        texts = {"Reason": doubt.region.cause_text, "Status": doubt.status}
-        annotations.append(_Annotation(f"Doubtful region {doubt.label}", "Doubtful", to_px(doubt.outline), texts=texts))
+    for to_clear in state.doubtful:
+        texts = {"Reason": to_clear.region.cause_text, "Status": to_clear.status}
+        annotations.append(
+            _Annotation(f"Doubtful region {to_clear.label}", "Doubtful", to_px(to_clear.outline), texts=texts)
+        )
     for remark in state.remarks.values():
         texts = {"Reviewer": remark.reviewer, "Time": remark.at.isoformat()}
         texts |= {"arrowhead": ">"} if remark.is_arrow else {}  # QuPath then draws the line as an arrow

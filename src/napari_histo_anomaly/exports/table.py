@@ -38,14 +38,14 @@ def _rows(state: ReviewState, case: CaseSummary) -> Iterator[tuple[object, ...]]
     # Without these rows, a slide that was not scanned would read as one without findings.
     for caveat in state.caveats:
         yield _row(slide=state.info.name, status="not scored", note=caveat)
-    for doubt in state.doubtful:
+    for to_clear in state.doubtful:
         yield _row(
-            **_place_cells(state, case, doubt.outline, doubt.sections),
-            **_author_cells(doubt.answer),
-            finding=doubt.label,
+            **_place_cells(state, case, to_clear.outline, to_clear.sections),
+            **_author_cells(to_clear.answer),
+            finding=to_clear.label,
             source=QUALITY.source,
-            status=f"doubtful, {doubt.status}",
-            reason=doubt.region.cause_text,
+            status=f"doubtful, {to_clear.status}",
+            reason=to_clear.region.cause_text,
         )
     yield from _whole_node_rows(state, case)
     for item in exported_items(state):

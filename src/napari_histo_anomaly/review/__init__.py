@@ -13,7 +13,7 @@ from napari_histo_anomaly.review.colours import (
 from napari_histo_anomaly.review.deposits import Deposit
 from napari_histo_anomaly.review.editing.stain import note_guess, note_stain, staining_of
 from napari_histo_anomaly.review.editing.verdicts import GapError
-from napari_histo_anomaly.review.maps.doubtful import RegionToClear
+from napari_histo_anomaly.review.maps.to_clear import RegionToClear
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode
 from napari_histo_anomaly.review.opening import (
     chosen_models,

@@ -12,9 +12,9 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.models import MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest
-from napari_histo_anomaly.review.maps.doubtful import RegionToClear
 from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
+from napari_histo_anomaly.review.maps.to_clear import RegionToClear
 from napari_histo_anomaly.review.maps.unseen import Unseen
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode, findings_of
 from napari_histo_anomaly.review.queue.contradictions import contradictions
@@ -117,13 +117,13 @@ class ReviewState:
             *(Step("examine", info, section=each) for each in first),
             *(Step("judge", info, item) for item in to_judge),
             *(Step("unhide", info, item) for item in self.hidden if item.is_open),
-            *(Step("clear", info, doubt=each) for each in self.doubtful if not each.answer),
+            *(Step("clear", info, to_clear=each) for each in self.doubtful if not each.answer),
             *(Step("unfamiliar", info, section=each.section, why=f"{each.share_text} unfamiliar") for each in unlike),
             *(Step("examine", info, section=each) for each in to_examine if each not in first),
             *(Step("unreadable", info, section=each) for each in (*self.sections, None) if self.unreadable_mm2(each)),
             *([Step("pixel size", info)] if self.disputed_mpp else []),
             *([Step("control", info)] if self.needs_control else []),
-            *(Step("await rescan", info, doubt=each) for each in self.doubtful if each.answer and each.is_open),
+            *(Step("await rescan", info, to_clear=each) for each in self.doubtful if each.answer and each.is_open),
             *(Step("immunostain", info, item) for item in self.items if item.call == "immunostain"),
         )
 
@@ -207,7 +207,7 @@ class ReviewState:
         return caveats
 
     @property
-    def doubt_warnings(self) -> list[str]:
+    def hiding_warnings(self) -> list[str]:
         """Why findings may be missing where the tissue was scanned."""
         regions = [each.region for each in self.doubtful if each.is_open and not each.region.is_whole_slide]
         return [f"{hiding_text(regions)} Look there yourself, or ask for a rescan."] if regions else []

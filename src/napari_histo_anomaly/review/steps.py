@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from napari_histo_anomaly.address import Address
-from napari_histo_anomaly.review.maps.doubtful import RegionToClear
+from napari_histo_anomaly.review.maps.to_clear import RegionToClear
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.store.records import Section
 from napari_histo_anomaly.review.wording import UNLIKE_HEALTHY, count
@@ -76,7 +76,7 @@ class Step(NamedTuple):
     slide: AnySlide
     item: Item | None = None
     section: Section | None = None
-    doubt: RegionToClear | None = None
+    to_clear: RegionToClear | None = None
     why: str = ""
     topic: str = ""
     """The title that its case gives to what it is about: an item of the report, a slide, a block or a node."""
@@ -87,7 +87,7 @@ class Step(NamedTuple):
     def key(self) -> tuple[str, str, str | int | None]:
         """Identifies the step across updates."""
         about = self.item.key if self.item else self.section.number if self.section else self.topic or None
-        return self.task, self.slide.fingerprint, self.doubt.label if self.doubt else self.difference or about
+        return self.task, self.slide.fingerprint, self.to_clear.label if self.to_clear else self.difference or about
 
     @property
     def is_waiting(self) -> bool:
@@ -130,15 +130,15 @@ class Step(NamedTuple):
     @property
     def text(self) -> str:
         about = f"Finding {self.item.label}" if self.item else self.section.title if self.section else "This slide"
-        if self.doubt:
-            about = f"Doubtful region {self.doubt.label} ({self.doubt.region.cause_text})"
+        if self.to_clear:
+            about = f"Doubtful region {self.to_clear.label} ({self.to_clear.region.cause_text})"
         if self.task == "unfamiliar":
             return f"{self.topic or about}: {UNLIKE_HEALTHY} ({self.why}). {_TASKS[self.task].asked.capitalize()}"
         about = (self.topic or about) + (f" ({self.why})" if self.why else "")
         return f"{about}: {_TASKS[self.task].asked}"
 
 
-def counted(steps: Iterable[Step], section_noun: str = "node") -> tuple[str, ...]:
+def open_work_phrases(steps: Iterable[Step], section_noun: str) -> tuple[str, ...]:
     """Phrases such as "3 findings to review". A node's steps are each about one section, which `section_noun` names."""
     numbers = Counter(step.task for step in steps)
     return tuple(

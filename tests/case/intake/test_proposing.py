@@ -25,7 +25,7 @@ def test_a_days_folder_gives_a_case_for_each_accession_and_stores_nothing(tmp_pa
     assert [*places(proposal).values()] == [
         *("odd", "S24-101|A|A1|2|H&E", "S24-101|A|A2||Keratin", "S24-101|A|A10|1", "S24-102|A|A1")
     ]
-    assert [each.placement.role for each in proposal.slides if each.doubt] == ["node", "control"]
+    assert [each.placement.role for each in proposal.slides if each.warning] == ["node", "control"]
     assert (proposal.text, list_cases()) == ("5 slides in 3 cases", [])
 
 
@@ -50,7 +50,7 @@ def test_the_same_slide_under_two_paths_is_one_slide(tmp_path):
     proposal = propose([tmp_path])
 
     assert (places(proposal), len(proposal.notes)) == ({"S24-101_A1.tif": "S24-101|A|A1"}, 2)
-    assert "S24-102_A1 x.tif" in proposal.slides[0].doubt
+    assert "S24-102_A1 x.tif" in proposal.slides[0].warning
 
 
 def test_a_placed_slide_keeps_its_place_whatever_it_is_called_later(tmp_path):
@@ -89,7 +89,7 @@ def test_names_without_an_accession_join_a_stored_case_only_beside_its_slides(tm
 
 def test_a_file_that_cannot_be_opened_stays_in_its_case_until_it_can(tmp_path):
     (write(tmp_path, "S24-101_A1.tif") / "S24-101_A2.tif").write_bytes(b"")
-    assert "empty" in add(tmp_path).slides[1].doubt
+    assert "empty" in add(tmp_path).slides[1].warning
     assert not propose([tmp_path]).changes
 
     add(write(tmp_path, "S24-101_A2.tif"))
@@ -181,7 +181,7 @@ def test_slides_of_two_patients_are_never_one_case(tmp_path):
         dicom(tmp_path / name, AccessionNumber="S24-101", ContainerIdentifier=f"S24-101-{name}-1", PatientID=patient)
     slides = {each.placement.path.name: each for each in propose([tmp_path]).slides}
     assert [slides[name].placement.case for name in "abc"] == ["S24-101", "S24-101 (2)", "S24-101"]
-    assert all("several patients" in each.doubt for each in slides.values())
+    assert all("several patients" in each.warning for each in slides.values())
 
 
 def test_a_real_header_is_read(shared):

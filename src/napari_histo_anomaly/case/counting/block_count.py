@@ -7,7 +7,7 @@ from itertools import combinations, cycle, product
 import shapely
 
 from napari_histo_anomaly.case.choices import Choice, OpenQuestion
-from napari_histo_anomaly.case.counting.groups import Group
+from napari_histo_anomaly.case.counting.groups import BlockGroup
 from napari_histo_anomaly.case.counting.same_node import SameNode, key_of
 from napari_histo_anomaly.case.layout import Block, Count
 from napari_histo_anomaly.case.levels import Link, SectionMatcher, SectionOn
@@ -19,7 +19,9 @@ _Node = Sequence[SectionOn]
 class BlockCount:
     """Counts the nodes of one block, or of the blocks that one gross description joins."""
 
-    def __init__(self, group: Group, states: Mapping[str, ReviewState], levels: SectionMatcher, is_loose: bool) -> None:
+    def __init__(
+        self, group: BlockGroup, states: Mapping[str, ReviewState], matcher: SectionMatcher, is_loose: bool
+    ) -> None:
         self.group = group
         self.slides = [states[each.fingerprint] for each in group.slides if each.fingerprint in states]
         self.sections: list[SectionOn] = [(slide, section) for slide in self.slides for section in slide.sections]
@@ -35,7 +37,7 @@ class BlockCount:
         self._not_compared = {
             frozenset(info.fingerprint for info in pair)
             for block in group.blocks
-            for pair in levels.not_compared([each for each in self.slides if self._block(each) is block])
+            for pair in matcher.not_compared([each for each in self.slides if self._block(each) is block])
         }
         """Pairs of fingerprints, or one alone for a slide whose own sections have not been compared."""
         # Without blocks, sections that cannot be compared have always counted apart.

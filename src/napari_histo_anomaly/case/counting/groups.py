@@ -10,7 +10,7 @@ from napari_histo_anomaly.case.layout import Block, CaseRecord, CaseSlide, Part
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class BlockGroup:
     """One block, or the blocks that a gross description joins."""
 
     title: str
@@ -42,7 +42,7 @@ class Group:
         return {block.stated for block in self.blocks if block.stated}
 
 
-def groups_of(record: CaseRecord) -> Iterator[Group]:
+def groups_of(record: CaseRecord) -> Iterator[BlockGroup]:
     for part in record.parts:
         blocks = {block_key(block.name): block for block in part.blocks}
         joined = DisjointSet(blocks)
@@ -56,7 +56,7 @@ def groups_of(record: CaseRecord) -> Iterator[Group]:
             named = (name for block in (first, *others) for name in _named_by(block))
             absent = dict.fromkeys(name for name in named if block_key(name) not in blocks)
             title = record.title_of(part, first) + (f"-{others[-1].name}" if others else "")
-            yield Group(title, part, (first, *others), tuple(absent), tuple(_may_repeat(record, part, first)))
+            yield BlockGroup(title, part, (first, *others), tuple(absent), tuple(_may_repeat(record, part, first)))
 
 
 def _may_repeat(record: CaseRecord, part: Part, block: Block) -> Iterator[str]:

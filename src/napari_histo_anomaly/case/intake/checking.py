@@ -35,14 +35,14 @@ def checked(slides: list[Proposed], stored: StoredSlides) -> Iterator[Proposed]:
             if slide.origin != "table":  # A name must not overrule what is stated of its part.
                 unstated: dict[str, Any] = dict.fromkeys(disputed)
                 new = replace(new, **unstated)
-            doubts = [slide.doubt, *(f"Its part's slides disagree about the {name}." for name in disputed)]
+            warnings = [slide.warning, *(f"Its part's slides disagree about the {name}." for name in disputed)]
             if has_blocks and not new.block and new.role == "node":
-                doubts.append("Its block is not known.")
+                warnings.append("Its block is not known.")
             if new.level and sections[_section(new)] > 1:
-                doubts.append("Another slide has this block, level and stain, so one may be a second scan.")
+                warnings.append("Another slide has this block, level and stain, so one may be a second scan.")
             if new.stain and new.role == "node" and stain_of(new.stain, None) == "other":
-                doubts.append(f"{new.stain} is not known to mark tumour, so no model will read this slide.")
-            yield replace(slide, placement=new, doubt=" ".join(filter(None, doubts)))
+                warnings.append(f"{new.stain} is not known to mark tumour, so no model will read this slide.")
+            yield replace(slide, placement=new, warning=" ".join(filter(None, warnings)))
 
 
 def _section(placement: Placement) -> tuple[str, ...]:

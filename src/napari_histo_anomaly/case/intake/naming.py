@@ -20,24 +20,24 @@ def name_cases(
     taken = {folded(case): case for case in cases}
     spellings = {loosely(case): case for case in taken.values()}
     in_folder: dict[tuple[tuple[str, ...], PurePath | None], set[str]] = defaultdict(set)
-    for reading, case in placed:
-        in_folder[loosely(reading.case), reading.only_in].add(case)
+    for parsed, case in placed:
+        in_folder[loosely(parsed.case), parsed.only_in].add(case)
     names, numbers = {}, Counter[str]()
-    for path, reading in sorted(new.items(), key=lambda pair: (pair[1].origin != "table", not pair[1].is_accession)):
-        label = reading.case[: MAX_NAME_CHARACTERS - 10] or stem_of(path.name)[: MAX_NAME_CHARACTERS - 10].strip()
+    for path, parsed in sorted(new.items(), key=lambda pair: (pair[1].origin != "table", not pair[1].is_accession)):
+        label = parsed.case[: MAX_NAME_CHARACTERS - 10] or stem_of(path.name)[: MAX_NAME_CHARACTERS - 10].strip()
         label = " ".join(label.split()) or "Slide"
-        if reading.is_accession:
-            spelt = label if reading.origin == "table" else spellings.get(loosely(reading.case), label)
+        if parsed.is_accession:
+            spelt = label if parsed.origin == "table" else spellings.get(loosely(parsed.case), label)
             case = taken.get(folded(label), spelt)
-            spellings.setdefault(loosely(reading.case), case)
-            in_folder[loosely(reading.case), path.parent].add(case)
-        elif reading.case and len(mates := in_folder[loosely(reading.case), reading.only_in]) == 1:
+            spellings.setdefault(loosely(parsed.case), case)
+            in_folder[loosely(parsed.case), path.parent].add(case)
+        elif parsed.case and len(mates := in_folder[loosely(parsed.case), parsed.only_in]) == 1:
             (case,) = mates
         else:
             case = label
             while folded(case) in taken:
                 numbers[folded(label)] += 1
                 case = f"{label} ({numbers[folded(label)] + 1})"
-            in_folder[loosely(reading.case), reading.only_in] = {case}
+            in_folder[loosely(parsed.case), parsed.only_in] = {case}
         names[path] = taken.setdefault(folded(case), case)
     return names

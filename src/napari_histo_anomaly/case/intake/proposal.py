@@ -18,7 +18,7 @@ class Proposed:
 
     placement: Placement
     origin: Origin
-    doubt: str = ""
+    warning: str = ""
     """What the user should check, in whole sentences."""
     stored: Placement | None = None
     """Where it is now, if it is in a case."""
@@ -31,12 +31,12 @@ class Proposed:
     @property
     def is_late(self) -> bool:
         """Whether it has newly come for a stored case, beyond doubt."""
-        return self.joins_stored_case and not self.doubt
+        return self.joins_stored_case and not self.warning
 
     @property
     def remark(self) -> str:
         """What confirming it would change in a stored case, and any doubt."""
-        return " ".join(filter(None, (*self._changes(), self.doubt)))
+        return " ".join(filter(None, (*self._changes(), self.warning)))
 
     def _changes(self) -> list[str]:
         old, new = self.stored, self.placement

@@ -9,10 +9,10 @@ from napari_histo_anomaly.address import Address, AddressLike, is_on_disk
 from napari_histo_anomaly.case.intake.checking import checked
 from napari_histo_anomaly.case.intake.dicom.specimens import with_specimens
 from napari_histo_anomaly.case.intake.files import OnProgress, SlideFile, identify
-from napari_histo_anomaly.case.intake.finding import Found, find
 from napari_histo_anomaly.case.intake.names import NameParts, NamePattern, kept_pattern, loosely, read_paths
 from napari_histo_anomaly.case.intake.naming import name_cases
 from napari_histo_anomaly.case.intake.proposal import Proposal, Proposed
+from napari_histo_anomaly.case.intake.sources import Found, gather_slides
 from napari_histo_anomaly.case.intake.stored import StoredSlides
 from napari_histo_anomaly.case.intake.table import TableRow
 from napari_histo_anomaly.case.layout import Placement, natural_order
@@ -34,7 +34,7 @@ def propose(
     unless a table among `sources` says otherwise. Without a `pattern`, the kept one is used.
     """
     stored = StoredSlides()
-    found = find(sources, stored)
+    found = gather_slides(sources, stored)
     found.slides = {path: row for path, row in found.slides.items() if urls or isinstance(path, Path)}
     return _proposal(found, identify(found.slides, progress), stored, pattern)
 
@@ -57,17 +57,17 @@ def _proposal(
     neighbours = _neighbours([path for path, place in places.items() if not place], stored)
     named = read_paths([*files, *neighbours], pattern or kept_pattern())
     named = with_specimens(named, {path: file.specimen for path, file in files.items() if file.specimen})
-    readings = {}
+    by_path = {}
     for path, row in found.slides.items():
         place = places[path]
         row = row if path in found.may_move or not place else None
         if row and not place and "case" not in row.cells and stored_info(files[path].fingerprint):
             continue  # `cases list` wrote it so, since it was read without a case
-        readings[path] = _stored_reading(place, row) if place else _new_reading(named[path], row)
-    readings, copies = _without_copies(readings, files, places)
+        by_path[path] = _parsed_stored(place, row) if place else _parsed_new(named[path], row)
+    by_path, copies = _without_copies(by_path, files, places)
     mates = [(named[path], place.case) for path, place in (neighbours | places).items() if place]
-    cases = name_cases(readings, mates, stored.cases)
-    slides = [_proposed(path, cases[path], readings[path], files[path], places[path], stored) for path in readings]
+    cases = name_cases(by_path, mates, stored.cases)
+    slides = [_proposed(path, cases[path], by_path[path], files[path], places[path], stored) for path in by_path]
     slides.sort(key=lambda each: _order(each.placement))
     return Proposal(tuple(checked(slides, stored)), (*found.notes, *copies), tuple(found.folders), tuple(files))
 
@@ -83,74 +83,77 @@ def _neighbours(paths: list[Address], stored: StoredSlides) -> dict[Address, Pla
     return {path: near[path] for path, file in identify(near).items() if file.fingerprint == near[path].fingerprint}
 
 
-def _new_reading(named: NameParts, row: TableRow | None) -> NameParts:
+def _parsed_new(named: NameParts, row: TableRow | None) -> NameParts:
     if row is None:
         return named
-    stated = row.reading({"case": named.case, **named.details})
+    stated = row.parsed({"case": named.case, **named.details})
     if not stated.case:
-        return replace(named, details=named.details | stated.details).doubting(f"{row.where} gives it no case.")
+        return replace(named, details=named.details | stated.details).with_warnings(f"{row.where} gives it no case.")
     in_table, in_name = ("".join(loosely(each.case)) for each in (stated, named))
     if named.is_accession and not in_name.isdigit() and in_table not in in_name:
-        stated = stated.doubting(f"The table says {stated.case}, but its name says {named.case}.")
+        stated = stated.with_warnings(f"The table says {stated.case}, but its name says {named.case}.")
     if row.is_own:
         return stated
     is_other_block = stated.details.get("block") not in (None, named.details.get("block"))
     return stated.filled_from({"stain": named.details.get("stain", "")} if is_other_block else named.details)
 
 
-def _stored_reading(place: Placement, row: TableRow | None) -> NameParts:
-    stated = row.reading(vars(place)) if row else NameParts()
+def _parsed_stored(place: Placement, row: TableRow | None) -> NameParts:
+    stated = row.parsed(vars(place)) if row else NameParts()
     return replace(stated, case=stated.case or place.case, origin="table" if row else "stored")
 
 
 def _without_copies(
-    readings: dict[Address, NameParts], files: dict[Address, SlideFile], places: dict[Address, Placement | None]
+    by_path: dict[Address, NameParts], files: dict[Address, SlideFile], places: dict[Address, Placement | None]
 ) -> tuple[dict[Address, NameParts], list[str]]:
     """Keep one path for each slide, and say which were left out."""
 
     def merit(path: Address) -> tuple[bool, bool, bool, int]:
-        reading, place = readings[path], places[path]
-        return reading.origin == "table", bool(place and place.path == path), reading.is_accession, -len(path.name)
+        parsed, place = by_path[path], places[path]
+        return parsed.origin == "table", bool(place and place.path == path), parsed.is_accession, -len(path.name)
 
     same = defaultdict(list)
-    for path in readings:
+    for path in by_path:
         same[files[path].fingerprint or path].append(path)
     kept, notes = {}, []
     for paths in same.values():
         best = max(paths, key=merit)
-        kept[best] = readings[best]
+        kept[best] = by_path[best]
         for copy in (each for each in paths if each != best):
             notes.append(f"{copy} is the same slide as {best}, so it was left out.")
-            if readings[copy].is_accession and loosely(readings[copy].case) != loosely(readings[best].case):
-                kept[best] = kept[best].doubting(f"The same slide is also called {copy.name}, of another case.")
+            if by_path[copy].is_accession and loosely(by_path[copy].case) != loosely(by_path[best].case):
+                kept[best] = kept[best].with_warnings(f"The same slide is also called {copy.name}, of another case.")
     return kept, notes
 
 
 def _proposed(
-    path: Address, case: str, reading: NameParts, file: SlideFile, place: Placement | None, stored: StoredSlides
+    path: Address, case: str, parsed: NameParts, file: SlideFile, place: Placement | None, stored: StoredSlides
 ) -> Proposed:
     if place is None:
-        placement = Placement(case=case, path=path, fingerprint=file.fingerprint, **reading.details)
+        placement = Placement(case=case, path=path, fingerprint=file.fingerprint, **parsed.details)
         blocks = {
             each.part: each.block
             for each in stored.cases.get(case, ())
             if folded(each.block) == folded(placement.block)
         }
-        if len(blocks) == 1 and placement.block and reading.origin != "table":  # the user may have corrected its part
+        if len(blocks) == 1 and placement.block and parsed.origin != "table":  # the user may have corrected its part
             ((part, block),) = blocks.items()
             placement = replace(placement, part=part, block=block)
-        doubts = (*reading.doubts, *[f"{file.problem} Its case stays open until it can be read."] * bool(file.problem))
-        return Proposed(placement, reading.origin, " ".join(doubts), joins_stored_case=case in stored.cases)
-    placement = replace(place, case=case, **reading.details)
+        warnings = (
+            *parsed.warnings,
+            *[f"{file.problem} Its case stays open until it can be read."] * bool(file.problem),
+        )
+        return Proposed(placement, parsed.origin, " ".join(warnings), joins_stored_case=case in stored.cases)
+    placement = replace(place, case=case, **parsed.details)
     if (placement.case, placement.part, placement.block) != (place.case, place.part, place.block):
         # What was stated of its old part and block does not move with it.
         unstated = replace(place, case=case, site=None, side=None, sentinel=None, gross=None, scheme=None)
-        placement = replace(unstated, **reading.details)
+        placement = replace(unstated, **parsed.details)
     if file.fingerprint and path == place.path:
         placement = replace(placement, fingerprint=file.fingerprint)
     elif file.fingerprint and (file.fingerprint != place.fingerprint or not is_on_disk(place.path)):
         placement = replace(placement, path=path)  # An awaited slide keeps its stand-in, for `place_slides` to replace.
-    return Proposed(placement, reading.origin, " ".join(reading.doubts), place)
+    return Proposed(placement, parsed.origin, " ".join(parsed.warnings), place)
 
 
 def _order(placement: Placement) -> list[list[str]]:

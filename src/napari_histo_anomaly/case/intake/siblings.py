@@ -28,7 +28,7 @@ def _cases_in(folder: Path, _changed_at: int) -> dict[Address, list[Address]]:
     """For each slide whose name holds a case, all the slides of that case."""
     slides = sorted(each for each in folder.iterdir() if each.suffix.lower() in _SUFFIXES and each.name[0] != ".")
     cases = defaultdict(list)
-    for path, reading in read_paths(slides).items():
-        if reading.case:
-            cases[loosely(reading.case)].append(path)
+    for path, parsed in read_paths(slides).items():
+        if parsed.case:
+            cases[loosely(parsed.case)].append(path)
     return {path: case for case in cases.values() for path in case}

@@ -55,7 +55,7 @@ class TableRow(NamedTuple):
     is_own: bool = False
     """Whether `cases list` wrote it, so that it is taken to the letter."""
 
-    def reading(self, known: Mapping[str, Any]) -> NameParts:
+    def parsed(self, known: Mapping[str, Any]) -> NameParts:
         """What the row says. `known` are the slide's fields as stored or named, which a spreadsheet may have spoilt."""
         cells = dict(self.cells)
         for name in filter(cells.get, PLACE_COLUMNS):

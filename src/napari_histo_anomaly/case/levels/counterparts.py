@@ -27,13 +27,13 @@ class Counterpart:
 
 
 def counterparts(
-    levels: SectionMatcher, slide: ReviewState, point_um: tuple[float, float], others: Sequence[ReviewState]
+    matcher: SectionMatcher, slide: ReviewState, point_um: tuple[float, float], others: Sequence[ReviewState]
 ) -> list[Counterpart]:
     """The sections that a place is aligned with, those of another stain first."""
     found = [
         Counterpart(other, warp)
         for other in others
-        if (alignment := levels.stored(slide.info, other.info))
+        if (alignment := matcher.stored(slide.info, other.info))
         for warp in matches_at(alignment, slide, point_um, other)
     ]
     return sorted(found, key=lambda each: each.slide.staining.stain == slide.staining.stain)

@@ -20,7 +20,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.alignment import Alignment, Warp, corrected, match_sections
 from napari_histo_anomaly.alignment.alignment import share
-from napari_histo_anomaly.alignment.picture import SectionImage
+from napari_histo_anomaly.alignment.section_image import SectionImage
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.review import ReviewState, Section, SlideInfo, SlideReview

@@ -15,7 +15,7 @@ class StainSize(NamedTuple):
 
 
 def stain_size(
-    item: Item, slide: ReviewState, slides: Sequence[ReviewState], levels: SectionMatcher, links: Sequence[Link]
+    item: Item, slide: ReviewState, slides: Sequence[ReviewState], matcher: SectionMatcher, links: Sequence[Link]
 ) -> StainSize | None:
     """The largest stained deposit at a confirmed item's place, on any stain that may be of the same node."""
     if slide.staining.stain != "he" or item.deposit is None:
@@ -25,7 +25,7 @@ def stain_size(
     stains = [each for each in slides if each.staining.stain == "immunostain" and each.staining.is_certain]
     sizes = [
         StainSize((stained.deposit or stained).size_mm, f"{other.slide.info.name} ({other.slide.staining.title})")
-        for other in counterparts(levels, slide, (item.x_um, item.y_um), stains)
+        for other in counterparts(matcher, slide, (item.x_um, item.y_um), stains)
         for stained in stained_at(item, other.warp, other.slide)
         if not any(
             (other.slide.info.fingerprint, each.number) in refused and each.outline.intersects(stained.outline)

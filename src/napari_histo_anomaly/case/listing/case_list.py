@@ -14,7 +14,7 @@ from typing import Any
 from napari_histo_anomaly.case.cache import Cache
 from napari_histo_anomaly.case.filing import case_keys, entry_spans
 from napari_histo_anomaly.case.layout import natural_order
-from napari_histo_anomaly.case.listing.outlines import Outline, outlines_of_cases, outlines_of_slides, times_of
+from napari_histo_anomaly.case.listing.briefs import CaseBrief, briefs_of_cases, briefs_of_slides, times_of
 from napari_histo_anomaly.case.listing.results import result_folders
 from napari_histo_anomaly.case.listing.row import Asked, BlindReader, CaseRow
 from napari_histo_anomaly.case.listing.standing import with_signing, with_standing
@@ -33,14 +33,14 @@ def list_cases() -> list[CaseRow]:
     """
     spans, keys = entry_spans(), case_keys()  # The versions come first, so that a change in between outdates them.
     rows = _cached(keys, spans)
-    outlines = outlines_of_cases([key for key in keys if key not in rows])
+    briefs = briefs_of_cases([key for key in keys if key not in rows])
     in_cases = set(
-        chain(*(each.fingerprints for each in rows.values()), *(each.fingerprints for each in outlines.values()))
+        chain(*(each.fingerprints for each in rows.values()), *(each.fingerprints for each in briefs.values()))
     )
     loose = [each for each in spans if each not in in_cases and _FINGERPRINT.fullmatch(each)]
     rows |= _cached(loose, spans)
-    outlines |= outlines_of_slides([each for each in loose if each not in rows])
-    listed = _with_results([*rows.values(), *_unchecked(outlines, spans)])
+    briefs |= briefs_of_slides([each for each in loose if each not in rows])
+    listed = _with_results([*rows.values(), *_unchecked(briefs, spans)])
     return sorted(listed, key=lambda row: (-row.added.astimezone().toordinal(), natural_order(row.title)))
 
 
@@ -85,11 +85,11 @@ def _row(cached: dict[str, Any]) -> CaseRow:
     return CaseRow(**cached)
 
 
-def _unchecked(outlines: Mapping[str, Outline], spans: _Spans) -> list[CaseRow]:
-    added = times_of({key: spans[key][0] for key in outlines if key in spans})
+def _unchecked(briefs: Mapping[str, CaseBrief], spans: _Spans) -> list[CaseRow]:
+    added = times_of({key: spans[key][0] for key in briefs if key in spans})
     return [
         CaseRow(key, title, added[key], slides, _version(key, slides, spans))
-        for key, (title, slides) in outlines.items()
+        for key, (title, slides) in briefs.items()
         if key in added
     ]
 

@@ -63,9 +63,9 @@ def _status(summary: CaseSummary, has_unscanned: bool) -> Status:
 def _asked(summary: CaseSummary) -> tuple[Asked, ...]:
     places = defaultdict(list)
     for step in filter(lambda step: step.is_waiting, summary.steps):
-        if step.doubt:
+        if step.to_clear:
             places[step.slide.fingerprint, "rescan"].append(
-                f"region {step.doubt.label} ({step.doubt.region.cause_text})"
+                f"region {step.to_clear.label} ({step.to_clear.region.cause_text})"
             )
         elif step.item:
             places[step.slide.fingerprint, "immunostain"].append(f"finding {step.item.label}")

@@ -20,10 +20,10 @@ from napari_histo_anomaly.review import ReviewState, Signing, Step
 
 
 def summarise(
-    record: CaseRecord, states: Mapping[str, ReviewState], levels: SectionMatcher, signing: Signing, readings: Readings
+    record: CaseRecord, states: Mapping[str, ReviewState], matcher: SectionMatcher, signing: Signing, readings: Readings
 ) -> CaseSummary:
     """Summarise a case from the states of its slides, given by fingerprint. Nothing is aligned or stored."""
-    procedure, counting = record.procedure, count_nodes(record, states, levels)
+    procedure, counting = record.procedure, count_nodes(record, states, matcher)
     slides, nodes, index = counting.slides, counting.nodes, NodeIndex(counting.nodes)
     questions = [*questions_on_slides(record, states), *counting.questions]
     steps = [
@@ -57,7 +57,7 @@ def summarise(
         links=counting.links,
         proposals=counting.proposals,
         choices={step.key: choices for step, choices in (*questions, *items, *deciding)},
-        stain_sizes=dict(_stain_sizes(steps, record, states, levels, counting.links)),
+        stain_sizes=dict(_stain_sizes(steps, record, states, matcher, counting.links)),
         to_compare=counting.to_compare,
         unstated=tuple(step for step, _ in items),
         signing=signing,
@@ -77,10 +77,10 @@ def summarise(
     )
 
 
-def restaged(summary: CaseSummary, states: Mapping[str, ReviewState], levels: SectionMatcher) -> CaseSummary:
+def restaged(summary: CaseSummary, states: Mapping[str, ReviewState], matcher: SectionMatcher) -> CaseSummary:
     """Summarise the same case with other states of some of its slides, given by fingerprint."""
     states = {key: states.get(key, own) for key, own in summary.states.items()}
-    return summarise(summary.record, states, levels, summary.signing, summary.readings)
+    return summarise(summary.record, states, matcher, summary.signing, summary.readings)
 
 
 def _differences(summary: CaseSummary) -> list[Difference]:
@@ -101,7 +101,7 @@ def _stain_sizes(
     steps: Sequence[Step],
     record: CaseRecord,
     states: Mapping[str, ReviewState],
-    levels: SectionMatcher,
+    matcher: SectionMatcher,
     links: Sequence[Link],
 ) -> Iterator[tuple[object, StainSize]]:
     """Yield the key of each step that asks for a size, if an immunostain of its block offers one, with that size."""
@@ -109,7 +109,7 @@ def _stain_sizes(
         if step.item and step.task == "size":
             fingerprint = step.slide.fingerprint
             mates = [states[each.fingerprint] for each in record.block_mates(fingerprint) if each.fingerprint in states]
-            if offer := stain_size(step.item, states[fingerprint], mates, levels, links):
+            if offer := stain_size(step.item, states[fingerprint], mates, matcher, links):
                 yield step.key, offer
 
 

@@ -20,7 +20,7 @@ from napari_histo_anomaly.case.staging import Stage, stated
 from napari_histo_anomaly.case.summary.unread import awaits_scan
 from napari_histo_anomaly.review import ReviewState, Section, Signing, Step
 from napari_histo_anomaly.review.maps.whole_nodes import findings_of
-from napari_histo_anomaly.review.steps import counted
+from napari_histo_anomaly.review.steps import open_work_phrases
 from napari_histo_anomaly.schemes import Procedure
 
 
@@ -97,7 +97,9 @@ class CaseSummary:
     @property
     def open_work(self) -> tuple[str, ...]:
         """Phrases such as "3 findings to review"."""
-        return counted(self.steps, "section" if any(len(node.sections) > 1 for node in self.nodes) else "node")
+        return open_work_phrases(
+            self.steps, "section" if any(len(node.sections) > 1 for node in self.nodes) else "node"
+        )
 
     @property
     def result(self) -> str:

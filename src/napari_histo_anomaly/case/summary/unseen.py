@@ -49,15 +49,15 @@ def _gaps(slide: ReviewState, name: str, title_of: _Titles) -> Iterator[tuple[fl
         yield from _gaps_in_scan(slide, coverage, of_slide, title_of)
         if coverage.awaits_second_look and not coverage.area_mm2(CellState.WAITING):
             yield _WHOLE_SLIDE, f"faint deposits on {whole} (its scan is unfinished)"
-    for doubt in slide.doubtful:
-        why = doubt.region.cause_text + (f", {doubt.status}" if doubt.answer else "")
-        if doubt.region.is_whole_slide:
+    for to_clear in slide.doubtful:
+        why = to_clear.region.cause_text + (f", {to_clear.status}" if to_clear.answer else "")
+        if to_clear.region.is_whole_slide:
             yield _WHOLE_SLIDE, f"{whole} ({why})"
-        elif doubt.sections:
-            for each in doubt.sections:
-                yield _share_of(each, (doubt.outline & each.outline).area, title_of(each) + of_slide, why)
+        elif to_clear.sections:
+            for each in to_clear.sections:
+                yield _share_of(each, (to_clear.outline & each.outline).area, title_of(each) + of_slide, why)
         else:
-            yield 0, f"{doubt.where}{of_slide} ({why})"
+            yield 0, f"{to_clear.where}{of_slide} ({why})"
 
 
 def _gaps_in_scan(

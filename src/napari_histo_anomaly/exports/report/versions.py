@@ -81,7 +81,7 @@ def _with_album(reviews: Sequence[SlideReview]) -> tuple[CaseSummary, Album]:
     The stage is always the whole case's, even when only one of its slides is shown.
     """
     case = Case.of(reviews[0], reviews)
-    return case.summary(), Album(reviews, case.levels)
+    return case.summary(), Album(reviews, case.matcher)
 
 
 def _next_issue(case: CaseSummary, signer: str = "") -> Issue:

@@ -19,8 +19,8 @@ from napari_histo_anomaly.schemes import SIZE_CLASSES, Scheme, SizeClass
 # However sharp its outline is, a size from a model is trusted no further than a tenth, or than this.
 _LEAST_ERROR_MM = 0.03
 
-Place = Literal["node", "undecided"] | DepositSite
-_WHERE: dict[Place, str] = {
+DepositPlace = Literal["node", "undecided"] | DepositSite
+_WHERE: dict[DepositPlace, str] = {
     "node": "in {}",
     "beside": "beside {}",
     "extension": "extension of {}",
@@ -57,7 +57,7 @@ class Deposit:
     size_mm: float
     class_by_size: SizeClass
     scheme: Scheme
-    place: Place = "undecided"
+    place: DepositPlace = "undecided"
     shares: tuple[Share, ...] = ()
     """The nodes that it counts in. The first holds most of it, and takes its whole size."""
     section_cells: CellTotal | None = None

@@ -10,7 +10,7 @@ from napari_histo_anomaly.review.deposits.deposit import Deposit
 from napari_histo_anomaly.schemes import SIZE_CLASSES, Scheme, SizeClass
 
 
-class Sized(Protocol):
+class HasSize(Protocol):
     @property
     def size_mm(self) -> float: ...
 
@@ -25,7 +25,7 @@ class Largest(NamedTuple):
     size_class: SizeClass
 
     @classmethod
-    def of(cls, deposits: Sequence[Sized]) -> Largest:
+    def of(cls, deposits: Sequence[HasSize]) -> Largest:
         classes = [each.size_class for each in deposits]
         return cls(max(each.size_mm for each in deposits), max(classes, key=SIZE_CLASSES.index))
 
@@ -34,7 +34,7 @@ def largest_deposits(
     deposits: Sequence[Deposit], on_other_levels: Mapping[int, Largest], scheme: Scheme
 ) -> dict[int, Largest]:
     """Find the largest deposit of each section's node, by the section's number, if that node is positive."""
-    sized: dict[int, list[Sized]] = defaultdict(list, {number: [each] for number, each in on_other_levels.items()})
+    sized: dict[int, list[HasSize]] = defaultdict(list, {number: [each] for number, each in on_other_levels.items()})
     for share in (share for deposit in deposits if not deposit.needs_measuring for share in deposit.shares):
         sized[share.section.number].append(share)
     largest = {number: Largest.of(each) for number, each in sized.items()}

@@ -7,7 +7,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import greatest_dimension_mm
-from napari_histo_anomaly.review.deposits.deposit import Deposit, Place, Share
+from napari_histo_anomaly.review.deposits.deposit import Deposit, DepositPlace, Share
 from napari_histo_anomaly.review.store.records import Section
 from napari_histo_anomaly.schemes import SIZE_CLASSES
 
@@ -21,7 +21,7 @@ _OVERHANG_UM = 200
 def placed(deposit: Deposit, sections: Sequence[Section], nodes: shapely.STRtree) -> Deposit:
     """The deposit with its place and its shares. `nodes` indexes the outlines of the `sections`."""
 
-    def whole_in(section: Section, place: Place, *others: Share) -> Deposit:
+    def whole_in(section: Section, place: DepositPlace, *others: Share) -> Deposit:
         return replace(deposit, place=place, shares=(Share(section, deposit.size_mm, deposit.size_class), *others))
 
     lead = deposit.verdicts[0]
@@ -35,7 +35,7 @@ def placed(deposit: Deposit, sections: Sequence[Section], nodes: shapely.STRtree
     if not touched:
         return deposit
     main = _holder(deposit.outline, touched)
-    place: Place = "undecided" if not named and _overhangs(deposit, touched) else "node"
+    place: DepositPlace = "undecided" if not named and _overhangs(deposit, touched) else "node"
     return whole_in(main, place, *_other_shares(deposit, main, touched))
 
 

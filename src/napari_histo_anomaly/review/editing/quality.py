@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Doubts
 from napari_histo_anomaly.map_kinds import Stain
-from napari_histo_anomaly.review.maps.doubtful import RegionToClear, list_doubts
+from napari_histo_anomaly.review.maps.to_clear import RegionToClear, list_regions_to_clear
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
@@ -25,7 +25,7 @@ from napari_histo_anomaly.scan import SlideMap
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ReadMap:
     map: SlideMap
     revision: int
     doubts: Doubts
@@ -42,21 +42,21 @@ class Quality:
         self._info, self._store, self._editing, self._commit = info, store, editing, commit
         self.stain: Stain = "he"
         """Each stain has its own check, which says nothing about any other."""
-        self._readings: dict[Stain, _Reading] = {}
+        self._read: dict[Stain, _ReadMap] = {}
         self._saved: Doubts | None = None
         self._listed: tuple[object, tuple[RegionToClear, ...]] = None, ()
 
     @property
     def map(self) -> SlideMap | None:
-        reading = self._readings.get(self.stain)
-        return reading.map if reading else None
+        last = self._read.get(self.stain)
+        return last.map if last else None
 
-    def answer(self, doubt: RegionToClear, answer: ClearingCall | None) -> None:
+    def answer(self, to_clear: RegionToClear, answer: ClearingCall | None) -> None:
         """Clear a region after looking at it, ask for a rescan, or with None take the answer back."""
         with self._editing() as state:
-            present = next((each for each in state.doubtful if each.region == doubt.region), None)
+            present = next((each for each in state.doubtful if each.region == to_clear.region), None)
             if present is None:
-                raise DataError(f"Doubtful region {doubt.label} has changed. Look at it again.")
+                raise DataError(f"Doubtful region {to_clear.label} has changed. Look at it again.")
             changes: dict = {(ClearingAnswer, key): None for key in present.answers}
             if answer:
                 changes[ClearingAnswer, str(uuid.uuid4())] = ClearingAnswer(
@@ -76,18 +76,18 @@ class Quality:
         self._info.require_own(slide_map)
         if slide_map.edition != self._info.edition:
             return False  # It has not seen all that the slide shows now.
-        last, revision = self._readings.get(checked_stain(slide_map)), slide_map.revision
+        last, revision = self._read.get(checked_stain(slide_map)), slide_map.revision
         if last and (last.map, last.revision) == (slide_map, revision):
             return False
         doubts = Doubts.of(slide_map)
         _ = doubts.regions  # Traced here, so that it is not done under the lock.
-        self._readings[checked_stain(slide_map)] = _Reading(slide_map, revision, doubts)
+        self._read[checked_stain(slide_map)] = _ReadMap(slide_map, revision, doubts)
         return True
 
     def doubts(self) -> Doubts | None:
         """Of the map or, until that is complete, of a fuller check before it. None if there has been none."""
-        reading, record = self._readings.get(self.stain), self._store.get(QualityRecord, self._key)
-        return fullest(reading.doubts if reading else None, record.doubts if record else None)
+        last, record = self._read.get(self.stain), self._store.get(QualityRecord, self._key)
+        return fullest(last.doubts if last else None, record.doubts if record else None)
 
     def save(self) -> None:
         if (doubts := self.doubts()) and doubts is not self._saved:
@@ -97,7 +97,10 @@ class Quality:
     def listed(self, sections: Sequence[Section]) -> tuple[RegionToClear, ...]:
         doubts, answers = self.doubts(), self._store.all(ClearingAnswer)
         if self._listed[0] != (inputs := (doubts, sections, answers)):
-            self._listed = inputs, list_doubts(doubts, sections, answers, self._info.pixel_size) if doubts else ()
+            self._listed = (
+                inputs,
+                list_regions_to_clear(doubts, sections, answers, self._info.pixel_size) if doubts else (),
+            )
         return self._listed[1]
 
     @property

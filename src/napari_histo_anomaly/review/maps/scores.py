@@ -23,7 +23,7 @@ _NEW_GROUND_MM2 = 0.03
 
 
 @dataclass(frozen=True)
-class Match:
+class VerdictMatch:
     answered: np.ndarray
     """For each finding, whether verdicts settle it."""
     grown: np.ndarray
@@ -54,11 +54,11 @@ class Scores:
         cols, rows = (np.reshape(points_um, (-1, 2)) // self.grid.cell_um).astype(np.intp).T
         return self.values[np.minimum(rows, self.grid.rows - 1), np.minimum(cols, self.grid.cols - 1)]
 
-    def match(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> Match:
+    def match(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> VerdictMatch:
         """A finding is answered if it touches a verdict, and little of it lies beyond the verdicts' margins."""
         count = len(findings)
         if not count or not verdicts:
-            return Match(np.zeros(count, bool), np.zeros(count, bool), {})
+            return VerdictMatch(np.zeros(count, bool), np.zeros(count, bool), {})
         size_mm = np.array([each.size_mm for each in findings])
         verdict, finding, cells, outside = self._overlaps(findings, size_mm, verdicts)
 
@@ -75,7 +75,7 @@ class Scores:
         best = np.full(len(verdicts), count)
         np.minimum.at(best, verdict[own], finding[own])
         ranks = {each.id: findings[i].rank for each, i in zip(verdicts, best.tolist(), strict=True) if i < count}
-        return Match(answered, ~answered & (np.bincount(finding[own], minlength=count) > 0), ranks)
+        return VerdictMatch(answered, ~answered & (np.bincount(finding[own], minlength=count) > 0), ranks)
 
     def _overlaps(
         self, findings: Sequence[Finding], size_mm: np.ndarray, verdicts: Sequence[Verdict]

@@ -29,7 +29,7 @@ from napari_histo_anomaly.geometry import Grid
 from napari_histo_anomaly.models.stain_scores import SUSPECT
 from napari_histo_anomaly.review.deposits import Deposit
 from napari_histo_anomaly.review.maps.recorded import RecordedScan
-from napari_histo_anomaly.review.maps.scores import Match, Scores
+from napari_histo_anomaly.review.maps.scores import Scores, VerdictMatch
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode
 from napari_histo_anomaly.review.queue.items import Item, ListGroup
@@ -198,7 +198,7 @@ class _Listing:
         others = [findings[i] for i in np.flatnonzero(np.bincount(owners, taken[cells]) == 0).tolist()]
         return _items(others, scores, scores.match(others, self.verdicts), group, first_rank)
 
-    def _unanswered(self, scores: Scores, threshold: float, group: ListGroup) -> tuple[list[Item], Match]:
+    def _unanswered(self, scores: Scores, threshold: float, group: ListGroup) -> tuple[list[Item], VerdictMatch]:
         findings = scores.find(threshold)
         match = scores.match(findings, self.verdicts)
         return _items(findings, scores, match, group, self._reserve_ranks(scores, len(findings))), match
@@ -234,7 +234,9 @@ def _could_count(finding: Finding, nodes: BaseGeometry) -> bool:
     return bool(nodes.dwithin(cells, _CAPSULE_UM))
 
 
-def _items(findings: Sequence[Finding], scores: Scores, match: Match, group: ListGroup, after_rank: int) -> list[Item]:
+def _items(
+    findings: Sequence[Finding], scores: Scores, match: VerdictMatch, group: ListGroup, after_rank: int
+) -> list[Item]:
     rows = zip(findings, match.answered.tolist(), match.grown.tolist(), strict=True)
     return [
         Item.of_finding(each, scores, group, after_rank + each.rank, grown) for each, done, grown in rows if not done

@@ -60,14 +60,14 @@ def marks_of(
         title = node_title(state, section, case) + (" ✓" if section.examined else "")
         width_px = 3 if section.number == state.section_number else 1.5
         yield Mark(section.outline, NODE_COLOUR, title, top_of(section.outline, view), width_px, dashed=True)
-    for doubt in state.review.doubtful if state.review else ():
-        title = f"{doubt.label} {doubt.region.cause_text}" + ("" if doubt.is_open else " ✓")
+    for to_clear in state.review.doubtful if state.review else ():
+        title = f"{to_clear.label} {to_clear.region.cause_text}" + ("" if to_clear.is_open else " ✓")
         yield Mark(
-            doubt.outline,
+            to_clear.outline,
             DOUBTFUL_COLOUR,
             title,
-            doubt.outline.representative_point().coords[0],
-            dashed=not doubt.is_open,
+            to_clear.outline.representative_point().coords[0],
+            dashed=not to_clear.is_open,
         )
     yield from finding_marks(state.items, state.selected, view)
     if state.review:
@@ -88,8 +88,8 @@ def node_title(state: SlideState, section: Section, case: CaseSummary | None) ->
 
 def subject_of(state: SlideState) -> shapely.Geometry | None:
     """The outline of what the user is being shown: the selected finding, or else the doubtful region at the spot."""
-    doubts = state.review.doubtful if state.review else ()
-    at_spot = (each for each in doubts if state.spot_um and shapely.contains_xy(each.outline, *state.spot_um))
+    listed = state.review.doubtful if state.review else ()
+    at_spot = (each for each in listed if state.spot_um and shapely.contains_xy(each.outline, *state.spot_um))
     subject = state.selected or next(at_spot, None)
     return subject.outline if subject else None
 

@@ -133,7 +133,7 @@ class ComparisonBar(QFrame):
             )
             link = Link(*ends, None)
             known = next((each for each in summary.links if each.ends == link.ends), link)
-            shown.add_undo_step(self._workspace.case.levels.decide(known, is_same))
+            shown.add_undo_step(self._workspace.case.matcher.decide(known, is_same))
         self._workspace.messages.tell(f"{link.text} count as {'one node' if is_same else 'different nodes'}.")
         self._workspace.case.stage_soon()
 

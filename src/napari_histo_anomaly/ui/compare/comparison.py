@@ -123,7 +123,7 @@ class Comparison(QObject):
     ) -> None:
         """Take the slide that best matches at a point, or in view. `only` and `preferred` are fingerprints."""
         shown, case = self._workspace.shown.session.require_review().state, self._workspace.case.of_shown_slide()
-        opened, levels = self._workspace.slides.reviews, self._workspace.case.levels
+        opened, matcher = self._workspace.slides.reviews, self._workspace.case.matcher
         place_um = np.array(point_um or self._camera.goal.centre_um)
 
         def work() -> tuple[list[SlideReview], OtherSlide]:
@@ -132,8 +132,8 @@ class Comparison(QObject):
             if not allowed:
                 raise HistoError(_NO_BLOCK_MATE if case.accession else _NO_OPEN_SLIDE)
             allowed.sort(key=lambda each: each.info.fingerprint != preferred)
-            best = best_of(levels, shown, place_um, allowed)
-            return candidates, OtherSlide.open(levels, shown, best or allowed[0])
+            best = best_of(matcher, shown, place_um, allowed)
+            return candidates, OtherSlide.open(matcher, shown, best or allowed[0])
 
         self._use(None)
         self._worker.cancel()
@@ -154,7 +154,7 @@ class Comparison(QObject):
         """Through the clicked pairs or, if the user is not clicking, automatically."""
         other, shown, clicks = self.other, self._workspace.shown.state.review, self.clicks or ()
         if other and shown:
-            self._worker.call(lambda: other.realigned(self._workspace.case.levels, shown, clicks), self._on_realigned)
+            self._worker.call(lambda: other.realigned(self._workspace.case.matcher, shown, clicks), self._on_realigned)
 
     def remove(self) -> None:
         self.mode = "off"

@@ -30,17 +30,17 @@ class OtherSlide:
     overview: Placed
 
     @classmethod
-    def open(cls, levels: SectionMatcher, shown: ReviewState, review: SlideReview) -> OtherSlide:
-        alignment, slide = _aligned(levels, shown, review), review.info.open()
+    def open(cls, matcher: SectionMatcher, shown: ReviewState, review: SlideReview) -> OtherSlide:
+        alignment, slide = _aligned(matcher, shown, review), review.info.open()
         return cls(review, slide, _warmed(alignment), (slide.pyramid()[-1][:, :], (0, 0, *slide.size_um)))
 
-    def realigned(self, levels: SectionMatcher, shown: ReviewState, clicks: Sequence[Sequence] = ()) -> OtherSlide:
+    def realigned(self, matcher: SectionMatcher, shown: ReviewState, clicks: Sequence[Sequence] = ()) -> OtherSlide:
         """Through the clicks on the shown slide and on this one or, without any, automatically."""
         with shown.info.open() as slide:
             if clicks:
-                alignment = levels.correct(slide, self.slide, np.array(clicks[0]), np.array(clicks[1]))
+                alignment = matcher.correct(slide, self.slide, np.array(clicks[0]), np.array(clicks[1]))
             else:
-                alignment = levels.align(slide, self.slide, afresh=True)
+                alignment = matcher.align(slide, self.slide, afresh=True)
         return replace(self, alignment=_warmed(alignment))
 
     def read(self, view: View, pixel_ratio: float) -> Placed | None:
@@ -70,30 +70,30 @@ def candidates_for(shown: ReviewState, case: Case, opened: Sequence[SlideReview]
 
 
 def best_of(
-    levels: SectionMatcher, shown: ReviewState, point_um: np.ndarray, candidates: Sequence[SlideReview]
+    matcher: SectionMatcher, shown: ReviewState, point_um: np.ndarray, candidates: Sequence[SlideReview]
 ) -> SlideReview | None:
     """The first that holds this place, or else the first that matches anywhere."""
     matching = None
     for review in candidates:
-        alignment = _alignment_if_readable(levels, shown, review)
+        alignment = _alignment_if_readable(matcher, shown, review)
         if matches_at(alignment, shown, point_um, review.state):
             return review
         matching = matching or (review if alignment else None)
     return matching
 
 
-def _alignment_if_readable(levels: SectionMatcher, shown: ReviewState, review: SlideReview) -> Alignment:
+def _alignment_if_readable(matcher: SectionMatcher, shown: ReviewState, review: SlideReview) -> Alignment:
     try:
-        return _aligned(levels, shown, review)
+        return _aligned(matcher, shown, review)
     except SlideError:
         return Alignment()
 
 
-def _aligned(levels: SectionMatcher, shown: ReviewState, review: SlideReview) -> Alignment:
-    if (alignment := levels.stored(shown.info, review.info)) is not None:
+def _aligned(matcher: SectionMatcher, shown: ReviewState, review: SlideReview) -> Alignment:
+    if (alignment := matcher.stored(shown.info, review.info)) is not None:
         return alignment
     with shown.info.open() as a, review.info.open() as b:
-        return levels.align(a, b)
+        return matcher.align(a, b)
 
 
 def _warmed(alignment: Alignment) -> Alignment:

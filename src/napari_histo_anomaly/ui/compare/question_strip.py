@@ -78,4 +78,4 @@ class QuestionStrip(QWidget):
         return next((each for each in proposals if slide.info.fingerprint in dict(each.ends)), None)
 
     def _decide(self, link: Link, is_same: bool, review: SlideReview) -> None:
-        review.add_undo_step(self._workspace.case.levels.decide(link, is_same))
+        review.add_undo_step(self._workspace.case.matcher.decide(link, is_same))

@@ -153,8 +153,8 @@ class Guide(QWidget):
                 pages.review.ask_place()
             elif step.task == "immunostain":
                 self._waiting.open_stain()
-        elif step.doubt:
-            pages.to_review().doubtful.go_to(step.doubt)
+        elif step.to_clear:
+            pages.to_review().doubtful.go_to(step.to_clear)
         elif step.task == "same node":
             pages.to_report().nodes.select(step.section)
             self._strip.compare()

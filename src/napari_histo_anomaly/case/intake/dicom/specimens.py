@@ -19,41 +19,39 @@ def with_specimens(
     named: dict[Address, NameParts], specimens: Mapping[Address, Mapping[str, str]]
 ) -> dict[Address, NameParts]:
     """Put what each slide's header states over what its name says. `specimens` has the fields of a `Specimen`."""
-    stated = {
-        path: reading for path, each in specimens.items() if (reading := _read(each, path)).case or reading.details
-    }
+    stated = {path: parsed for path, each in specimens.items() if (parsed := _read(each, path)).case or parsed.details}
     others = defaultdict(set)
-    for path, reading in stated.items():
+    for path, parsed in stated.items():
         for each in (named[path], read_name(specimens[path]["slide"], path.parent)):
-            if each.is_accession and not each.case.isdigit() and loosely(each.case) != loosely(reading.case):
-                others[reading.case].add(loosely(each.case))
+            if each.is_accession and not each.case.isdigit() and loosely(each.case) != loosely(parsed.case):
+                others[parsed.case].add(loosely(each.case))
     # A slide in an archive is named after its header, filler and all.
     is_filler = {path for path in specimens if isinstance(path, Url) and _FILLER.fullmatch(named[path].case)}
-    readings = named | {path: NameParts() for path in is_filler}
-    for path, reading in stated.items():
-        by_name = readings[path]
-        if not reading.case:
-            readings[path] = by_name.filled_from(reading.details)
-        elif len(others[reading.case]) > 1:
-            doubt = f"Its header gives the accession {reading.case}, as do those of slides named after other cases."
-            readings[path] = by_name.doubting(doubt)
-        elif by_name.is_accession and loosely(by_name.case) != loosely(reading.case):
-            readings[path] = reading.doubting(f"Its header says {reading.case}, but its name says {by_name.case}.")
+    by_path = named | {path: NameParts() for path in is_filler}
+    for path, parsed in stated.items():
+        by_name = by_path[path]
+        if not parsed.case:
+            by_path[path] = by_name.filled_from(parsed.details)
+        elif len(others[parsed.case]) > 1:
+            warning = f"Its header gives the accession {parsed.case}, as do those of slides named after other cases."
+            by_path[path] = by_name.with_warnings(warning)
+        elif by_name.is_accession and loosely(by_name.case) != loosely(parsed.case):
+            by_path[path] = parsed.with_warnings(f"Its header says {parsed.case}, but its name says {by_name.case}.")
         else:
-            readings[path] = reading.filled_from(by_name.details)
-    return _apart_by_patient(readings, {path: each.get("patient", "") for path, each in specimens.items()})
+            by_path[path] = parsed.filled_from(by_name.details)
+    return _apart_by_patient(by_path, {path: each.get("patient", "") for path, each in specimens.items()})
 
 
-def _apart_by_patient(readings: dict[Address, NameParts], patients: Mapping[Address, str]) -> dict[Address, NameParts]:
+def _apart_by_patient(by_path: dict[Address, NameParts], patients: Mapping[Address, str]) -> dict[Address, NameParts]:
     """Give each patient a case of their own, where several would share one."""
     of_case = defaultdict[tuple[str, ...], set[str]](set)
     for path, patient in patients.items():
-        of_case[loosely(readings[path].case)] |= {patient} - {""}
-    doubt = "Slides of several patients go by this name, so each patient has a case of their own."
-    return readings | {
-        path: replace(readings[path], only_in=PurePath(patient)).doubting(doubt)
+        of_case[loosely(by_path[path].case)] |= {patient} - {""}
+    warning = "Slides of several patients go by this name, so each patient has a case of their own."
+    return by_path | {
+        path: replace(by_path[path], only_in=PurePath(patient)).with_warnings(warning)
         for path, patient in patients.items()
-        if readings[path].case and len(of_case[loosely(readings[path].case)]) > 1
+        if by_path[path].case and len(of_case[loosely(by_path[path].case)]) > 1
     }
 
 

@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from napari_histo_anomaly.case.intake.names import noise
 from napari_histo_anomaly.case.intake.names.details import Details, read_details
-from napari_histo_anomaly.case.intake.names.reading import NameParts
+from napari_histo_anomaly.case.intake.names.name_parts import NameParts
 from napari_histo_anomaly.slide.formats.kinds import SLIDE_SUFFIXES
 
 _YEAR = r"(?:(?:19|20)\d\d|\d\d)"
@@ -71,7 +71,7 @@ def read_name(name: str, folder: PurePath) -> NameParts:
     name = noise.without_last_remarks(name)  # Any other stamp stays, since it may be all that tells patients apart.
     details = read_details(name)
     if details.is_understood and not re.match(rf"{_LETTER}+{_GAP}?0\d\d", name):  # "M-001" is no block
-        return NameParts("", details.stated, doubts=details.all_doubts)
+        return NameParts("", details.stated, warnings=details.all_warnings)
     return next(_with_own_label(name, folder), NameParts())
 
 
@@ -95,7 +95,7 @@ def _with_accession(name: str, folder: PurePath) -> NameParts | None:
     if noise.names_no_case(case) and not re.search(rf"{_LETTER}\d\d{_GAP}\d{{3}}", case):
         return None
     is_bare_number = is_running_number(case) and not details.stated
-    return NameParts(case, details.stated, "name", details.all_doubts, folder if is_bare_number else None)
+    return NameParts(case, details.stated, "name", details.all_warnings, folder if is_bare_number else None)
 
 
 def _start_of_accession(name: str, end: int) -> int:
@@ -146,7 +146,7 @@ def _with_own_label(name: str, folder: PurePath) -> Iterator[NameParts]:
         details = read_details(rest)
         is_apart = not re.match(rf"{_GAP}*\d", rest) and not noise.names_no_case(label)
         if details.is_understood and is_apart and _leaves_no_patient_out(label, rest, details):
-            yield NameParts(label, details.stated, "name", details.all_doubts, folder)
+            yield NameParts(label, details.stated, "name", details.all_warnings, folder)
 
 
 def _leaves_no_patient_out(label: str, rest: str, details: Details) -> bool:

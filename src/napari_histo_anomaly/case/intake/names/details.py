@@ -46,7 +46,7 @@ class Details:
     stated: dict[str, Any] = field(default_factory=dict)
     """Fields of a `Placement`."""
     unknown: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def take(self, word: str, says: dict[str, Any]) -> None:
         """Take in what a word says. One that says nothing, or contradicts an earlier one, is not understood."""
@@ -65,9 +65,9 @@ class Details:
         return bool(re.search(r"[A-Z]-?\d|\d[A-Z]", self.stated.get("block", "")))
 
     @property
-    def all_doubts(self) -> tuple[str, ...]:
+    def all_warnings(self) -> tuple[str, ...]:
         unknown = [f'"{" ".join(self.unknown)}" in its name was not understood.'] if self.unknown else []
-        return *self.doubts, *unknown
+        return *self.warnings, *unknown
 
 
 def read_details(text: str) -> Details:
@@ -89,7 +89,7 @@ def read_details(text: str) -> Details:
     if number := details.stated.pop("slide_number", ""):
         details.stated.setdefault("level", number)
     if details.stated.get("role") == "control":
-        details.doubts.append("Its name calls it a control, so it will not be read for tumour.")
+        details.warnings.append("Its name calls it a control, so it will not be read for tumour.")
     return details
 
 
@@ -140,7 +140,7 @@ def _read_in_order(labels: list[str], details: Details) -> None:
     if rest and (level := re.fullmatch(r"[SH]?(\d+)", rest[0])):  # a slide's number in its block
         if block.isdigit() and "part" not in stated:
             # Taking levels for blocks would count their nodes twice, whereas sections of one block are compared.
-            details.doubts.append(f"Read as block {block}, level {level[1]}. Is it part {block}, block {level[1]}?")
+            details.warnings.append(f"Read as block {block}, level {level[1]}. Is it part {block}, block {level[1]}?")
         stated.setdefault("level", level[1])
         rest.pop(0)
     details.unknown += rest

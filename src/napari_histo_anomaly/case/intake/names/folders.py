@@ -17,8 +17,8 @@ from napari_histo_anomaly.case.intake.names.accessions import (
     stem_of,
 )
 from napari_histo_anomaly.case.intake.names.details import block_in, read_details
+from napari_histo_anomaly.case.intake.names.name_parts import NameParts
 from napari_histo_anomaly.case.intake.names.pattern import NamePattern
-from napari_histo_anomaly.case.intake.names.reading import NameParts
 
 _FOLDERS_ABOVE = 4
 _FOLDERS_ACCESSION = re.compile(rf"(?:{PATIENT}|(?:[^\W\d_]{{1,4}}[-_. ]?){{0,2}})\d", re.IGNORECASE)
@@ -31,15 +31,15 @@ def read_paths(paths: Iterable[Address], pattern: NamePattern | None = None) -> 
     by_folder: dict[PurePath, dict[Address, NameParts]] = defaultdict(dict)
     for path in paths:
         by_folder[path.parent][path] = read_name(stem_of(path.name), path.parent)
-    readings: dict[Address, NameParts] = {}
+    by_path: dict[Address, NameParts] = {}
     for folder, files in by_folder.items():
-        readings |= _in_folder(folder, files)
+        by_path |= _in_folder(folder, files)
     if pattern and pattern.text:
-        for path, usual in readings.items():
-            readings[path] = pattern.read(path.parent / path.name, usual) or usual.doubting(
+        for path, usual in by_path.items():
+            by_path[path] = pattern.read(path.parent / path.name, usual) or usual.with_warnings(
                 "Its name does not fit the pattern."
             )
-    return readings
+    return by_path
 
 
 def _in_folder(folder: PurePath, files: dict[Address, NameParts]) -> dict[Address, NameParts]:
@@ -56,7 +56,7 @@ def _by_itself(own: NameParts) -> NameParts:
     """A name that its folder adds nothing to. Without a case, a bare "3" or "B" is no block."""
     if own.case:
         return own
-    return replace(own, details={} if own.details.keys() == {"block"} else own.details).doubting(_NO_ACCESSION)
+    return replace(own, details={} if own.details.keys() == {"block"} else own.details).with_warnings(_NO_ACCESSION)
 
 
 def _case_above(folder: PurePath) -> NameParts:
@@ -64,7 +64,7 @@ def _case_above(folder: PurePath) -> NameParts:
     between = ""
     for each in (folder, *folder.parents)[:_FOLDERS_ABOVE]:
         if named := _folders_case(each):
-            return replace(named, details=named.details | read_details(between).stated, origin="folder", doubts=())
+            return replace(named, details=named.details | read_details(between).stated, origin="folder", warnings=())
         if read_details(each.name).is_understood:
             between = f"{each.name} {between}"
         elif not re.fullmatch(noise.FILLER, each.name, re.IGNORECASE):
@@ -74,10 +74,10 @@ def _case_above(folder: PurePath) -> NameParts:
 
 def _folders_case(folder: PurePath) -> NameParts | None:
     """A folder has to be named like an accession more strictly than a file, since it may hold a whole study."""
-    reading = read_name(folder.name, folder.parent)
-    if not reading.is_accession:
-        reading = NameParts(folder.name if _FOLDERS_LABEL.fullmatch(folder.name) else "", only_in=folder.parent)
-    return reading if _FOLDERS_ACCESSION.match(reading.case) and not noise.is_shared_folder(reading.case) else None
+    parsed = read_name(folder.name, folder.parent)
+    if not parsed.is_accession:
+        parsed = NameParts(folder.name if _FOLDERS_LABEL.fullmatch(folder.name) else "", only_in=folder.parent)
+    return parsed if _FOLDERS_ACCESSION.match(parsed.case) and not noise.is_shared_folder(parsed.case) else None
 
 
 def _in_case_folder(path: Address, own: NameParts, above: NameParts) -> NameParts:
@@ -90,8 +90,8 @@ def _in_case_folder(path: Address, own: NameParts, above: NameParts) -> NamePart
         if not re.search(r"[^\W\d_]", above.case):  # a folder of digits may be a day's
             return _by_itself(own)
         details = read_details(label)
-        own = NameParts("", details.stated if details.has_lettered_block else {}, doubts=details.all_doubts)
-    return replace(above, details=_below(above.details, own.details), doubts=own.doubts)
+        own = NameParts("", details.stated if details.has_lettered_block else {}, warnings=details.all_warnings)
+    return replace(above, details=_below(above.details, own.details), warnings=own.warnings)
 
 
 def _below(outer: dict[str, str], inner: dict[str, str]) -> dict[str, str]:
@@ -115,9 +115,9 @@ def _plain_case(folder: PurePath, files: dict[Address, NameParts]) -> dict[Addre
     # "S1_HE" and "S2_HE" are more likely two samples than two blocks of a part S.
     if not stated & {"level", "stain"} or (blocks and not any(re.match(r"[AB]\d|\dA", each) for each in blocks)):
         return {}
-    doubt = "Its name holds no accession, so the case is named after its folder."
+    warning = "Its name holds no accession, so the case is named after its folder."
     return {
-        path: NameParts(folder.name, each.details, "folder", (doubt, *each.doubts), folder)
+        path: NameParts(folder.name, each.details, "folder", (warning, *each.warnings), folder)
         for path, each in plain.items()
     }
 

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from napari_histo_anomaly.case.intake.names.accessions import bare_name, loosely, stem_of
 from napari_histo_anomaly.case.intake.names.details import block_in, part_of, plain_label, read_details
-from napari_histo_anomaly.case.intake.names.reading import NameParts
+from napari_histo_anomaly.case.intake.names.name_parts import NameParts
 from napari_histo_anomaly.case.intake.names.stains import stain_title
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.storage import data_folder, write_file
@@ -47,11 +47,13 @@ class NamePattern:
         if not (fields := next(filter(None, fits), None)):
             return None
         case, details = fields["{case}"].strip(), _details(fields)
-        reading = NameParts(case, details, "pattern")
+        parsed = NameParts(case, details, "pattern")
         if loosely(case) == loosely(usual.case):
-            return reading.filled_from({key: value for key, value in usual.details.items() if key == "role"})
+            return parsed.filled_from({key: value for key, value in usual.details.items() if key == "role"})
         return (
-            reading.doubting(f"Without the pattern, its case would be {usual.case}.") if usual.is_accession else reading
+            parsed.with_warnings(f"Without the pattern, its case would be {usual.case}.")
+            if usual.is_accession
+            else parsed
         )
 
     def _fit(self, name: str, case: str) -> dict[str, str] | None:

@@ -43,11 +43,11 @@ def model_limits(case: CaseSummary) -> list[str]:
 
 def _cautions(case: CaseSummary, slide: ReviewState) -> Iterator[str]:
     yield from slide.caveats
-    for doubt in slide.doubtful:
-        titles = " and ".join(case.title_of(slide, each) for each in doubt.sections)
-        area = f"{area_text(doubt.region.area_mm2)} {f'in {titles}' if titles else 'outside the nodes'}"
-        where = "the whole slide" if doubt.region.is_whole_slide else area
-        yield f"The models could miss tumour in {where} ({doubt.region.cause_text}): {doubt.status}."
+    for to_clear in slide.doubtful:
+        titles = " and ".join(case.title_of(slide, each) for each in to_clear.sections)
+        area = f"{area_text(to_clear.region.area_mm2)} {f'in {titles}' if titles else 'outside the nodes'}"
+        where = "the whole slide" if to_clear.region.is_whole_slide else area
+        yield f"The models could miss tumour in {where} ({to_clear.region.cause_text}): {to_clear.status}."
     for node in slide.whole_nodes:
         if node.is_unlike:
             title, looked = case.title_of(slide, node.section), "has looked" if node.answer else "has yet to look"

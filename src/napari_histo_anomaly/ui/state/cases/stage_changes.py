@@ -7,6 +7,7 @@ from functools import partial
 from qtpy.QtCore import QObject
 
 from napari_histo_anomaly.case import CaseSummary
+from napari_histo_anomaly.case.summary import restaged
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.ui.state.cases.tracker import CaseTracker
 from napari_histo_anomaly.ui.state.messages import Messages
@@ -41,7 +42,7 @@ class StageChanges(QObject):
 
     def _compare(self, before: _States, after: _States, way_back: str, now: CaseSummary) -> None:
         def work() -> str:
-            old, new = (now.restaged(states, self._case.levels) for states in (before, after))
+            old, new = (restaged(now, states, self._case.matcher) for states in (before, after))
             return f"The stage went from {_named(old)} to {_named(new)}." if _differ(old, new) else ""
 
         self._stager.call(work, lambda text: self._messages.tell(f"{text} {way_back}") if text else None)

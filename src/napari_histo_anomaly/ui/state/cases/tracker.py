@@ -39,7 +39,7 @@ class CaseTracker(QObject):
         self._session: Session | None = None
         self._requests: list[Callable[[CaseSummary], object]] = []
         self._stager = Worker(self, self._on_failure)
-        self.levels = SectionMatcher()
+        self.matcher = SectionMatcher()
         self._aligner = Worker(self, messages.report)
         self._stage_soon = qthrottled(lambda: self._stage(), _STAGE_EVERY_MS, leading=False, parent=self)
         shown.watch(self._on_slide, "pictures")

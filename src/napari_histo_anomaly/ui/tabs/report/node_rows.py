@@ -96,6 +96,6 @@ def _by_section(steps: Sequence[Step], sections: Sequence[Section]) -> dict[int 
     numbers = {index: sections[section].number for index, section in inside.T.tolist()}
     grouped: dict[int | None, list[Step]] = defaultdict(list)
     for index, step in enumerate(steps):
-        section = step.section or (next(iter(step.doubt.sections), None) if step.doubt else None)
+        section = step.section or (next(iter(step.to_clear.sections), None) if step.to_clear else None)
         grouped[section.number if section else numbers.get(index)].append(step)
     return grouped

@@ -36,7 +36,7 @@ class Found:
         self.slides[path] = row
 
 
-def find(sources: Iterable[AddressLike], stored: StoredSlides) -> Found:
+def gather_slides(sources: Iterable[AddressLike], stored: StoredSlides) -> Found:
     """Look through folders, slides and tables. A table in a folder is read too, and a slide brings its siblings."""
     found, tables = Found(), []
     for source in map(address_of, sources):
@@ -156,10 +156,10 @@ class _Names:
 
     def _is_of_another_case(self, path: Address, case: tuple[str, ...]) -> bool:
         """A name like "L1_A1" recurs from case to case, so it does not say which file is meant."""
-        reading = read_paths([path])[path]
-        if reading.origin == "name" and reading.is_accession:
+        parsed = read_paths([path])[path]
+        if parsed.origin == "name" and parsed.is_accession:
             return False
-        its_case = self._cases[path] or (reading.case if reading.is_accession else "")
+        its_case = self._cases[path] or (parsed.case if parsed.is_accession else "")
         return bool(case and its_case) and loosely(its_case) != case
 
 

@@ -54,7 +54,7 @@ class RegionToClear:
         return f"Doubtful region {self.label} ({self.region.cause_text}, {self.where}): {self.status}"
 
 
-def list_doubts(
+def list_regions_to_clear(
     doubts: Doubts, sections: Sequence[Section], answers: Mapping[str, ClearingAnswer], pixel_size: PixelSize
 ) -> tuple[RegionToClear, ...]:
     """A region keeps its label, as on the scan's overview, whichever of the others lie in nodes."""

@@ -15,7 +15,7 @@ class NameParts:
     details: dict[str, Any] = field(default_factory=dict)
     """The fields of a `Placement` that are stated, such as the block."""
     origin: Origin = "none"
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     only_in: PurePath | None = None
     """Set where `case` is no true accession, such as "D12". In another folder, that name may be another patient's."""
 
@@ -24,8 +24,8 @@ class NameParts:
         """Whether its case goes by that name wherever the slides are kept."""
         return bool(self.case) and self.only_in is None
 
-    def doubting(self, *doubts: str) -> Self:
-        return replace(self, doubts=(*self.doubts, *doubts))
+    def with_warnings(self, *warnings: str) -> Self:
+        return replace(self, warnings=(*self.warnings, *warnings))
 
     def filled_from(self, details: dict[str, Any]) -> Self:
         """Add the details that this reading lacks."""

@@ -6,43 +6,43 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from napari_histo_anomaly.alignment.picture import Frame, Mapping, SectionImage, Territory
+from napari_histo_anomaly.alignment.section_image import Frame, PointMap, SectionImage, Territory
 
 CELL_PX = 10
-"""A block is two cells by two, so that neighbouring blocks overlap by half."""
+"""A square is two cells by two, so that neighbouring squares overlap by half."""
 _LEAST_TEXTURE = 0.08
 _CLEAR_LEAD = 0.08
 
 
 @dataclass(frozen=True)
-class Blocks:
+class Squares:
     source: np.ndarray
-    """The centres of the blocks that show enough on both sections to be compared."""
+    """The centres of the squares that show enough on both sections to be compared."""
     target: np.ndarray
     correlation: np.ndarray
-    """Is 0 for a block whose best place is at the limit of the search, or that slides along an edge."""
+    """Is 0 for a square whose best place is at the limit of the search, or that slides along an edge."""
 
 
-def match_blocks(
-    a: SectionImage, b: SectionImage, frame: Frame, territory: Territory, mapping: Mapping, reach_px: int
-) -> Blocks:
+def match_squares(
+    a: SectionImage, b: SectionImage, frame: Frame, territory: Territory, mapping: PointMap, reach_px: int
+) -> Squares:
     points = frame.points()
     fixed = a.texture(points, frame.step_um) * territory.holds(points)
     moving = b.texture(frame.grown(reach_px).mapped(mapping), frame.step_um)
     shifts, side = 2 * reach_px + 1, 2 * CELL_PX
 
     cells = (frame.rows // CELL_PX, CELL_PX, frame.cols // CELL_PX, CELL_PX)
-    fixed_energy = _in_blocks((fixed**2).reshape(cells).sum(axis=(1, 3)))
+    fixed_energy = _in_squares((fixed**2).reshape(cells).sum(axis=(1, 3)))
     energy = ndimage.uniform_filter(moving**2, side)[CELL_PX:, CELL_PX:].clip(0) * side**2
     moving_energy = sliding_window_view(energy, (shifts, shifts))[::CELL_PX, ::CELL_PX][: cells[0] - 1, : cells[2] - 1]
     is_usable = np.minimum(fixed_energy, moving_energy[..., reach_px, reach_px]) > _LEAST_TEXTURE * side**2
     is_usable &= territory.holds(points[CELL_PX::CELL_PX, CELL_PX::CELL_PX])
 
-    products = _in_blocks(_correlate_cells(fixed, moving, shifts))[is_usable]
+    products = _in_squares(_correlate_cells(fixed, moving, shifts))[is_usable]
     correlation = products / np.sqrt(fixed_energy[is_usable][:, None, None] * moving_energy[is_usable] + 1)
     offsets_px, peaks = _peaks(correlation)
     source = points[CELL_PX::CELL_PX, CELL_PX::CELL_PX][is_usable] - frame.step_um / 2
-    return Blocks(source, mapping(source + (offsets_px - reach_px) * frame.step_um) if len(source) else source, peaks)
+    return Squares(source, mapping(source + (offsets_px - reach_px) * frame.step_um) if len(source) else source, peaks)
 
 
 def _correlate_cells(fixed: np.ndarray, moving: np.ndarray, shifts: int) -> np.ndarray:
@@ -53,7 +53,7 @@ def _correlate_cells(fixed: np.ndarray, moving: np.ndarray, shifts: int) -> np.n
     return fft.irfft2(fft.rfft2(own, size).conj() * fft.rfft2(around), size)[..., :shifts, :shifts]
 
 
-def _in_blocks(cells: np.ndarray) -> np.ndarray:
+def _in_squares(cells: np.ndarray) -> np.ndarray:
     return cells[:-1, :-1] + cells[1:, :-1] + cells[:-1, 1:] + cells[1:, 1:]
 
 

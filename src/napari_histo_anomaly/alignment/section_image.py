@@ -22,8 +22,9 @@ _MAX_SIDE_PX = 3000
 _TERRITORY_UM = 100
 _SMALLEST_VIEW_UM = 2400
 _FAINTEST_TEXTURE = 0.02
+_ASKED_EVERY_PX = 8
 
-Mapping = Callable[[np.ndarray], np.ndarray]
+PointMap = Callable[[np.ndarray], np.ndarray]
 """Takes N x 2 points in micrometres to other such points."""
 
 
@@ -54,9 +55,9 @@ class Frame:
         rows, cols = np.indices((self.rows, self.cols))
         return (np.stack([cols, rows], axis=-1) + 0.5) * self.step_um + (self.left_um, self.top_um)
 
-    def mapped(self, mapping: Mapping, every: int = 8) -> np.ndarray:
+    def mapped(self, mapping: PointMap) -> np.ndarray:
         """Where a smooth mapping takes each pixel. It is only asked about a few, and the rest are interpolated."""
-        at = [np.linspace(0, side - 1, side // every + 2) for side in (self.rows, self.cols)]
+        at = [np.linspace(0, side - 1, side // _ASKED_EVERY_PX + 2) for side in (self.rows, self.cols)]
         lattice = (np.stack(np.meshgrid(at[1], at[0]), axis=-1) + 0.5) * self.step_um + (self.left_um, self.top_um)
         moved = mapping(lattice.reshape(-1, 2)).reshape(lattice.shape)
         down, across = (np.maximum(1 - np.abs(np.arange(each[-1] + 1)[:, None] - each) / each[1], 0) for each in at)
@@ -67,7 +68,7 @@ class Frame:
 class Piece:
     """One section of one node."""
 
-    picture: "SectionImage"
+    image: "SectionImage"
     outline: BaseGeometry
 
     @cached_property
@@ -102,13 +103,13 @@ class SectionImage:
     @classmethod
     def of(cls, slide: Slide) -> "SectionImage":
         """Computed once for each open slide."""
-        if slide not in _pictures:
-            _pictures[slide] = cls(slide)
-        return _pictures[slide]
+        if slide not in _images:
+            _images[slide] = cls(slide)
+        return _images[slide]
 
     @staticmethod
     def forget(slide: Slide) -> None:
-        _pictures.pop(slide, None)
+        _images.pop(slide, None)
 
     def holds(self, points_um: np.ndarray) -> np.ndarray:
         """Which points lie on the slide."""
@@ -167,4 +168,4 @@ class Territory:
         return ndimage.map_coordinates(self.cells, at, order=0, mode="grid-constant")
 
 
-_pictures: WeakKeyDictionary[Slide, SectionImage] = WeakKeyDictionary()
+_images: WeakKeyDictionary[Slide, SectionImage] = WeakKeyDictionary()

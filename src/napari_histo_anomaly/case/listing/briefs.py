@@ -12,24 +12,24 @@ from napari_histo_anomaly.review.store.database import StoreFile
 from napari_histo_anomaly.review.store.records import Settings
 
 
-class Outline(NamedTuple):
+class CaseBrief(NamedTuple):
     """What a case is called, and which slides it has."""
 
     title: str
     fingerprints: tuple[str, ...]
 
 
-def outlines_of_cases(keys: list[str]) -> dict[str, Outline]:
+def briefs_of_cases(keys: list[str]) -> dict[str, CaseBrief]:
     cases = _latest([f"case {key}" for key in keys], CaseRecord.kind)
     by_key = {case["key"]: case for case in cases.values()}
     by_key |= {each.key: each.model_dump() for each in read_cases(key for key in keys if key not in by_key)}
-    return {key: _outline(case) for key, case in by_key.items()}
+    return {key: _brief(case) for key, case in by_key.items()}
 
 
-def outlines_of_slides(fingerprints: list[str]) -> dict[str, Outline]:
+def briefs_of_slides(fingerprints: list[str]) -> dict[str, CaseBrief]:
     """Each of these slides that has a review, as a case of its own."""
     settings = _latest(fingerprints, Settings.kind)
-    return {key: Outline(PureWindowsPath(each["slide"]["path"]).name, (key,)) for key, each in settings.items()}
+    return {key: CaseBrief(PureWindowsPath(each["slide"]["path"]).name, (key,)) for key, each in settings.items()}
 
 
 def times_of(entry_ids: Mapping[str, int]) -> dict[str, datetime]:
@@ -48,7 +48,7 @@ def _latest(subjects: list[str], kind: str) -> dict[str, Any]:
     return {subject: json.loads(body) for subject, body, is_valid, _ in rows if is_valid}
 
 
-def _outline(case: Mapping[str, Any]) -> Outline:
+def _brief(case: Mapping[str, Any]) -> CaseBrief:
     slides = [slide for part in case["parts"] for block in part["blocks"] for slide in block["slides"]]
     title = case["accession"] or PureWindowsPath(slides[0]["path"]).name
-    return Outline(title, tuple(slide["fingerprint"] for slide in slides))
+    return CaseBrief(title, tuple(slide["fingerprint"] for slide in slides))
