@@ -13,6 +13,7 @@ from napari_histo_anomaly.alignment.warp import Warp
 from napari_histo_anomaly.errors import DataError
 
 Ring = tuple[tuple[float, float], ...]
+"""The corners of an outline, in micrometres."""
 
 
 class Alignment(BaseModel):
@@ -30,7 +31,7 @@ class Alignment(BaseModel):
 
     @cached_property
     def inverse(self) -> Alignment:
-        """From the second slide to the first."""
+        """The alignment from the second slide to the first."""
         return Alignment(warps=tuple(each.inverse for each in self.warps), unmatched=self.unmatched[::-1])
 
     def map_um(self, points: ArrayLike) -> np.ndarray:
@@ -47,7 +48,7 @@ class Alignment(BaseModel):
         return [self.warps[each] for each in np.flatnonzero(self._first_of_section == index)]
 
     def _owners(self, points: np.ndarray) -> np.ndarray:
-        """For each point, the index of the warp that was fitted nearest to it, or -1."""
+        """Return for each point the index of the warp that was fitted nearest to it, or -1 if it has no match."""
         owners = np.full(len(points), -1)
         is_finite = np.isfinite(points).all(axis=1)
         if not self.warps or not is_finite.any():
@@ -76,6 +77,7 @@ def share(a: shapely.Geometry, b: shapely.Geometry) -> float:
 
 
 def as_points(points: ArrayLike) -> np.ndarray:
+    """Convert points to an N x 2 array, or raise a DataError that says what is wrong with them."""
     advice = "Give the points as N rows of x and y, in micrometres."
     try:
         array = np.asarray(points, float)

@@ -30,7 +30,7 @@ _SMOOTHING = 0.002
 
 
 def fitted_to_capsule(source: Piece, target: Piece, warp: Warp) -> Warp:
-    """The warp with its pairs in and beside the node replaced by a close net. Those in the fat further out stay."""
+    """Replace a warp's pairs in and beside the node by a close net. Those in the fat further out stay."""
     left, top, right, bottom = bounds = source.outline.buffer(_FRAME_UM).bounds
     frame = Frame.over(bounds, max(_FINEST_UM, np.sqrt((right - left) * (bottom - top)) / _SIDE_PX), _MESH_PX)
     here, there = frame.points(), frame.mapped(warp)
@@ -62,7 +62,7 @@ def _within(piece: Piece, points_um: np.ndarray, reach_um: float) -> np.ndarray:
 def _solidity_and_density(
     density: np.ndarray, is_node: np.ndarray, is_around: np.ndarray, step_um: float
 ) -> np.ndarray:
-    """Two planes that do not depend on the stain's strength. Solidity is 0 in fat and 1 all over the node."""
+    """Make two planes that do not depend on the stain's strength. Solidity is 0 in fat and 1 all over the node."""
     smooth = ndimage.gaussian_filter(density, 20 / step_um)
     usual = max(float(np.median(smooth[is_node])), 1e-3)
     fat = min(float(np.median(smooth[is_around])), usual / 2)
@@ -70,7 +70,7 @@ def _solidity_and_density(
 
 
 def _flow(fixed: np.ndarray, moving: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-    """For each knot of the net, the x and y in pixels from its place on `fixed` to the same tissue on `moving`."""
+    """Return for each knot of the net the x and y, in pixels, from its place on `fixed` to its tissue on `moving`."""
     rows, cols = (side // _MESH_PX + 1 for side in pulls.shape)
     stiffness, moves = _stiffness(rows, cols), np.zeros((rows, cols, 2))
     bands = np.array([np.pad(stiffness.diagonal(-offset), (0, offset)) for offset in range(4 * cols + 1)])
@@ -99,7 +99,7 @@ def _features(planes: np.ndarray, coarseness: int) -> np.ndarray:
 
 
 def _pull_of_pixels(own: np.ndarray, moved: np.ndarray) -> np.ndarray:
-    """Each pixel's terms of the least-squares equations: xx, xy and yy of its slope, then its force in x and in y."""
+    """Compute each pixel's terms of the least-squares equations: xx, xy and yy of its slope, and its force in x, y."""
     (dy, dx), difference = np.gradient((own + moved) / 2, axis=(1, 2)), own - moved
     terms = np.stack([dx * dx, dx * dy, dy * dy, dx * difference, dy * difference])
     trust = 1 / (1 + ndimage.gaussian_filter(difference[0] ** 2, 2) / _UNLIKE**2)
@@ -107,7 +107,7 @@ def _pull_of_pixels(own: np.ndarray, moved: np.ndarray) -> np.ndarray:
 
 
 def _shares(pixels: int, coarseness: int) -> np.ndarray:
-    """Along one axis, how much each pixel belongs to each knot."""
+    """Return how much each pixel belongs to each knot, along one axis."""
     places = (np.arange(pixels) + 0.5) * coarseness / _MESH_PX
     return np.maximum(1 - np.abs(places[:, None] - np.arange(pixels * coarseness // _MESH_PX + 1)), 0)
 

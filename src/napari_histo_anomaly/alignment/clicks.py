@@ -53,6 +53,7 @@ def corrected(alignment: Alignment, a: Slide, b: Slide, on_a: np.ndarray, on_b: 
 
 
 def _check(on_a: np.ndarray, on_b: np.ndarray) -> None:
+    """Refuse clicks that are too few, too close together, or much further apart on one section than on the other."""
     if len(on_a) != len(on_b) or len(on_a) < 2 or not np.isfinite([on_a, on_b]).all():
         raise DataError("Click two or three places, each on both sections.")
     if min(pdist(on_a).min(), pdist(on_b).min()) < _LEAST_APART_UM:
@@ -72,7 +73,7 @@ def _clicked_piece(slide: Slide, clicks: np.ndarray) -> Piece:
 
 
 def _is_mirrored(source: Piece, target: Piece, on_a: np.ndarray, on_b: np.ndarray) -> bool:
-    """Three places that make a triangle settle it. Otherwise the pictures do."""
+    """Return whether one section mirrors the other. Three clicks in a triangle settle it, and else the images do."""
     fits = [rigid_fit(on_a, on_b, mirrored) for mirrored in (False, True)]
     plain_um, mirrored_um = (_error_um(fit, on_a, on_b) for fit in fits)
     if abs(plain_um - mirrored_um) > _CLICK_ERROR_UM / 2:
@@ -92,5 +93,6 @@ def _starts_on(warp: Warp, piece: Piece) -> bool:
 
 
 def _without(rings: tuple[Ring, ...], pieces: list[Piece]) -> tuple[Ring, ...]:
+    """Drop the outlines that belong to these pieces."""
     inside = shapely.multipoints([piece.outline.point_on_surface() for piece in pieces])
     return tuple(ring for ring in rings if not shapely.Polygon(ring).intersects(inside))

@@ -26,14 +26,16 @@ _STIFF = 0.5
 _FEWEST_SQUARES = 5
 _FEWEST_COMPARED = 50
 LEAST_EVIDENCE = 0.3
-"""By chance, up to a fifth of the squares of two unrelated nodes agree."""
+"""The share of squares that must agree. By chance, up to a fifth of those of two unrelated nodes do."""
 _BEYOND_DOUBT = 0.65
 _CLEAR_LEAD = 0.25
-"""A match must explain this share of the squares that a wrong pose leaves unexplained."""
+"""The share of the squares that a wrong pose leaves unexplained, which a match must explain."""
 
 
 @dataclass(frozen=True)
 class SectionMatch:
+    """Two sections that match, and the rough warp from one to the other."""
+
     source: Piece
     target: Piece
     warp: Warp
@@ -63,7 +65,7 @@ def align(a: Slide, b: Slide) -> Alignment:
 
 
 def match_sections(a: Slide, b: Slide) -> Alignment:
-    """The alignment, which is empty if nothing matches. On one slide, a section is not matched with itself."""
+    """Align two slides. The result is empty if nothing matches. On one slide, no section is matched with itself."""
     for slide in (a, b):
         if (nodes := len(SectionImage.of(slide).pieces)) > MAX_NODES:
             raise SlideError(f"{slide.name} seems to hold {nodes} nodes, and at most {MAX_NODES} can be aligned.")
@@ -81,7 +83,10 @@ def match_sections(a: Slide, b: Slide) -> Alignment:
 
 
 def tested(source: Piece, target: Piece, mapping: PointMap, mirrored: bool) -> SectionMatch | None:
-    """Where a rough mapping leads, and how far the detail of the two sections bears it out. None if hardly at all."""
+    """Follow a rough mapping, and measure how far the two sections' detail bears it out.
+
+    Return None if hardly at all.
+    """
     territory = source.image.own_territory[source]
     agreeing = compared = 0
     for side_px in _TEST_SIDES_PX:
@@ -132,7 +137,10 @@ def refined(match: SectionMatch, territory: Territory) -> Warp:
 
 
 def _matches(sources: Sequence[Piece], targets: Sequence[Piece], ties: bool = False) -> Iterator[SectionMatch]:
-    """Each piece is looked for on those that are larger, so that each pair is tried once."""
+    """Yield the matches of each source with the targets that are larger, so that each pair is tried once.
+
+    With `ties`, targets of the same size are tried too.
+    """
     for index, source in enumerate(sources):
         if sources is targets:
             larger = [each for i, each in enumerate(targets) if (each.view_um, i) > (source.view_um, index)]
@@ -157,13 +165,14 @@ def _matches(sources: Sequence[Piece], targets: Sequence[Piece], ties: bool = Fa
 
 
 def _convincing(source: Piece, pose: Pose, all_poses: Sequence[Pose]) -> SectionMatch | None:
+    """Return the match that a pose gives, if enough squares agree and it leads the other poses."""
     match = tested(source, pose.target, pose.mapping, pose.mirrored)
     others = [each for each in all_poses if each is not pose]
     return match if match and match.evidence >= LEAST_EVIDENCE and leads(match, others) else None
 
 
 def _agreeing(squares: Squares, mirrored: bool, step_um: float) -> np.ndarray:
-    """The squares that fit one gently bent mapping."""
+    """Mark the squares that fit one gently bent mapping."""
     agrees = found = squares.correlation > _LEAST_CORRELATION
     for limit_px, smoothing in ((4, None), (3, None), (2, _STIFF), (_AGREEING_PX, _STIFF)):
         if agrees.sum() < 4:
@@ -175,7 +184,7 @@ def _agreeing(squares: Squares, mirrored: bool, step_um: float) -> np.ndarray:
 
 
 def _agreeing_with_neighbours(squares: Squares, warp: Warp, step_um: float) -> np.ndarray:
-    """The squares that have moved as most of those around them have. Chance matches move every which way."""
+    """Mark the squares that have moved as most of those around them have. Chance matches move every which way."""
     if len(squares.source) < 9:
         return np.zeros(len(squares.source), bool)
     found = squares.correlation > _LEAST_CORRELATION
@@ -186,12 +195,13 @@ def _agreeing_with_neighbours(squares: Squares, warp: Warp, step_um: float) -> n
 
 
 def _territories(image: SectionImage, matched: Sequence[Piece]) -> dict[Piece, Territory]:
-    """A node without a match moves with a matched one that it hangs together with."""
+    """Share out the tissue among the matched pieces. An unmatched node goes with one that it hangs together with."""
     pieces = list(dict.fromkeys(matched))
     return dict(zip(pieces, image.territories(pieces), strict=True))
 
 
 def _outside(image: SectionImage, territories: dict[Piece, Territory]) -> tuple[Ring, ...]:
+    """Outline the nodes that lie in none of these territories."""
     alone = [
         piece.outline.convex_hull.simplify(50)
         for piece in image.pieces

@@ -15,7 +15,7 @@ from napari_histo_anomaly.alignment.section_image import Frame, Piece
 _SIDE_PX = 40
 _TURNS = 48
 _SCALES = (0.87, 1.0, 1.15)
-"""Sections shrink and stretch, a node's girth changes with the level, and stated pixel sizes can be a little off."""
+"""The sizes to try. Sections shrink, a node's girth changes with the level, and stated pixel sizes can be off."""
 _MOST_LARGER = 2.5
 _POSES_KEPT = 4
 _SAME_TURNS = 2
@@ -24,6 +24,8 @@ _LEAST_OVERLAP = 0.3
 
 @dataclass(frozen=True)
 class Pose:
+    """One way in which a piece may lie on a target: turned, mirrored, resized and shifted."""
+
     score: float
     target: Piece
     mapping: AffineTransform
@@ -31,6 +33,7 @@ class Pose:
 
 
 def _linear(mirrored: bool, turn: int, scale: float) -> np.ndarray:
+    """Return the 2 x 2 matrix of a mirroring, a turn and a change of size."""
     angle = 2 * np.pi * turn / _TURNS
     return (
         scale * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * (-1 if mirrored else 1, 1)
@@ -56,7 +59,7 @@ class PoseSearch:
         self._spectra: dict[int, np.ndarray] = {}
 
     def poses_on(self, target: Piece) -> Iterator[Pose]:
-        """The best few, no two of them alike."""
+        """Yield the best few poses of the piece on a target, no two of them alike."""
         if (larger := target.view_um / self._piece.view_um) > _MOST_LARGER:
             return
         side = 64 if larger < 1.3 else 96 if larger < 2 else 128

@@ -25,7 +25,7 @@ _FAINTEST_TEXTURE = 0.02
 _ASKED_EVERY_PX = 8
 
 PointMap = Callable[[np.ndarray], np.ndarray]
-"""Takes N x 2 points in micrometres to other such points."""
+"""A function that takes N x 2 points in micrometres to other such points."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Frame:
 
     @classmethod
     def over(cls, bounds: Sequence[float], step_um: float, multiple: int = 1) -> "Frame":
+        """Lay a grid over a box, with a number of rows and of columns that is a multiple of `multiple`."""
         left, top, right, bottom = bounds
         rows, cols = (
             multiple * max(2, math.ceil(side / step_um / multiple - 1e-6)) for side in (bottom - top, right - left)
@@ -47,6 +48,7 @@ class Frame:
         return cls((left + right - cols * step_um) / 2, (top + bottom - rows * step_um) / 2, step_um, rows, cols)
 
     def grown(self, margin: int) -> "Frame":
+        """Add a margin of so many pixels on each side."""
         left, top = self.left_um - margin * self.step_um, self.top_um - margin * self.step_um
         return Frame(left, top, self.step_um, self.rows + 2 * margin, self.cols + 2 * margin)
 
@@ -56,7 +58,10 @@ class Frame:
         return (np.stack([cols, rows], axis=-1) + 0.5) * self.step_um + (self.left_um, self.top_um)
 
     def mapped(self, mapping: PointMap) -> np.ndarray:
-        """Where a smooth mapping takes each pixel. It is only asked about a few, and the rest are interpolated."""
+        """Return where a smooth mapping takes each pixel.
+
+        It is only asked about a few, and the rest are interpolated.
+        """
         at = [np.linspace(0, side - 1, side // _ASKED_EVERY_PX + 2) for side in (self.rows, self.cols)]
         lattice = (np.stack(np.meshgrid(at[1], at[0]), axis=-1) + 0.5) * self.step_um + (self.left_um, self.top_um)
         moved = mapping(lattice.reshape(-1, 2)).reshape(lattice.shape)
@@ -82,10 +87,13 @@ class Piece:
 
     @property
     def view(self) -> tuple[float, ...]:
+        """The left, top, right and bottom of the square whose side is `view_um`."""
         return (*(self.centre - self.view_um / 2), *(self.centre + self.view_um / 2))
 
 
 class SectionImage:
+    """A slide's density of nuclei at several resolutions, and the pieces of tissue that lie on it."""
+
     def __init__(self, slide: Slide) -> None:
         self.size_um = slide.size_um
         self.step_um = max(FINEST_UM, max(slide.size_um) / _MAX_SIDE_PX)
@@ -102,28 +110,29 @@ class SectionImage:
 
     @classmethod
     def of(cls, slide: Slide) -> "SectionImage":
-        """Computed once for each open slide."""
+        """Return a slide's image, which is computed once for each open slide."""
         if slide not in _images:
             _images[slide] = cls(slide)
         return _images[slide]
 
     @staticmethod
     def forget(slide: Slide) -> None:
+        """Free the memory of a slide's image."""
         _images.pop(slide, None)
 
     def holds(self, points_um: np.ndarray) -> np.ndarray:
-        """Which points lie on the slide."""
+        """Mark the points that lie on the slide."""
         x, y = np.moveaxis(points_um, -1, 0)
         return (x >= 0) & (y >= 0) & (x <= self.size_um[0]) & (y <= self.size_um[1])
 
     def density(self, points_um: np.ndarray, step_um: float) -> np.ndarray:
-        """The density of nuclei at a grid of points that lie `step_um` apart."""
+        """Sample the density of nuclei at a grid of points that lie `step_um` apart."""
         level = int(np.clip(math.floor(math.log2(step_um / self.step_um) + 0.3), 0, len(self._levels) - 1))
         at = np.moveaxis(points_um[..., ::-1], -1, 0) / (self.step_um * 2**level) - 0.5
         return ndimage.map_coordinates(self._levels[level], at, order=1, mode="nearest")
 
     def texture(self, points_um: np.ndarray, step_um: float) -> np.ndarray:
-        """The fine pattern at a grid of points, with its contrast evened out. It is 0 off the slide.
+        """Sample the fine pattern at a grid of points, with its contrast evened out. It is 0 off the slide.
 
         Without that evening out a node's edge would outweigh all else, and any two round nodes would match.
         """
@@ -133,7 +142,7 @@ class SectionImage:
         return detail / contrast * self.holds(points_um)
 
     def territories(self, pieces: Sequence[Piece]) -> list["Territory"]:
-        """Shares out the tissue that hangs together with these pieces, each part to the nearest of them."""
+        """Share out the tissue that hangs together with these pieces, each part to the nearest of them."""
         seeds = np.zeros(self._grid.shape, np.int32)
         for number, piece in enumerate(pieces, 1):
             for part in shapely.get_parts(piece.outline):
@@ -144,9 +153,11 @@ class SectionImage:
 
     @cached_property
     def own_territory(self) -> dict[Piece, "Territory"]:
+        """Each piece's territory, when the tissue is shared out among them all."""
         return dict(zip(self.pieces, self.territories(self.pieces), strict=True))
 
     def _all_tissue(self) -> list[BaseGeometry]:
+        """Outline all the tissue as one piece, for a slide on which no node is found."""
         rows, cols = np.nonzero(self._tissue)
         hull = shapely.multipoints((np.column_stack([cols, rows]) + 0.5) * _TERRITORY_UM).convex_hull
         return [hull] if hull.area > (4 * _TERRITORY_UM) ** 2 else []
@@ -164,6 +175,7 @@ class Territory:
         return tuple(_TERRITORY_UM * float(each) for each in (cols.min(), rows.min(), cols.max() + 1, rows.max() + 1))
 
     def holds(self, points_um: np.ndarray) -> np.ndarray:
+        """Mark the points that lie in it."""
         at = np.moveaxis(points_um[..., ::-1], -1, 0) / _TERRITORY_UM - 0.5
         return ndimage.map_coordinates(self.cells, at, order=0, mode="grid-constant")
 

@@ -9,23 +9,27 @@ from scipy import fft, ndimage
 from napari_histo_anomaly.alignment.section_image import Frame, PointMap, SectionImage, Territory
 
 CELL_PX = 10
-"""A square is two cells by two, so that neighbouring squares overlap by half."""
+"""The side of a cell. A square is two cells by two, so that neighbouring squares overlap by half."""
 _LEAST_TEXTURE = 0.08
 _CLEAR_LEAD = 0.08
 
 
 @dataclass(frozen=True)
 class Squares:
+    """Small squares of one section, and where each fits best on another."""
+
     source: np.ndarray
     """The centres of the squares that show enough on both sections to be compared."""
     target: np.ndarray
     correlation: np.ndarray
-    """Is 0 for a square whose best place is at the limit of the search, or that slides along an edge."""
+    """How well each fits. It is 0 for one whose best place is at the limit of the search, or that slides along an
+    edge."""
 
 
 def match_squares(
     a: SectionImage, b: SectionImage, frame: Frame, territory: Territory, mapping: PointMap, reach_px: int
 ) -> Squares:
+    """Find each square of a territory of `a` on `b`, within `reach_px` of where the mapping puts it."""
     points = frame.points()
     fixed = a.texture(points, frame.step_um) * territory.holds(points)
     moving = b.texture(frame.grown(reach_px).mapped(mapping), frame.step_um)
@@ -54,6 +58,7 @@ def _correlate_cells(fixed: np.ndarray, moving: np.ndarray, shifts: int) -> np.n
 
 
 def _in_squares(cells: np.ndarray) -> np.ndarray:
+    """Add up values of cells over each square of two by two."""
     return cells[:-1, :-1] + cells[1:, :-1] + cells[:-1, 1:] + cells[1:, 1:]
 
 

@@ -16,7 +16,7 @@ _FEWEST_FOR_STRETCH = 12
 
 
 def rigid_fit(source: np.ndarray, target: np.ndarray, mirrored: bool) -> AffineTransform:
-    """The turn, shift and change of size that fit best."""
+    """Fit a turn, a shift and a change of size to pairs of points."""
     flip = np.diag([-1.0 if mirrored else 1.0, 1, 1])
     a, b = (source * flip.diagonal()[:2]) @ (1, 1j), target @ (1, 1j)
     factor = np.vdot(a - a.mean(), b - b.mean()) / max(np.vdot(a - a.mean(), a - a.mean()).real, 1e-9)
@@ -26,7 +26,7 @@ def rigid_fit(source: np.ndarray, target: np.ndarray, mirrored: bool) -> AffineT
 
 
 def straight_fit(source: np.ndarray, target: np.ndarray, mirrored: bool) -> AffineTransform:
-    """With enough points, spread widely enough, it also takes in the squeeze that a knife gives a section."""
+    """Fit a mapping that keeps lines straight. With enough points, spread widely, it takes in the knife's squeeze."""
     spread = np.linalg.svd(source - source.mean(axis=0), compute_uv=False)
     if len(source) < _FEWEST_FOR_STRETCH or spread[1] < 0.2 * spread[0]:
         return rigid_fit(source, target, mirrored)
@@ -35,7 +35,10 @@ def straight_fit(source: np.ndarray, target: np.ndarray, mirrored: bool) -> Affi
 
 
 class Warp(BaseModel):
-    """Takes one section, and the tissue around it, to another. Call it with N x 2 points in micrometres."""
+    """A smooth mapping of one section, and the tissue around it, to another.
+
+    Call it with N x 2 points in micrometres.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -43,7 +46,7 @@ class Warp(BaseModel):
     """The x and y of a place on the first section, and of the same place on the second."""
     mirrored: bool
     smoothing: float = _SMOOTHING
-    """With 0 it passes exactly through the pairs."""
+    """How loosely it follows the pairs. With 0 it passes exactly through them."""
     bend_um: float = BEND_UM
     """Roughly the distance over which it can bend."""
 
@@ -56,6 +59,7 @@ class Warp(BaseModel):
         smoothing: float = _SMOOTHING,
         bend_um: float = BEND_UM,
     ) -> Warp:
+        """Make a warp from places on the first section and the same places on the second."""
         pairs = np.hstack([source, target]).round(1).tolist()
         return cls(pairs=pairs, mirrored=mirrored, smoothing=smoothing, bend_um=bend_um)
 

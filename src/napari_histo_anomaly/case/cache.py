@@ -12,7 +12,10 @@ _SCHEMA = "CREATE TABLE IF NOT EXISTS cached (topic TEXT, key TEXT, value TEXT, 
 
 
 class Cache:
-    """JSON values by key, on one topic. A cache that cannot be read is empty, and one that is damaged starts afresh."""
+    """A cache of JSON values by key, on one topic.
+
+    One that cannot be read is empty, and a damaged one starts afresh.
+    """
 
     def __init__(self, topic: str) -> None:
         self._topic = topic

@@ -51,7 +51,7 @@ class Case:
 
     @classmethod
     def with_key(cls, key: str, open_reviews: Iterable[SlideReview] = ()) -> Case:
-        """The stored case with this key. It has no slides if there is none."""
+        """Find the stored case with this key. It has no slides if there is none."""
         return cls(lambda _: key, CaseRecord(), open_reviews)
 
     @classmethod
@@ -62,12 +62,12 @@ class Case:
 
     @classmethod
     def of(cls, review: SlideReview, open_reviews: Iterable[SlideReview] = ()) -> Case:
-        """The case that a slide is in. If the slide is moved, this follows it."""
+        """Find the case that a review's slide is in. If the slide is moved to another, this follows it."""
         return cls._following(review.info.fingerprint, review.info.path, [*open_reviews, review])
 
     @classmethod
     def of_slide(cls, fingerprint: str, open_reviews: Iterable[SlideReview] = ()) -> Case | None:
-        """The case that a slide is in now, or None if nothing at all is stored about the slide."""
+        """Find the case that a slide is in now. Return None if nothing at all is stored about the slide."""
         with open_cases() as store:
             if key := store.key_of_slide(fingerprint):
                 return cls.with_key(key, open_reviews)
@@ -75,22 +75,24 @@ class Case:
 
     @classmethod
     def _following(cls, fingerprint: str, path: Address, open_reviews: Iterable[SlideReview]) -> Case:
+        """Find whichever case a slide is in at the time of asking, or else its case of one."""
         loose = CaseRecord.of_loose_slide(fingerprint, path)
         return cls(lambda store: store.key_of_slide(fingerprint), loose, open_reviews)
 
     @property
     def record(self) -> CaseRecord:
+        """All that is stated about the case, as it is stored now."""
         with open_cases() as store:
             return self._read(store)
 
     @property
     def key(self) -> str:
-        """Empty if the case is not stored."""
+        """The key that the case is stored under. It is empty if the case is not stored."""
         return self.record.key
 
     @property
     def accession(self) -> str:
-        """Empty for a slide that is in no case."""
+        """The accession number. It is empty for a slide that is in no case."""
         return self.record.accession
 
     @property
@@ -99,6 +101,7 @@ class Case:
 
     @property
     def procedure(self) -> Procedure:
+        """The staging scheme, and the user's answers to its questions."""
         return self.record.procedure
 
     @property
@@ -119,7 +122,7 @@ class Case:
 
     @property
     def reviews(self) -> list[SlideReview]:
-        """Those of its slides that have ever been opened, whatever their role."""
+        """The reviews of those of its slides that have ever been opened, whatever their role."""
         return list(self._reviews.of(self.record).values())
 
     def block_mates(self, fingerprint: str) -> list[SlideReview]:
@@ -228,6 +231,7 @@ class Case:
         return self._change("The block's", change)
 
     def _settle(self, choice: Choice) -> Undo:
+        """Keep or take one side of a difference between two readings, or between two verdicts on one finding."""
         summary, is_taken = self.summary(align=False), choice.action == "take"
         if (difference := summary.difference_at(choice)) is None:
             raise DataError("That difference has just changed, or has been settled. Look at the list again.")
@@ -246,6 +250,7 @@ class Case:
         return together(note_settlement(summary.key, difference, is_taken), undo)
 
     def _look_again(self, fingerprint: str) -> Undo:
+        """Place a missing slide again, which opens its file if that has come."""
         slide = CaseDraft(self.record).place_of(fingerprint).slide
         undo = self.change_slide(fingerprint)
         if self.record.place_of(fingerprint) and (slide.is_awaited or not slide.path.exists()):
@@ -276,6 +281,7 @@ class Case:
         return has_aligned
 
     def _change(self, whose: str, change: Callable[[CaseDraft], object]) -> Undo:
+        """Apply a change to a draft of the case, and store it. `whose` begins the message about a refused value."""
         for review in self._reviews.open_in(self.record):
             review.save()  # a stored case must be able to stage its open slides from the store
         with open_cases() as store:
@@ -288,5 +294,6 @@ class Case:
 
 
 def _found_at(placement: Placement) -> Address:
+    """Return a slide's path or, if its file has gone from there, the path at which it was last opened."""
     info = None if placement.path.exists() else stored_info(placement.fingerprint)
     return info.path if info and info.path.exists() else placement.path

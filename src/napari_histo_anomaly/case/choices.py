@@ -9,16 +9,16 @@ from napari_histo_anomaly.review import Step
 
 @dataclass(frozen=True)
 class Choice:
-    """One answer, which `Case.answer` stores."""
+    """One answer to a step of a case, which `Case.answer` stores."""
 
     title: str
-    """Such as "Count 2 nodes"."""
+    """The words on its button, such as "Count 2 nodes"."""
     action: Literal["count", "leave out", "count as a node", "look again", "remove", "state", "keep", "take"]
     fingerprint: str
-    """Of the slide that it is about, or of one in the block that it is about."""
+    """The fingerprint of the slide that it is about, or of one in the block that it is about."""
     count: Count | None = None
     verdicts: tuple[str, ...] = ()
-    """The tumour verdicts to leave out."""
+    """The ids of the tumour verdicts to leave out."""
     stated: tuple[tuple[str, object], ...] = ()
     """The fields to state, with their values: those of the `part`, or with None those of the case's procedure."""
     part: str | None = None

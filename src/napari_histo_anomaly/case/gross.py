@@ -47,7 +47,7 @@ class Gross(NamedTuple):
 
     @property
     def text(self) -> str:
-        """Such as "1 node in A1, A2, A3"."""
+        """The statement in a few words, such as "1 node in A1, A2, A3"."""
         nodes = {0: "no nodes", 1: "1 node"}.get(self.nodes, f"{self.nodes} nodes")
         return f"{nodes} in {', '.join(self.blocks)}" if self.blocks else nodes
 
@@ -75,12 +75,12 @@ def read_gross(text: str, block: str = "") -> Gross | None:
 
 
 def block_key(name: str) -> str:
-    """A block's name as it is compared, so that "A1", "a01" and "A-1" are one block."""
+    """Return a block's name as it is compared, so that "A1", "a01" and "A-1" are one block."""
     return re.sub(r"(?<!\d)0+(?=\d)|(?<=[^\W\d])[ ._-]+(?=\d)", "", unicodedata.normalize("NFC", name).casefold())
 
 
 def _plain(text: str) -> str:
-    """In lower case, with "@" for every word for a node, with numbers as digits, and without sizes."""
+    """Put a description in lower case, with "@" for every word for a node, numbers as digits, and no sizes."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("×", "x").replace("non-sentinel", "nonsentinel")
     text = re.sub(r"[^\S\n]+", " ", re.sub(r"[‐-―]", "-", text))
     text = re.sub(r"\b(?:a|1|one) single\b|\ban?(?= [a-z])", "1", text)
@@ -92,12 +92,14 @@ def _plain(text: str) -> str:
 
 
 def _blocks_in(clause: str) -> Iterator[str]:
+    """Yield the name of each block that a clause mentions, with ranges such as "a1-3" spelt out."""
     for part, first, last in _BLOCKS.findall(clause):
         numbers = range(int(first), int(last or first) + 1)
         yield from (f"{part.upper()}{number}" for number in numbers[:_MAX_BLOCKS])
 
 
 def _nodes_in(clause: str) -> int | None:
+    """Return how many nodes a clause states, or None if a word of it is not understood."""
     words = " ".join(re.sub(r"[,()&+]|(?<!@ )[:=]|(?<!\d)-|-(?!\d)", " ", _ASIDES.sub(" ", clause)).split())
     if not words:
         return 0 if re.search(rf"\b(?:{_FAT})\b", clause) else None

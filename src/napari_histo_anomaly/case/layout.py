@@ -18,9 +18,9 @@ from napari_histo_anomaly.storage import folded
 
 MAX_NAME_CHARACTERS = 200
 MAX_SLIDES = 1000
-"""In one case."""
+"""The most slides that one case can have."""
 AWAITED = "awaited "
-"""Begins the fingerprint that stands in for that of a slide whose file could not be opened."""
+"""The beginning of the fingerprint that stands in for that of a slide whose file could not be opened."""
 
 Role = Literal["node", "not a node", "control"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -42,7 +42,7 @@ class Placement:
     block: str = ""
     level: str = ""
     stain: str = ""
-    """As the laboratory names it, such as "H&E", "AE1/AE3" or "CD3". If it is empty, the colours tell."""
+    """The stain as the laboratory names it, such as "H&E", "AE1/AE3" or "CD3". If it is empty, the colours tell."""
     role: Role = "node"
     path: Address
     site: str | None = None
@@ -51,7 +51,7 @@ class Placement:
     gross: str | None = None
     scheme: str | None = None
     fingerprint: str = ""
-    """If it is empty, the file is opened to find it."""
+    """The slide's fingerprint. If it is empty, the file is opened to find it."""
 
 
 class CaseSlide(Record):
@@ -65,7 +65,7 @@ class CaseSlide(Record):
     predates_blocks: bool = False
     """Whether it joined a case before cases had blocks."""
     tumour_left_out: tuple[str, ...] = ()
-    """The tumour verdicts on it that the user has agreed not to count, since it is no node."""
+    """The ids of the tumour verdicts on it that the user has agreed not to count, since it is no node."""
 
     @property
     def name(self) -> str:
@@ -112,7 +112,7 @@ class Part(Record):
     is_side_unspecified: bool = False
     """Whether the reader has said that the laboratory was told no side. A `side` outranks it."""
     sentinel: bool | None = None
-    """None if it is not stated."""
+    """Whether its nodes are sentinel nodes, or None if that is not stated."""
     blocks: tuple[Block, ...] = ()
 
 
@@ -130,14 +130,14 @@ class CaseRecord(Record):
     kind = "case"
 
     key: str = ""
-    """Identifies it for good, also when its accession is corrected. It is empty until the case is stored."""
+    """The key that it is stored under. It is empty until the case is stored."""
     accession: Name = ""
     parts: tuple[Part, ...] = ()
     procedure: Procedure = Procedure()
 
     @classmethod
     def of_loose_slide(cls, fingerprint: str, path: Address) -> CaseRecord:
-        """The case of a slide that is in none, and of which nothing is stated."""
+        """Make the case of a slide that is in none, and of which nothing is stated."""
         return cls(parts=(Part(blocks=(Block(slides=(CaseSlide(fingerprint=fingerprint, path=path),)),)),))
 
     @property
@@ -146,7 +146,7 @@ class CaseRecord(Record):
         return self.accession or next((slide.name for slide in self.slides), "")
 
     def places(self) -> Iterator[Place]:
-        """Its slides in the order of the tray: by part, block and level."""
+        """Yield each slide with its part and block, in the order of the tray: by part, block and level."""
         return (Place(part, block, slide) for part in self.parts for block in part.blocks for slide in block.slides)
 
     def place_of(self, fingerprint: str) -> Place | None:
@@ -162,7 +162,7 @@ class CaseRecord(Record):
         return [place.slide for place in self.places()]
 
     def placements(self) -> list[Placement]:
-        """A row for each slide, with all that is stated of its block, part and case."""
+        """List a row for each slide, with all that is stated of its block, part and case."""
         return [
             Placement(
                 case=self.accession,
@@ -183,7 +183,7 @@ class CaseRecord(Record):
         ]
 
     def title_of(self, part: Part, block: Block) -> str:
-        """A block's name, after its part's if another part has a block of that name. Empty if neither has a name."""
+        """Return a block's name, after its part's if another part has a block of that name. It may be empty."""
         is_shared = any(each.name == block.name for other in self.parts if other is not part for each in other.blocks)
         return f"{part.name} {block.name}".strip() if is_shared else block.name
 

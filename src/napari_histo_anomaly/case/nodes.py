@@ -15,7 +15,7 @@ _LEVEL_IN_NAME = re.compile(r"(?<![a-z])(?:level|lvl|l)[ _-]?(\d{1,2})(?!\d)", r
 
 
 class Counted(NamedTuple):
-    """A deposit, with the size and class that it has in one node."""
+    """A deposit as it counts in one node, with the size and the class that it has there."""
 
     slide: ReviewState
     deposit: Deposit
@@ -39,6 +39,7 @@ class Node:
 
     @property
     def examined(self) -> bool:
+        """Whether all its sections are marked as examined."""
         return all(section.examined for _, section in self.sections)
 
     @property
@@ -61,7 +62,7 @@ class Node:
 
     @property
     def wholes(self) -> list[WholeNode]:
-        """Each of its sections as a whole."""
+        """Each of its sections as a whole, with its unfamiliar share and the user's answers."""
         return [slide.whole_node(section) for slide, section in self.sections]
 
     @property
@@ -71,10 +72,12 @@ class Node:
 
     @property
     def size_class(self) -> SizeClass | None:
+        """The class of its largest deposit, or None if it has no deposit."""
         return self.largest.size_class if self.deposits else None
 
     @property
     def largest(self) -> Counted:
+        """The largest deposit of the highest class. The node must have one."""
         return max(self.deposits, key=lambda each: (SIZE_CLASSES.index(each.size_class), each.size_mm))
 
     @property
@@ -82,14 +85,17 @@ class Node:
         return max((each.size_mm for each in self.deposits), default=None)
 
     def cut_of(self, section: SectionOn) -> str:
-        """Such as "level 2, H&E". The only section of a node has no level, unless one is stated."""
+        """Describe a section's level and stain, such as "level 2, H&E".
+
+        The only section of a node has no level, unless one is stated.
+        """
         slide, its = section
         level = its.level or self.levels.get(slide.info.fingerprint)
         level = level or (_level_of(section, self.sections) if len(self.sections) > 1 else "")
         return f"level {level}, {slide.staining.title}" if level else slide.staining.title
 
     def section_of(self, counted: Counted) -> SectionOn | None:
-        """None for a separate nodule."""
+        """Return the section in which a deposit counts, or None for a separate nodule."""
         holding = ((counted.slide, share.section) for share in counted.deposit.shares)
         return next((each for each in holding if each in self.sections), None)
 
@@ -99,7 +105,7 @@ class Node:
 
     @property
     def is_sentinel(self) -> bool:
-        """What the user has said of this node, or else of its part."""
+        """Whether it is a sentinel node, by what the user has said of this node, or else of its part."""
         stated = [section.sentinel for _, section in self.sections if section.sentinel is not None]
         return any(stated) if stated else bool(self.part.sentinel and self.sections)
 
@@ -125,7 +131,7 @@ class NodeIndex:
 
 
 def _level_of(end: SectionOn, sections: Sequence[SectionOn]) -> str:
-    """The level in the file's name, or else the section's place among its node's."""
+    """Guess a level that is not stated: from the file's name, or else from the section's place among its node's."""
     slide, _ = end
     named = _LEVEL_IN_NAME.search(slide.info.name)
     if named and sum(other is slide for other, _ in sections) == 1:

@@ -16,7 +16,7 @@ _ALPHA_AT_THRESHOLD = 170
 
 
 def heat_rgba(values: np.ndarray, source: MapName, threshold: float) -> np.ndarray:
-    """Scores as RGBA bytes: clear up to the threshold and where not scored, then ever stronger."""
+    """Colour scores as RGBA bytes: clear up to the threshold and where not scored, then ever stronger."""
     low, high = MAP_KINDS[source].colours
     above = np.flatnonzero(values > threshold)
     strength = np.minimum((values.take(above) - threshold) / (1 - threshold), 1)[:, None]
@@ -26,7 +26,7 @@ def heat_rgba(values: np.ndarray, source: MapName, threshold: float) -> np.ndarr
 
 
 def colour_of(call: str | None, source: MapName) -> RGB:
-    """A finding takes its verdict's colour, and its heatmap's until it has one."""
+    """Return a finding's colour: its verdict's, or its heatmap's until it has one."""
     return CALL_COLOURS[call] if call else kind_of(source).colours[1]
 
 

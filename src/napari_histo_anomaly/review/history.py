@@ -9,9 +9,11 @@ from napari_histo_anomaly.review.store.record_store import Undo
 
 
 class _Change(NamedTuple):
+    """One step that can be reversed."""
+
     reverse: Undo
     item_key: str
-    """Of the item that it was made on."""
+    """The key of the item that it was made on."""
 
 
 class History:
@@ -58,6 +60,7 @@ def together(later: Undo, earlier: Undo) -> Undo:
 
 
 def _reverse_last(source: list[_Change], target: list[_Change]) -> str:
+    """Reverse the last step of one list, put what reverses that on the other, and return its item's key."""
     if not source:
         return ""
     reverse, item_key = source[-1]

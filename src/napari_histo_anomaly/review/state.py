@@ -38,36 +38,39 @@ from napari_histo_anomaly.schemes import Scheme, SizeClass, largest_class
 
 @dataclass(frozen=True, eq=False)
 class ReviewState:
+    """All that one slide's review shows at one moment: its maps, list, deposits, nodes and open work."""
+
     info: SlideInfo
     staining: Staining
     maps: Mapping[MapName, MapSnapshot]
     quality_map: SlideMap | None
     other_scans: tuple[RecordedScan, ...]
-    """Those by other models or at other pixel sizes, which the user can set aside."""
+    """The scans by other models or at other pixel sizes, which the user can set aside."""
     running_scans: frozenset[str]
     """The names of the scores whose scan has not ended. They begin the keys of their findings."""
     dismissals: tuple[Dismissal, ...]
+    """The scans that the user has set aside while they had findings open."""
     unseen: Unseen
     needs_rescan: bool
     """Whether the slide now shows tissue that its scan did not see."""
     has_lapsed_marks: bool
-    """Whether its nodes were marked as examined before it did."""
+    """Whether its nodes were marked as examined when less of its file was read than now."""
     doubtful: tuple[RegionToClear, ...]
     """The doubtful regions that the user has to answer, or has answered."""
     sections: tuple[Section, ...]
     counting_rules: int | None
-    """The version under which the user last changed the nodes, or None while they are only proposed."""
+    """The version of the rules under which the user last changed the nodes, or None while they are only proposed."""
     whole_nodes: tuple[WholeNode, ...]
-    """One for each section."""
+    """Each section as a whole, with its unfamiliar share."""
     node_answers: Mapping[str, NodeAnswer]
     """All that the user has said of whole nodes, also of those that they have removed since."""
     deposits: tuple[Deposit, ...]
     scheme: Scheme
-    """Its case's, once the case has told it."""
+    """The staging scheme of its case, once the case has told it."""
     largest: Mapping[int, Largest]
     """For each section of a positive node, by its number: the largest deposit on any of the node's levels."""
     statements: Mapping[int, NodeStatement]
-    """The sections of which the user has said: no extranodal extension, and nothing larger."""
+    """The user's "no extranodal extension, and nothing larger", by the number of each section for which it holds."""
     pictures: Mapping[str, ReportPicture]
     hidden: tuple[Item, ...]
     """The findings without a verdict that a raised threshold or minimum size keeps off the list."""
@@ -85,8 +88,9 @@ class ReviewState:
     can_undo: bool = False
     can_redo: bool = False
     is_shared: bool = False
+    """Whether another window or program has written on this slide since it was opened."""
     revision: int = 0
-    """Is higher in every later state of the same review."""
+    """A number that is higher in every later state of the same review."""
 
     @property
     def criteria(self) -> dict[MapName, Criteria]:
@@ -94,6 +98,7 @@ class ReviewState:
 
     @cached_property
     def open_items(self) -> list[Item]:
+        """The items that the stage waits for, also the hidden ones."""
         return [item for item in self.items + self.hidden if item.is_open]
 
     @cached_property
@@ -177,6 +182,7 @@ class ReviewState:
 
     @property
     def can_set_aside(self) -> bool:
+        """Whether another scan has left findings open or disputes the pixel size, so that setting it aside helps."""
         is_left_open = any(item.group == "earlier" for item in self.items)
         return bool(self.other_scans) and (is_left_open or self.disputed_mpp is not None)
 
@@ -208,7 +214,7 @@ class ReviewState:
 
     @property
     def hiding_warnings(self) -> list[str]:
-        """Why findings may be missing where the tissue was scanned."""
+        """A warning that tumour could be hidden in the regions that are still to clear, if there are any."""
         regions = [each.region for each in self.doubtful if each.is_open and not each.region.is_whole_slide]
         return [f"{hiding_text(regions)} Look there yourself, or ask for a rescan."] if regions else []
 
@@ -225,18 +231,19 @@ class ReviewState:
         return [unscreened, *notices] if self.scheme.unscreened else notices
 
     def whole_node(self, section: Section) -> WholeNode:
+        """Return the section of this number as it is now, as a whole. Raise a DataError if it is gone."""
         for each in self.whole_nodes:
             if each.section.number == section.number:
                 return each
         raise DataError(f"{section.title} is no longer on this slide. Choose another node.")
 
     def unscored(self) -> BaseGeometry:
-        """Where the caveats apply, in micrometres."""
+        """Outline the tissue that the caveats apply to, in micrometres."""
         whole_slide = shapely.box(0, 0, *self.info.size_um)
         return whole_slide if self.disputed_mpp else self.unseen.outline(whole_slide)
 
     def caveats_for(self, section: Section | None) -> list[str]:
-        """What the models have not seen, to tell the user before they mark this node as examined."""
+        """List what the models have not seen, to tell the user before they mark this node as examined."""
         return [*([] if self.hides_models else self.unseen.caveats(section)), *self.info.unread_parts]
 
     def unreadable_mm2(self, section: Section | None) -> float:
@@ -244,19 +251,21 @@ class ReviewState:
         return self.unseen.unexamined_mm2(section)
 
     def size_class_in(self, section: Section) -> SizeClass | None:
+        """Return the highest class of the deposits in a section, or None if it has none."""
         shares = (share for deposit in self.deposits for share in deposit.shares)
         return largest_class(share.size_class for share in shares if share.section.number == section.number)
 
     def is_provisional(self, item: Item) -> bool:
-        """Whether a finding's outline is not the last word: its scan still runs, or has moved on since it was shown."""
+        """Return whether a finding's outline may yet change: its scan still runs, or has moved on since."""
         is_running = any(item.key.startswith(f"{name} ") for name in self.running_scans)
         return item.kind.finds_tumour and (is_running or item.subject not in self._findings)
 
     def label_of(self, deposit: Deposit) -> str:
+        """Join the labels of a deposit's parts, as in "2 + 5"."""
         return " + ".join(self._judged[verdict.id].label for verdict in deposit.verdicts)
 
     def item_of(self, deposit: Deposit) -> Item:
-        """Its largest part."""
+        """Return the row of a deposit's largest part."""
         return self._judged[deposit.verdicts[0].id]
 
     @cached_property

@@ -12,11 +12,13 @@ from napari_histo_anomaly.review.wording import UNLIKE_HEALTHY, count
 
 
 class _Words(NamedTuple):
+    """How one kind of step is put into words."""
+
     noun: str
     counted: str
-    """Follows the count, as in "3 findings to review"."""
+    """What follows the count, as in "3 findings to review"."""
     asked: str
-    """Follows the name of one, as in "Finding 3: give a verdict"."""
+    """What follows the name of one, as in "Finding 3: give a verdict"."""
 
 
 _TASKS = {
@@ -70,7 +72,7 @@ class AnySlide(Protocol):
 
 
 class Step(NamedTuple):
-    """One piece of open work: on an item, a section, a doubtful region or else a whole slide, its block or its case."""
+    """One piece of open work: on an item, a section, a region to clear or else a whole slide, its block or its case."""
 
     task: str
     slide: AnySlide
@@ -85,7 +87,7 @@ class Step(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str, str | int | None]:
-        """Identifies the step across updates."""
+        """What identifies the step across updates."""
         about = self.item.key if self.item else self.section.number if self.section else self.topic or None
         return self.task, self.slide.fingerprint, self.to_clear.label if self.to_clear else self.difference or about
 
@@ -116,7 +118,10 @@ class Step(NamedTuple):
 
     @property
     def turn(self) -> int:
-        """Steps of a lower turn come first, on whichever slide, since they may make those of a later one needless."""
+        """Its place in the order of work.
+
+        A lower turn comes first, on whichever slide, since it may spare later ones.
+        """
         later = (
             self.is_about_count,
             self.is_acceptance,
@@ -129,6 +134,7 @@ class Step(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The step as a line for the user, such as "Finding 3: give a verdict"."""
         about = f"Finding {self.item.label}" if self.item else self.section.title if self.section else "This slide"
         if self.to_clear:
             about = f"Doubtful region {self.to_clear.label} ({self.to_clear.region.cause_text})"
@@ -139,7 +145,10 @@ class Step(NamedTuple):
 
 
 def open_work_phrases(steps: Iterable[Step], section_noun: str) -> tuple[str, ...]:
-    """Phrases such as "3 findings to review". A node's steps are each about one section, which `section_noun` names."""
+    """Count steps in phrases such as "3 findings to review".
+
+    A node's steps are each about one section, which `section_noun` names.
+    """
     numbers = Counter(step.task for step in steps)
     return tuple(
         f"{count(numbers[task], section_noun if each.noun == 'node' else each.noun)} {each.counted}"

@@ -19,6 +19,8 @@ _OVERLAP = 0.1
 
 
 class ViewedRecord(Record):
+    """What is stored of how a slide was looked at."""
+
     kind = "viewed"
 
     cell_px: int
@@ -30,7 +32,10 @@ class ViewedRecord(Record):
 
 
 class Viewed:
-    """The cells are squares of the slide's pixels, so that they stay in place if its pixel size is corrected."""
+    """Records which tissue has been on screen, cell by cell, and how long each reader has worked on the slide.
+
+    The cells are squares of the slide's pixels, so that they stay in place if its pixel size is corrected.
+    """
 
     def __init__(self, info: SlideInfo, store: RecordStore) -> None:
         self._info, self._store = info, store
@@ -57,14 +62,14 @@ class Viewed:
             self._is_saved = False
 
     def shares(self, section: Section) -> dict[int, float]:
-        """For each reported magnification, the share of a node that was seen at that one or higher."""
+        """Return the share of a node that was seen at each reported magnification or a higher one."""
         powers = self.powers[self._cells_in(section.outline)[0]]
         return {power: round(np.count_nonzero(powers >= power) / max(powers.size, 1), 3) for power in REPORTED_POWERS}
 
     def next_field(
         self, section: Section, field_size_um: tuple[float, float], magnification: float
     ) -> tuple[float, float] | None:
-        """The centre of the next field of a node that holds anything not seen at this magnification.
+        """Find the centre of the next field of a node that holds anything not seen at this magnification.
 
         The fields overlap a little, and run back and forth from the top, as on a microscope's stage.
         """
@@ -80,6 +85,7 @@ class Viewed:
         return float(x_um), float(y_um)
 
     def save(self) -> None:
+        """Store what is new, together with what another window has stored meanwhile."""
         if not self._is_saved:
             self._take_in_stored()
             powers, stored = zlib.compress(self.powers.tobytes()), self._store.get(ViewedRecord)
@@ -113,7 +119,10 @@ def seconds_on(fingerprint: str) -> dict[str, float]:
 
 
 def seen_text(shares: dict[int, float]) -> str:
-    """Such as "On screen: 100% at 2x or more, 64% at 5x, 12% at 10x". Rounding never makes it all of the node."""
+    """Put shares into words, such as "On screen: 100% at 2x or more, 64% at 5x, 12% at 10x".
+
+    They are rounded down, so that nearly all of a node never reads as all of it.
+    """
     parts = [f"{math.floor(100 * share + 1e-6)}% at {power}x" for power, share in shares.items()]
     return f"On screen: {', '.join([f'{parts[0]} or more', *parts[1:]])}" if parts else ""
 

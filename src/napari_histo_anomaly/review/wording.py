@@ -21,6 +21,7 @@ CALL_TITLES = {"tumour": "Tumour", "benign": "Benign", "immunostain": "Needs imm
 
 
 def threshold_text(source: MapName, threshold: float) -> str:
+    """Say what a threshold means on one kind of map."""
     kind = MAP_KINDS[source]
     if kind.stain == "immunostain":
         return f"{kind.layer_title} over {threshold:.0%} of a cell's area"
@@ -30,6 +31,7 @@ def threshold_text(source: MapName, threshold: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Put a number before a noun, which gets an "s" unless the number is 1."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
@@ -44,6 +46,7 @@ def duration_text(seconds: float) -> str:
 
 
 def hiding_text(regions: Sequence[DoubtfulRegion]) -> str:
+    """Say in one sentence that tumour could be hidden in these regions, with their causes and their area."""
     causes = ", ".join(dict.fromkeys(each.cause_text for each in regions))
     area = area_text(sum(each.area_mm2 for each in regions))
     return f"Tumour could be hidden in {count(len(regions), QUALITY.finding_noun)} ({causes}) of {area}."

@@ -81,10 +81,10 @@ class BlockCount:
         return self._block_of[slide.info.fingerprint]
 
     def _may_be_one(self, a: _Node, b: _Node, same: SameNode, is_as_stated: bool) -> bool:
-        """Whether two nodes lie in one block, and nothing shows that they are different.
+        """Return whether two nodes lie in one block, and nothing shows that they are different.
 
-        They are if they lie side by side on a slide without matching. On two levels of a known block, sections that do
-        not match are more likely to have failed to.
+        They are different if they lie side by side on a slide without matching. On two levels of a known block,
+        sections that do not match are more likely to have failed to.
         """
         pairs = [(x, y) for (x, _), (y, _) in product(a, b) if self._block(x) is self._block(y)]
         if not pairs or same.are_told_apart(a[0], b[0]) or (_name(a) and _name(b)):
@@ -97,6 +97,7 @@ class BlockCount:
         return True
 
     def _step(self, found: int, is_unsure: bool) -> Step | None:
+        """Return the step that asks about the count, or None if the count is sure."""
         group, stated = self.group, self.group.stated
         is_waiting = len(self.slides) < len(group.slides)
         if is_unsure and (stated is None or stated == found or self._not_compared - self._excused):
@@ -119,7 +120,7 @@ class BlockCount:
         return f"Block {self.group.title}" if self.group.title else "The slides without a block"
 
     def _choices(self, nodes: Sequence[_Node], is_unsure: bool) -> Iterator[Choice]:
-        """The counts that can be given without saying which section is of which node."""
+        """Yield the counts that can be given without saying which section is of which node."""
         found, positive, stated = len(nodes), sum(bool(_largest_mm(each)) for each in nodes), self.group.stated
         on_a_slide = (sum(any(slide is its for its, _ in node) for node in nodes) for slide in self.slides)
         likely = [] if stated is None else [stated]
@@ -137,7 +138,10 @@ class BlockCount:
                 yield self._choice(number, nodes, positive)
 
     def _choice(self, number: int, nodes: Sequence[_Node], positive: int, has_one_positive: bool = False) -> Choice:
-        """`positive` is how many of the nodes found have tumour, or 0 if the count holds however many do."""
+        """Make the answer that the block holds `number` nodes.
+
+        `positive` is how many of the nodes found have tumour, or 0 if the count holds however many do.
+        """
         group = self.group
         basis = digest(
             sorted(map(key_of, self.sections)), len(nodes), positive, group.stated, group.absent, group.may_repeat
@@ -170,7 +174,7 @@ class BlockCount:
             self.notes.append(f"{self._title}: {counted} counted. Which section is of which was not decided.")
 
     def _still_to_confirm(self, same: SameNode) -> list[Link]:
-        """Once the number of nodes is sure, a match matters only if it decides how many of them have tumour."""
+        """List the matches that still matter once the number of nodes is sure: they decide how many have tumour."""
         with_tumour = [each for each in self.sections if _largest_mm([each])]
         positive = set(map(same.node_of, with_tumour)) if len(with_tumour) > 1 else set()
         if len(same.by_node(self.sections)) < 2:
@@ -179,6 +183,7 @@ class BlockCount:
 
 
 def digest(*facts: object) -> str:
+    """Return a short hash of the facts that a `Count` rests on."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
@@ -187,7 +192,7 @@ def _name(node: _Node) -> str:
 
 
 def _largest_mm(node: _Node) -> float:
-    """The size of its largest deposit, or 0 if it has none."""
+    """Return the size of a node's largest deposit, or 0 if it has none."""
     shares = ((share, section) for slide, section in node for deposit in slide.deposits for share in deposit.shares)
     return max(
         (max(each.size_mm, 1e-6) for each, section in shares if each.section.number == section.number), default=0
@@ -195,6 +200,6 @@ def _largest_mm(node: _Node) -> float:
 
 
 def _is_whole_slide(end: SectionOn) -> bool:
-    """Whether it only stands in for a node, on a slide where none was found."""
+    """Return whether a section only stands in for a node, on a slide where none was found."""
     slide, section = end
     return not section.is_drawn and section.outline.area >= 0.999 * shapely.box(0, 0, *slide.info.size_um).area

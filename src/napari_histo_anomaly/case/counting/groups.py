@@ -14,17 +14,17 @@ class BlockGroup:
     """One block, or the blocks that a gross description joins."""
 
     title: str
-    """Such as "A1" or "A1-A3". It is empty if the block is not known."""
+    """Its name, such as "A1" or "A1-A3". It is empty if the block is not known."""
     part: Part
     blocks: tuple[Block, ...]
     absent: tuple[str, ...]
     """The blocks that the gross description names, and of which the case has no slide."""
     may_repeat: tuple[str, ...]
-    """If its block is not known: the slides in other blocks, of which its own may be further levels."""
+    """The fingerprints of the slides of which its own may be further levels. There are none if its block is known."""
 
     @property
     def slides(self) -> list[CaseSlide]:
-        """Those that hold nodes."""
+        """Its slides that hold nodes."""
         return [slide for block in self.blocks for slide in block.slides if slide.role == "node"]
 
     @property
@@ -43,6 +43,7 @@ class BlockGroup:
 
 
 def groups_of(record: CaseRecord) -> Iterator[BlockGroup]:
+    """Yield a case's blocks, grouped where a gross description names several."""
     for part in record.parts:
         blocks = {block_key(block.name): block for block in part.blocks}
         joined = DisjointSet(blocks)

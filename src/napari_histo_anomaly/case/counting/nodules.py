@@ -36,6 +36,7 @@ def count_nodules(
 
 
 def _nodules_on(slide: ReviewState) -> list[Counted]:
+    """List the separate nodules on a slide, the largest first."""
     nodules = (each for each in slide.deposits if each.place == "nodule")
     counted = (Counted(slide, each, each.size_mm, each.size_class, each.classes()) for each in nodules)
     return sorted(counted, key=attrgetter("size_mm"), reverse=True)

@@ -26,11 +26,12 @@ class SameNode:
                 self.join([link.first, link.second])
 
     def join(self, sections: Sequence[SectionOn]) -> None:
+        """Make these sections one node."""
         for each in sections[1:]:
             self._nodes.merge(key_of(sections[0]), key_of(each))
 
     def join_by_name(self, sections: Sequence[SectionOn]) -> None:
-        """Join those that share a typed name. Each slide has a "Node 1", so that name holds on one slide alone."""
+        """Join the sections that share a typed name. Each slide has a "Node 1", so that holds on one slide alone."""
         titles = {(slide, folded(section.title)) for slide, section in sections if not section.name}
         firsts: dict[object, SectionOn] = {}
         for slide, section in sections:
@@ -57,10 +58,11 @@ class SameNode:
         return any(link.ends <= keys for link in self._refused)
 
     def node_of(self, section: SectionOn) -> SectionKey:
-        """A key that the sections of one node share, until the next join."""
+        """Return a key that the sections of one node share, until the next join."""
         return self._nodes[key_of(section)]
 
     def by_node(self, sections: Iterable[SectionOn]) -> list[list[SectionOn]]:
+        """Group these sections by their node."""
         nodes: dict[SectionKey, list[SectionOn]] = {}
         for each in sections:
             nodes.setdefault(self.node_of(each), []).append(each)

@@ -30,7 +30,7 @@ _TAKEN_FOR_DATE = re.compile(r"\d{1,4}[-./]\d{1,4}(?:[-./]\d{1,4})?")
 
 
 def read_cell(column: str, text: str) -> Any:
-    """The value of a `Placement`'s field, from what was typed. It raises a DataError that lists the choices."""
+    """Read the value of a `Placement`'s field from what was typed. If it is none, a DataError lists the choices."""
     text = text.strip()
     return _BLANK_VALUES.get(column, "") if _BLANK.fullmatch(text) else _READERS.get(column, str)(text)
 
@@ -55,7 +55,7 @@ def is_garbled(cell: str) -> bool:
 
 
 def _label(text: str) -> str:
-    """A column of numbers may have been saved as 1.0, 2.0."""
+    """Read a part's or a block's name. A column of numbers may have been saved as 1.0, 2.0."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text))
 
 
@@ -65,7 +65,7 @@ def _level(text: str) -> str:
 
 
 def _stain(text: str) -> str:
-    """Laboratories add remarks, as in "H&E x3". Without them a stain is known, and so is read for tumour."""
+    """Read a stain without the remarks that laboratories add, as in "H&E x3", so that it is known and gets scanned."""
     if stain_in(text) == "H&E":
         return "H&E"
     details = read_details(text)
@@ -73,6 +73,8 @@ def _stain(text: str) -> str:
 
 
 def _choice(column: str, spellings: Mapping[Any, tuple[str, ...]]) -> Callable[[str], Any]:
+    """Make the function that reads a column with a few values, each of which has several spellings."""
+
     def read(text: str) -> Any:
         words = " ".join(re.findall(r"[^\W_]+", text.casefold()))
         for value, others in spellings.items():

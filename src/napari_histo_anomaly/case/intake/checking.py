@@ -15,7 +15,7 @@ _OF_A_PART = ("site", "side", "sentinel")
 
 
 def checked(slides: list[Proposed], stored: StoredSlides) -> Iterator[Proposed]:
-    """Add doubts to the new slides, which come case by case."""
+    """Add warnings to the new slides, which must be sorted by case."""
     for case, group in groupby(slides, lambda each: each.placement.case):
         proposed = list(group)
         everyone = [*stored.cases.get(case, ()), *(each.placement for each in proposed if not each.stored)]
@@ -46,4 +46,5 @@ def checked(slides: list[Proposed], stored: StoredSlides) -> Iterator[Proposed]:
 
 
 def _section(placement: Placement) -> tuple[str, ...]:
+    """Return what two scans of one section have in common."""
     return placement.part, placement.block, placement.level, placement.stain, placement.role

@@ -14,7 +14,7 @@ from napari_histo_anomaly.slide import open_slide
 from napari_histo_anomaly.slide.formats import kinds
 
 OnProgress = Callable[[int, int], None]
-"""Is told how many files have been opened, and how many there are."""
+"""A function that is told how many files have been opened, and how many there are."""
 
 _THREADS = 4
 _BATCH = 64
@@ -59,6 +59,7 @@ def last_written(path: Path) -> float:
 
 
 def _states(path: Address) -> list[os.stat_result]:
+    """Stat a slide's file and, if it has a folder of data, each file in that. A missing slide or a URL gives none."""
     if isinstance(path, Url):
         return []
     folder = path.with_suffix("") if path.suffix.lower() == ".mrxs" else path

@@ -13,9 +13,10 @@ from napari_histo_anomaly.storage import folded
 def name_cases(
     new: Mapping[Address, NameParts], placed: Iterable[tuple[NameParts, str]], cases: Iterable[str]
 ) -> dict[Address, str]:
-    """The case of each new slide. `placed` are its neighbours' readings with their cases, and `cases` all stored names.
+    """Name the case of each new slide.
 
-    An accession joins wherever it is found. Any other label joins only within its folder, and else gets a number.
+    `placed` has the names of their stored neighbours, each with its case, and `cases` has all stored accessions. An
+    accession joins wherever it is found. Any other label joins only within its folder, and else gets a number.
     """
     taken = {folded(case): case for case in cases}
     spellings = {loosely(case): case for case in taken.values()}

@@ -30,12 +30,12 @@ class Proposed:
 
     @property
     def is_late(self) -> bool:
-        """Whether it has newly come for a stored case, beyond doubt."""
+        """Whether it has newly come for a stored case, with nothing to check."""
         return self.joins_stored_case and not self.warning
 
     @property
     def remark(self) -> str:
-        """What confirming it would change in a stored case, and any doubt."""
+        """What confirming it would change in a stored case, and any warning."""
         return " ".join(filter(None, (*self._changes(), self.warning)))
 
     def _changes(self) -> list[str]:
@@ -68,6 +68,6 @@ class Proposal:
 
     @property
     def text(self) -> str:
-        """Such as "12 slides in 4 cases"."""
+        """Its size in words, such as "12 slides in 4 cases"."""
         cases = {each.placement.case for each in self.slides}
         return f"{count(len(self.slides), 'slide')} in {count(len(cases), 'case')}"

@@ -40,7 +40,7 @@ def propose(
 
 
 def propose_files(fingerprints: Mapping[Address, str], pattern: NamePattern | None = None) -> Proposal:
-    """Like `propose`, for slides whose fingerprints are known, so that their files need not be at hand."""
+    """Propose cases as `propose` does, for slides whose fingerprints are known, so that their files may be absent."""
     needed = (
         path for path, fingerprint in fingerprints.items() if not fingerprint or path.suffix.lower() in ("", ".dcm")
     )
@@ -73,7 +73,7 @@ def _proposal(
 
 
 def _neighbours(paths: list[Address], stored: StoredSlides) -> dict[Address, Placement]:
-    """The stored slides that still lie beside new ones, and share their case if their names hold no accession."""
+    """Find the stored slides that still lie beside new ones, and share their case if their names hold no accession."""
     folders = {each.only_in or path.parent for path, each in read_paths(paths).items() if not each.is_accession}
     near = {
         each.path: each
@@ -84,6 +84,7 @@ def _neighbours(paths: list[Address], stored: StoredSlides) -> dict[Address, Pla
 
 
 def _parsed_new(named: NameParts, row: TableRow | None) -> NameParts:
+    """Combine what a new slide's name and its row in a table say. The row outranks the name."""
     if row is None:
         return named
     stated = row.parsed({"case": named.case, **named.details})
@@ -99,6 +100,7 @@ def _parsed_new(named: NameParts, row: TableRow | None) -> NameParts:
 
 
 def _parsed_stored(place: Placement, row: TableRow | None) -> NameParts:
+    """Keep a stored slide in its case, with whatever its row in a table changes."""
     stated = row.parsed(vars(place)) if row else NameParts()
     return replace(stated, case=stated.case or place.case, origin="table" if row else "stored")
 
@@ -129,6 +131,7 @@ def _without_copies(
 def _proposed(
     path: Address, case: str, parsed: NameParts, file: SlideFile, place: Placement | None, stored: StoredSlides
 ) -> Proposed:
+    """Make one slide's row of the proposal. `place` is where it is stored, if it is."""
     if place is None:
         placement = Placement(case=case, path=path, fingerprint=file.fingerprint, **parsed.details)
         blocks = {

@@ -25,7 +25,7 @@ def siblings_of(slide: Address) -> list[Address]:
 
 @lru_cache(8)
 def _cases_in(folder: Path, _changed_at: int) -> dict[Address, list[Address]]:
-    """For each slide whose name holds a case, all the slides of that case."""
+    """Map each slide whose name holds a case to all the slides of that case. `_changed_at` only keys the cache."""
     slides = sorted(each for each in folder.iterdir() if each.suffix.lower() in _SUFFIXES and each.name[0] != ".")
     cases = defaultdict(list)
     for path, parsed in read_paths(slides).items():

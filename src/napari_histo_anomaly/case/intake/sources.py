@@ -20,7 +20,7 @@ MAX_SLIDES = 100_000
 
 @dataclass
 class Found:
-    """Slides, each with its row in a table, if it has one."""
+    """The slides that were found, each with its row in a table, if it has one."""
 
     slides: dict[Address, TableRow | None] = field(default_factory=dict)
     folders: list[Path] = field(default_factory=list)
@@ -29,6 +29,7 @@ class Found:
     """The slides in a table that the user has named. One that merely lies in the folder may be out of date."""
 
     def add(self, path: Address, row: TableRow) -> None:
+        """Add a slide with its row. Two rows that put it into different cases or blocks are refused."""
         earlier = self.slides.get(path)
         for name in ("case", "block"):
             if earlier and earlier.cells.get(name) != row.cells.get(name):
@@ -65,6 +66,7 @@ def gather_slides(sources: Iterable[AddressLike], stored: StoredSlides) -> Found
 
 
 def _tables_in(folder: Path, notes: list[str]) -> Iterator[Path]:
+    """Yield the tables of cases in a folder, and add a note on each other file that looks like a table."""
     for file in sorted(folder.glob("[!.~]*")):
         if is_case_table(file):
             yield file
@@ -73,7 +75,7 @@ def _tables_in(folder: Path, notes: list[str]) -> Iterator[Path]:
 
 
 def _add_named_table(found: Found, table: Path, at_hand: list[Address], stored: StoredSlides) -> None:
-    """A slide that is not there yet is added too, and holds its case open."""
+    """Add the slides of a table that the user has named. One that is not there yet holds its case open."""
     matches = _matches(table, at_hand, stored, found.notes)
     if matches and not any(paths for _, paths in matches):
         raise DataError(f"None of the slides in {table} was found. Put it beside them, or name their folder too.")
@@ -84,7 +86,10 @@ def _add_named_table(found: Found, table: Path, at_hand: list[Address], stored: 
 
 
 def _add_folders_table(found: Found, table: Path, at_hand: list[Address], stored: StoredSlides) -> None:
-    """It may list the whole laboratory's work, so only the cases with a slide in the folder are taken."""
+    """Add the rows of a table that lies in a folder of slides.
+
+    It may list the whole laboratory's work, so only the cases with a slide in the folder are taken.
+    """
     matches, here = _matches(table, at_hand, stored, found.notes), set(at_hand)
     cases = {row.cells.get("case") for row, paths in matches if here.intersection(paths)} - {None}
     for row, paths in matches:
@@ -97,7 +102,7 @@ def _add_folders_table(found: Found, table: Path, at_hand: list[Address], stored
 def _matches(
     table: Path, at_hand: list[Address], stored: StoredSlides, notes: list[str]
 ) -> list[tuple[TableRow, list[Address]]]:
-    """Each row with the files that it means: the one at its path, or else those of its name."""
+    """Pair each row of a table with the files that it means: the one at its path, or else those of its name."""
     rows = read_rows(table)
     notes += [f"{row.where} names no slide, and was left out." for row in rows if not row.slide]
     expected = [(row, _expected_path(row, table.parent)) for row in rows if row.slide]
@@ -128,7 +133,7 @@ class _Names:
     """Finds files by a name that may lack its folder, its ending or the scanner's time stamp."""
 
     def __init__(self, cases: Mapping[Address, str]) -> None:
-        """`cases` has each file's stored case, or an empty text."""
+        """Index some files, each given with its stored case or an empty text."""
         self._by_name: dict[tuple[str, ...], list[Address]] = defaultdict(list)
         self._cases = cases
         for path in cases:
@@ -136,7 +141,7 @@ class _Names:
                 self._by_name[name].append(path)
 
     def meant_by(self, row: TableRow) -> list[Address]:
-        """The files that fit the row best. There are several if a slide was scanned twice."""
+        """List the files that fit a row best. There are several if a slide was scanned twice."""
         *folders, name = PureWindowsPath(row.slide).parts or ("",)
         case = loosely(row.cells.get("case", ""))
 
@@ -155,7 +160,7 @@ class _Names:
         return meant
 
     def _is_of_another_case(self, path: Address, case: tuple[str, ...]) -> bool:
-        """A name like "L1_A1" recurs from case to case, so it does not say which file is meant."""
+        """Return whether a file belongs to another case. That can be if its name recurs, as "L1_A1" does."""
         parsed = read_paths([path])[path]
         if parsed.origin == "name" and parsed.is_accession:
             return False

@@ -24,7 +24,7 @@ class StoredSlides:
                 self._awaited[folded(bare_name(each.path.name))].append(each)
 
     def place_of(self, path: Address, file: SlideFile) -> Placement | None:
-        """Where this slide is stored. It may be one that a case has awaited by that name."""
+        """Return where a slide is stored. It may be one that a case has awaited by that name."""
         if not file.fingerprint:
             return self._by_path.get(path)
         awaited = self._awaited.get(folded(bare_name(path.name)), ())

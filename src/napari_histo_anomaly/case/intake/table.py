@@ -12,10 +12,11 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.tables import CsvRow, as_written, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
-"""A workbook is among them so that the user is told how to save it."""
+"""The endings of tables. Workbooks are among them so that the user is told how to save one."""
 
 
 def _headings(*nouns: str, also: tuple[str, ...] = ("id", "no", "nr", "num", "number", "name", "label")) -> list[str]:
+    """List the headings that some nouns make, such as "case", "case_id" and "caseno"."""
     return [each for noun in nouns for each in (noun, *(noun + gap + end for end in also for gap in ("_", "")))]
 
 
@@ -48,15 +49,18 @@ class TableRow(NamedTuple):
     """One slide's row, with the cells that are filled in."""
 
     where: str
-    """Such as "Line 4 of cases.csv"."""
+    """Where it stands, such as "Line 4 of cases.csv"."""
     slide: str
     cells: dict[str, Any]
-    """By the field of a `Placement`."""
+    """The cells' values, by the field of a `Placement`."""
     is_own: bool = False
     """Whether `cases list` wrote it, so that it is taken to the letter."""
 
     def parsed(self, known: Mapping[str, Any]) -> NameParts:
-        """What the row says. `known` are the slide's fields as stored or named, which a spreadsheet may have spoilt."""
+        """Return what the row says.
+
+        `known` are the slide's fields as stored or named, which mend a cell that a spreadsheet has spoilt.
+        """
         cells = dict(self.cells)
         for name in filter(cells.get, PLACE_COLUMNS):
             if is_spreadsheets_form(cells[name], known.get(name) or ""):
@@ -84,7 +88,7 @@ def is_case_table(path: str | Path) -> bool:
 
 
 def read_rows(table: Path) -> list[TableRow]:
-    """The table's rows. One that names no slide, such as a total, has an empty `slide`."""
+    """Read a table's rows. One that names no slide, such as a total, has an empty `slide`."""
     return [_row(f"Line {row.line} of {table.name}", row) for row in read_table(table, _NEEDED)]
 
 

@@ -22,6 +22,8 @@ _FITTED_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Counterpart:
+    """Another slide that holds the same place, and the warp that takes points there."""
+
     slide: ReviewState
     warp: Warp
 
@@ -29,7 +31,7 @@ class Counterpart:
 def counterparts(
     matcher: SectionMatcher, slide: ReviewState, point_um: tuple[float, float], others: Sequence[ReviewState]
 ) -> list[Counterpart]:
-    """The sections that a place is aligned with, those of another stain first."""
+    """List the sections that a place is aligned with, those of another stain first."""
     found = [
         Counterpart(other, warp)
         for other in others
@@ -40,7 +42,7 @@ def counterparts(
 
 
 def matches_at(alignment: Alignment, slide: ReviewState, point_um: ArrayLike, other: ReviewState) -> list[Warp]:
-    """The warps that take a place to the same tissue on another slide. There are none if that slide lacks it."""
+    """List the warps that take a place to the same tissue on another slide. There are none if that slide lacks it."""
     return [warp for warp in alignment.warps_at(*np.asarray(point_um)) if _is_matched(warp, slide, point_um, other)]
 
 
@@ -50,7 +52,7 @@ def can_settle(stain: ReviewState) -> bool:
 
 
 def stained_at(item: Item, warp: Warp, stain: ReviewState) -> list[Item]:
-    """The findings on an immunostain that lie where an item of another section does."""
+    """List the findings on an immunostain that lie where an item of another section does, unless they are benign."""
     place = shapely.transform(item.outline.simplify(5).buffer(_SAME_PLACE_UM), warp).buffer(0)
     return [each for each in stain.items if each.call != "benign" and place.intersects(each.outline)]
 
@@ -91,7 +93,10 @@ def settle(
 
 
 def _is_matched(warp: Warp, slide: ReviewState, point_um: ArrayLike, other: ReviewState) -> bool:
-    """A warp takes every place somewhere, even one in a neighbouring node that the other slide does not hold."""
+    """Return whether a warp can be trusted at a place.
+
+    A warp takes every place somewhere, even one in a neighbouring node that the other slide does not hold.
+    """
     here, there = shapely.Point(point_um), shapely.Point(warp(np.array([point_um], float))[0])
     fitted = shapely.multipoints(warp.source).convex_hull
     if not (fitted.dwithin(here, _REACH_UM) and shapely.box(0, 0, *other.info.size_um).contains(there)):

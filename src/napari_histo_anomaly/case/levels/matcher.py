@@ -33,10 +33,14 @@ _SAME_SECTION = 0.5
 _aligning = threading.Lock()
 
 SectionOn = tuple[ReviewState, Section]
+"""A section, with the state of the slide that it is on."""
 
 
 class StoredAlignment(Record):
-    """From the slide with the lower fingerprint to the other, whose fingerprint is its key."""
+    """The alignment of two slides, as it is stored.
+
+    It maps from the slide with the lower fingerprint to the other, whose fingerprint is its key.
+    """
 
     kind = "alignment"
 
@@ -46,7 +50,10 @@ class StoredAlignment(Record):
 
 
 class Decision(Record):
-    """Whether two sections are one node. Unlike a section's number, a point in it outlasts merging and splitting."""
+    """The user's word on whether two sections are one node.
+
+    Each section is given by a point in it, which outlasts merging and splitting, as its number does not.
+    """
 
     kind = "same node"
 
@@ -62,17 +69,18 @@ class Link:
     first: SectionOn
     second: SectionOn
     is_same: bool | None
-    """None until the user has confirmed or refused it."""
+    """Whether they are one node, or None until the user has confirmed or refused that."""
     key: str = ""
+    """The key of the stored `Decision`, if there is one."""
 
     @property
     def ends(self) -> frozenset[tuple[str, int]]:
-        """Identifies it, whichever way round its sections are."""
+        """The fingerprint and the number of each section. They identify the link, whichever way round it is."""
         return frozenset((slide.info.fingerprint, section.number) for slide, section in (self.first, self.second))
 
     @property
     def text(self) -> str:
-        """Such as "Node 1 of a.svs and Node 2 of b.svs"."""
+        """The two sections in words, such as "Node 1 of a.svs and Node 2 of b.svs"."""
         return " and ".join(f"{section.title} of {slide.info.name}" for slide, section in (self.first, self.second))
 
 
@@ -86,11 +94,14 @@ class SectionMatcher:
         self._stores: dict[str, RecordStore] = {}
 
     def stored(self, a: SlideInfo, b: SlideInfo) -> Alignment | None:
-        """From `a` to `b`, or None if they have not been compared as they are read now."""
+        """Return the stored alignment from `a` to `b`, or None if they have not been compared as they are read now."""
         return _stored(self._store(_ordered(a, b)[0]), a, b)
 
     def align(self, a: Slide, b: Slide, afresh: bool = False) -> Alignment:
-        """From `a` to `b`. It is empty if nothing matches. `afresh` drops the user's corrections."""
+        """Return the alignment from `a` to `b`, which is made and stored if there is none.
+
+        It is empty if nothing matches. `afresh` makes it again, and so drops the user's corrections.
+        """
         known = None if afresh else self.stored(SlideInfo.of(a), SlideInfo.of(b))
         return self._save(a, b, match_sections(a, b)) if known is None else known
 
@@ -119,7 +130,7 @@ class SectionMatcher:
         return has_aligned
 
     def not_compared(self, slides: Sequence[ReviewState]) -> list[tuple[SlideInfo, SlideInfo]]:
-        """The pairs of these slides that have yet to be aligned. One with several sections pairs with itself too."""
+        """List the pairs of slides that have yet to be aligned. One with several sections pairs with itself too."""
         slides = [each for each in slides if each.sections]
         stores = {each.info.fingerprint: self._store(each.info) for each in slides}
         return [
@@ -130,6 +141,7 @@ class SectionMatcher:
         ]
 
     def links(self, slides: Sequence[ReviewState]) -> list[Link]:
+        """List the pairs of sections on these slides that match, or that the user has decided on."""
         by_fingerprint = {each.info.fingerprint: each for each in slides}
         links: dict[frozenset[tuple[str, int]], Link] = {}
         for a in slides:
@@ -186,7 +198,10 @@ def _ordered(a: SlideInfo, b: SlideInfo) -> tuple[SlideInfo, SlideInfo]:
 
 
 def _matched(a: ReviewState, b: ReviewState, alignment: Alignment) -> Iterator[Link]:
-    """The user's own outlines are what is compared, so they can be corrected without aligning again."""
+    """Yield a link for each pair of sections that an alignment lays on each other.
+
+    The user's own outlines are what is compared, so they can be corrected without aligning again.
+    """
     for warp in alignment.warps:
         for section in a.sections:
             if moved := _moved(warp, section.outline):
@@ -197,7 +212,7 @@ def _matched(a: ReviewState, b: ReviewState, alignment: Alignment) -> Iterator[L
 
 @lru_cache(256)
 def _moved(warp: Warp, outline: BaseGeometry) -> BaseGeometry | None:
-    """None if the warp was not fitted on that section."""
+    """Warp a section's outline to the other slide. Return None if the warp was not fitted on that section."""
     if share(outline, shapely.multipoints(warp.source).convex_hull) <= _SAME_SECTION:
         return None
     return shapely.transform(outline, warp).buffer(0)

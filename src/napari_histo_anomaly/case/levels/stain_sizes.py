@@ -9,15 +9,17 @@ from napari_histo_anomaly.review import Item, ReviewState
 
 
 class StainSize(NamedTuple):
+    """A deposit's size as an immunostain shows it."""
+
     size_mm: float
     stain: str
-    """Such as "b.svs (Immunostain)"."""
+    """The slide and its stain, such as "b.svs (Immunostain)"."""
 
 
 def stain_size(
     item: Item, slide: ReviewState, slides: Sequence[ReviewState], matcher: SectionMatcher, links: Sequence[Link]
 ) -> StainSize | None:
-    """The largest stained deposit at a confirmed item's place, on any stain that may be of the same node."""
+    """Find the largest stained deposit at a confirmed item's place, on any stain that may be of the same node."""
     if slide.staining.stain != "he" or item.deposit is None:
         return None
     homes = {(slide.info.fingerprint, share.section.number) for share in item.deposit.shares}

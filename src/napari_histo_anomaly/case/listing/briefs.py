@@ -20,6 +20,7 @@ class CaseBrief(NamedTuple):
 
 
 def briefs_of_cases(keys: list[str]) -> dict[str, CaseBrief]:
+    """Read the title and the slides of each of these cases, by its key."""
     cases = _latest([f"case {key}" for key in keys], CaseRecord.kind)
     by_key = {case["key"]: case for case in cases.values()}
     by_key |= {each.key: each.model_dump() for each in read_cases(key for key in keys if key not in by_key)}
@@ -27,19 +28,20 @@ def briefs_of_cases(keys: list[str]) -> dict[str, CaseBrief]:
 
 
 def briefs_of_slides(fingerprints: list[str]) -> dict[str, CaseBrief]:
-    """Each of these slides that has a review, as a case of its own."""
+    """Read a brief for each of these slides that has a review, as a case of its own."""
     settings = _latest(fingerprints, Settings.kind)
     return {key: CaseBrief(PureWindowsPath(each["slide"]["path"]).name, (key,)) for key, each in settings.items()}
 
 
 def times_of(entry_ids: Mapping[str, int]) -> dict[str, datetime]:
-    """When each of these entries was written."""
+    """Read when each of these entries was written."""
     query = "SELECT id, at FROM entries WHERE id IN (SELECT value FROM json_each(?))"
     times = dict(StoreFile().query(query, json.dumps([*entry_ids.values()])))
     return {key: datetime.fromisoformat(times[each]) for key, each in entry_ids.items() if each in times}
 
 
 def _latest(subjects: list[str], kind: str) -> dict[str, Any]:
+    """Read the latest entry of one kind on each subject, as plain JSON."""
     query = (
         "SELECT subject, body, json_valid(body), MAX(id) FROM entries "
         "WHERE subject IN (SELECT value FROM json_each(?)) AND kind=? GROUP BY subject"

@@ -27,7 +27,7 @@ _cache = Cache("rows")
 
 
 def list_cases() -> list[CaseRow]:
-    """Every case, and every opened slide that is in none: the latest day first, and then by name.
+    """List every case, and every opened slide that is in none: the latest day first, and then by name.
 
     This is quick, since it stages nothing. A case that has changed is "checking", until `checked_rows` has seen it.
     """
@@ -60,12 +60,13 @@ def checked_rows(rows: Iterable[CaseRow]) -> Iterator[CaseRow]:
 
 
 def current_rows() -> list[CaseRow]:
-    """Like `list_cases`, but it waits until no case is "checking"."""
+    """List the cases as `list_cases` does, but first stage those that are "checking"."""
     rows = {row.key: row for row in list_cases()}
     return list((rows | {row.key: row for row in checked_rows(rows.values())}).values())
 
 
 def _cached(keys: list[str], spans: _Spans) -> dict[str, CaseRow]:
+    """Return the cached rows of those cases that have not changed since, by key."""
     current = (
         each
         for each in _cache.get(keys).values()
@@ -75,6 +76,7 @@ def _cached(keys: list[str], spans: _Spans) -> dict[str, CaseRow]:
 
 
 def _row(cached: dict[str, Any]) -> CaseRow:
+    """Rebuild a row from its JSON in the cache."""
     cached.update(
         added=datetime.fromisoformat(cached["added"]),
         fingerprints=tuple(cached["fingerprints"]),
@@ -86,6 +88,7 @@ def _row(cached: dict[str, Any]) -> CaseRow:
 
 
 def _unchecked(briefs: Mapping[str, CaseBrief], spans: _Spans) -> list[CaseRow]:
+    """Make a "checking" row for each of these cases."""
     added = times_of({key: spans[key][0] for key in briefs if key in spans})
     return [
         CaseRow(key, title, added[key], slides, _version(key, slides, spans))
@@ -95,7 +98,7 @@ def _unchecked(briefs: Mapping[str, CaseBrief], spans: _Spans) -> list[CaseRow]:
 
 
 def _with_results(rows: list[CaseRow]) -> list[CaseRow]:
-    """A case whose slides were all scanned from the command line is ready to read."""
+    """Change "scanning" to "to read" where all of a case's slides were scanned from the command line."""
     scanned = result_folders(each for row in rows if row.status == "scanning" for each in row.unscanned).keys()
     return [
         replace(row, status="to read") if row.status == "scanning" and scanned >= set(row.unscanned) else row
@@ -104,12 +107,13 @@ def _with_results(rows: list[CaseRow]) -> list[CaseRow]:
 
 
 def _version(key: str, fingerprints: Iterable[str], spans: _Spans) -> str:
+    """Return a text that changes with the rules, and with each new entry on a case or its slides."""
     return f"{_rules()} {[spans.get(each) for each in (key, *fingerprints)]}"
 
 
 @cache
 def _rules() -> str:
-    """A digest of the code that stages a case, so that no upgrade shows a result of other rules."""
+    """Return a digest of the code that stages a case, so that no upgrade shows a result of other rules."""
     package = Path(__file__).parents[2]
     files = sorted(file for name in _STAGING_PACKAGES for file in (package / name).rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]

@@ -13,7 +13,7 @@ class Request(NamedTuple):
     """An immunostain of a block, or a rescan of a slide. It stands until its findings or regions are settled."""
 
     key: str
-    """That of its case's row."""
+    """The key of its case's row."""
     case: str
     block: str
     slide: str
@@ -21,7 +21,7 @@ class Request(NamedTuple):
     kind: str
     """Either "immunostain" or "rescan"."""
     about: str
-    """Such as "finding 2, finding 5"."""
+    """What it is for, such as "finding 2, finding 5"."""
 
     @property
     def text(self) -> str:
@@ -30,7 +30,7 @@ class Request(NamedTuple):
 
 
 def requests() -> list[Request]:
-    """All open requests, by case and block. Cases that have changed are staged first, which takes a moment."""
+    """List all open requests, by case and block. Cases that have changed are staged first, which takes a moment."""
     rows = sorted(current_rows(), key=lambda row: natural_order(row.title))
     return [Request(row.key, row.title, *asked) for row in rows for asked in row.asked]
 

@@ -24,7 +24,7 @@ Status = Literal[
     "amended",
     "checking",
 ]
-"""A case is "checking" from when it changes until it has been staged again."""
+"""How a case stands. It is "checking" from when it changes until it has been staged again."""
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -56,14 +56,15 @@ class CaseRow:
     added: datetime
     fingerprints: tuple[str, ...]
     version: str
-    """Changes with anything that the stage depends on."""
+    """A text that changes with anything that the stage depends on."""
     status: Status = "checking"
     open_work: str = ""
     open_count: int = 0
     result: str = ""
-    """That of the last signed version. Without one, it is empty until the case is read or has a positive node."""
+    """The result of the last signed version. Without one, it is empty until the case is read or has a positive node."""
     positive_nodes: int = 0
     unscanned: tuple[str, ...] = ()
+    """The fingerprints of the slides that a model has yet to scan."""
     asked: tuple[Asked, ...] = ()
     blind_readers: tuple[BlindReader, ...] = ()
     scan: str = ""
@@ -79,13 +80,13 @@ class CaseRow:
         return self.status in ("signed, new work", *get_args(SignedStatus))
 
     def case(self) -> Case:
-        """The whole case. Opening it changes nothing."""
+        """Open the whole case, which changes nothing."""
         if case := Case.of_slide(self.key) if self.key in self.fingerprints else Case.with_key(self.key):
             return case
         raise DataError(f"{self.title} is no longer among the cases.")
 
     def for_blind_reader(self, name: str, hides_models: bool) -> "CaseRow":
-        """The row with nothing but whether this reader has yet to read the case in this way."""
+        """Return the row without its result and open work. Its status says only if this reader has read it this way."""
         has_read = any(
             is_same_reader(each.name, name) and each.hides_models == hides_models for each in self.blind_readers
         )
@@ -99,7 +100,7 @@ class CaseRow:
         return all(word in text or (_letters(word) or word) in _letters(self.title) for word in folded(search).split())
 
     def sort_key(self, column: str) -> Any:
-        """Orders rows by one of their fields: statuses as in `STATUSES`, and results from the least grave."""
+        """Return a key that orders rows by one field: statuses as in `STATUSES`, and results from the least grave."""
         if column == "result":
             category = re.search(r"pN(\d)", self.result)
             return (

@@ -38,5 +38,6 @@ def write_slides(rows: Sequence[CaseRow], path: Path) -> None:
 
 
 def _by_itself(fingerprint: str) -> list[Placement]:
+    """Return the one row of a slide that is in no case, or none if nothing is stored about it."""
     info = stored_info(fingerprint)
     return [Placement(case="", path=info.path)] if info else []

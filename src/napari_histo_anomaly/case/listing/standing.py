@@ -11,7 +11,7 @@ from napari_histo_anomaly.review import Signing
 
 
 def with_standing(row: CaseRow, summary: CaseSummary) -> CaseRow:
-    """The row with its case's status, open work, result and requests."""
+    """Fill in a row with its case's status, open work, result and requests."""
     stage = summary.stage
     unscanned = tuple(each.fingerprint for each in summary.unscanned if not each.is_awaited)
     has_result = not summary.steps or stage.positive
@@ -29,7 +29,7 @@ def with_standing(row: CaseRow, summary: CaseSummary) -> CaseRow:
 
 
 def with_signing(row: CaseRow, signing: Signing, news: Sequence[str]) -> CaseRow:
-    """A case that was ever signed shows its signed result, and beside it whatever has come since."""
+    """Give the row of a case that was ever signed its signed result, and beside it whatever has come since."""
     if not (signing.latest and signing.status):
         return row
     row = replace(
@@ -41,7 +41,7 @@ def with_signing(row: CaseRow, signing: Signing, news: Sequence[str]) -> CaseRow
 
 
 def _with_readings(row: CaseRow, readings: Readings) -> CaseRow:
-    """Until a second reading has ended, the list tells nothing that its reader must not know."""
+    """Add the second readings to a row. Until one has ended, the row tells nothing that its reader must not know."""
     row = replace(row, blind_readers=tuple(BlindReader(each.reader, each.hides_models) for each in readings.ended))
     if not readings.open:
         return row
@@ -61,6 +61,7 @@ def _status(summary: CaseSummary, has_unscanned: bool) -> Status:
 
 
 def _asked(summary: CaseSummary) -> tuple[Asked, ...]:
+    """Collect the immunostains and rescans that a case waits for, slide by slide."""
     places = defaultdict(list)
     for step in filter(lambda step: step.is_waiting, summary.steps):
         if step.to_clear:

@@ -35,11 +35,12 @@ def with_times(opinion: Opinion) -> Opinion:
 
 
 def readers_of(slides: Sequence[ReviewState]) -> list[str]:
-    """Who has given a verdict on these slides, or marked a node as examined."""
+    """List who has given a verdict on these slides, or marked a node as examined."""
     return sorted({each.reviewer for each in _work_on(slides)})
 
 
 def _work_on(slides: Sequence[ReviewState]) -> list[Verdict | Examination]:
+    """List the verdicts and the examined marks on these slides. Each has an author and a time."""
     verdicts = [item.verdict for slide in slides for item in slide.items if item.verdict and item.call]
     return [*verdicts, *(section.examined for slide in slides for section in slide.sections if section.examined)]
 
@@ -56,6 +57,7 @@ def _of_slide(slide: ReviewState) -> SlideOpinion:
 
 
 def _judged(slide: ReviewState) -> Iterator[Judged]:
+    """Yield each deposit of a slide, and then each finding with another call."""
     for deposit in slide.deposits:
         yield Judged(
             pixel_size=slide.info.pixel_size,

@@ -34,7 +34,7 @@ class Difference:
     reading: str = ""
     """The other reading's key. It is empty for two verdicts on one finding, which are both the case's own."""
     outline: BaseGeometry | None = None
-    """Of the place, as the other reader has it, or as this reading has it if they marked nothing there."""
+    """The outline of the place, as the other reader has it, or as this reading has it if they marked nothing there."""
     own_verdicts: tuple[Verdict, ...] = ()
     other_verdicts: tuple[Verdict, ...] = ()
     other_answer: tuple[str, bool | str] | None = None
@@ -42,13 +42,13 @@ class Difference:
 
     @property
     def key(self) -> str:
-        """Changes with what either side says, so that a settlement holds for that alone."""
+        """A key that changes with what either side says, so that a settlement holds for that alone."""
         place = (self.slide.info.fingerprint, self.outline.bounds) if self.outline else self.about
         return hashlib.sha256(repr((self.reading, place, self.own, self.other)).encode()).hexdigest()[:32]
 
     @property
     def sides(self) -> str:
-        """Such as "benign here; Dr Li: tumour, 0.42 mm"."""
+        """What each side says, such as "benign here; Dr Li: tumour, 0.42 mm"."""
         notes = "".join(f" (“{note}”)" for note in dict.fromkeys(each.note for each in self.other_verdicts) if note)
         return f"{self.own}{' here' if self.reading else ''}; {self.other_reader}: {self.other}{notes}"
 
@@ -57,6 +57,7 @@ class Difference:
         return bool(self.reading) and is_same_reader(self.other_reader, reader)
 
     def lies_at(self, x_um: float, y_um: float) -> bool:
+        """Return whether a point lies in the place, as either side has outlined it."""
         outlines = [self.outline, *(each.outline for each in self.own_verdicts)]
         return bool(shapely.intersects_xy(outlines, x_um, y_um).any())
 
@@ -73,7 +74,7 @@ class Difference:
 
 
 def two_calls(slide: ReviewState) -> Iterator[Difference]:
-    """The findings of a slide that were given two different calls."""
+    """Yield a difference for each finding of a slide that was given two different calls."""
     for graver, milder in slide.contradictions:
         assert graver.verdict and milder.verdict
         yield Difference(
@@ -144,11 +145,12 @@ class _Side(NamedTuple):
         return ", ".join(filter(None, (CALL_TITLES[lead.call].lower(), *details)))
 
     def passes_over(self, other: _Side) -> bool:
-        """Whether it has no verdict only because the other's finding cannot change the report."""
+        """Return whether this side has no verdict only because the other's finding cannot change the report."""
         return not self.judged and not other.judged[0].place and other.judged[0].size_mm <= self.spared_mm
 
 
 def _on_slide(own: Opinion, other: Opinion, reading: Reading, slide: ReviewState) -> Iterator[Difference]:
+    """Yield the places of a slide that either reader finds suspicious, and on which they differ."""
     pixel_size = slide.info.pixel_size
     opinions = [each.slides[slide.info.fingerprint] for each in (own, other)]
     judged = [[each.at_pixel_size(pixel_size) for each in opinion.judged] for opinion in opinions]
@@ -177,6 +179,7 @@ def _on_slide(own: Opinion, other: Opinion, reading: Reading, slide: ReviewState
 
 
 def _differ(ours: _Side, theirs: _Side, scheme: Scheme) -> bool:
+    """Return whether two readings of a place differ: in their call or, for tumour, in its size or what it is."""
     if not (ours.judged and theirs.judged):
         return bool(ours.judged or theirs.judged) and not (ours.passes_over(theirs) or theirs.passes_over(ours))
     one, other = ours.judged[0], theirs.judged[0]

@@ -56,17 +56,17 @@ class Opinion(Record):
     at: datetime
     """When a second reading ended. For the case's own, when its last verdict was given or its last node examined."""
     is_complete: bool = True
-    """False if the reader stopped early, so that a place without a verdict says nothing."""
+    """Whether the reader finished. If they stopped early, a place without a verdict says nothing."""
     category: str
     nodes: int
     positive_nodes: int
     largest_mm: float | None = None
     answers: dict[str, bool | str] = Field(default_factory=dict)
-    """To the scheme's questions, by their keys."""
+    """The answers to the scheme's questions, by the questions' keys."""
     comment: str = Field(default="", max_length=MAX_COMMENT_CHARACTERS)
     """What they wrote for the report."""
     slides: dict[str, SlideOpinion]
-    """By fingerprint."""
+    """What they concluded of each slide, by its fingerprint."""
 
     @property
     def seconds(self) -> float:
@@ -89,10 +89,10 @@ class Reading(Record):
     asked_by: str = Field(default="", max_length=MAX_READER_CHARACTERS)
     question: str = Field(default="", max_length=MAX_MESSAGE_CHARACTERS)
     reader: str = Field(default="", max_length=MAX_READER_CHARACTERS)
-    """Empty until somebody begins it."""
+    """Who reads it. It is empty until somebody begins."""
     hides_models: bool = False
     is_blind: bool = True
-    """False for verdicts that came from another computer's copy of the case."""
+    """Whether the reader could not see the verdicts. It is False for those from another computer's copy of the case."""
     is_asked_from_afar: bool = False
     """Whether its question came in a file, so that its answer has to go back in one."""
     opinion: Opinion | None = None
@@ -110,12 +110,12 @@ class Reading(Record):
 
     @property
     def manner(self) -> str:
-        """Such as "blind, without the models"."""
+        """How it is read, such as "blind, without the models"."""
         return ("blind" if self.is_blind else "not blind") + ", without the models" * self.hides_models
 
 
 class Settlement(Record):
-    """The signer's word on one difference, whose key it has."""
+    """The signer's word on one difference. It is stored under that difference's key."""
 
     kind = "settlement"
 
@@ -130,7 +130,7 @@ class Settlement(Record):
 
     @property
     def text(self) -> str:
-        """Such as 'Dr Ås took “tumour, 0.42 mm” in place of “benign”.'"""
+        """The settlement as a sentence, such as 'Dr Ås took “tumour, 0.42 mm” in place of “benign”.'"""
         if self.outcome == "taken":
             return f"{self.reviewer} took “{self.other}” in place of “{self.own}”."
         return f"{self.reviewer} kept “{self.own}” against “{self.other}”."
@@ -143,6 +143,7 @@ class Readings:
     all: tuple[Reading, ...] = ()
     settlements: Mapping[str, Settlement] = field(default_factory=dict)
     own: Opinion | None = None
+    """The case's own opinion, as it was before any other was compared with it."""
 
     @classmethod
     def read(cls, entries: Entries, case_key: str) -> Readings:
@@ -152,6 +153,7 @@ class Readings:
         return cls(tuple(readings), entries.all(subject, Settlement), entries.get(subject, Opinion))
 
     def as_entries(self, case_key: str) -> dict[Entry, Record]:
+        """Return all these records by their place in the store, under the case with this key."""
         subject = CASE_SUBJECT + case_key
         return {
             **{entry_of(case_key, each): each for each in self.all},
@@ -161,11 +163,12 @@ class Readings:
 
     @property
     def ended(self) -> list[Reading]:
+        """The readings that have an opinion."""
         return [each for each in self.all if each.opinion]
 
     @property
     def open(self) -> list[Reading]:
-        """Those that are asked for or under way."""
+        """The readings that are asked for or under way."""
         return [each for each in self.all if not each.opinion]
 
 
@@ -175,6 +178,7 @@ def readings_of(case_key: str) -> Readings:
 
 
 def entry_of(case_key: str, reading: Reading) -> Entry:
+    """Return where in the store one reading of a case is kept."""
     return Entry(CASE_SUBJECT + case_key, Reading.kind, reading.key)
 
 

@@ -14,13 +14,14 @@ from napari_histo_anomaly.schemes import Scheme
 
 
 def unsettled(own: Opinion, readings: Readings, slides: Sequence[ReviewState], scheme: Scheme) -> Iterator[Difference]:
-    """The differences from each ended reading, less those on which the signer has kept this one."""
+    """Yield the differences from each ended reading, less those on which the signer has kept this one."""
     kept = {key for key, each in readings.settlements.items() if each.outcome == "kept"}
     for reading in readings.ended:
         yield from (each for each in differences(own, reading, slides, scheme) if each.key not in kept)
 
 
 def question_on(difference: Difference) -> OpenQuestion:
+    """Make the step that settles a difference, with its answers: keep this side, or take the other if possible."""
     info, key = difference.slide.info, difference.key
     task = "differ" if difference.reading else "two calls"
     step = Step(task, info, why=difference.sides, topic=difference.about, difference=key)
@@ -36,6 +37,7 @@ def question_on(difference: Difference) -> OpenQuestion:
 
 
 def note_settlement(case_key: str, difference: Difference, is_taken: bool) -> Undo:
+    """Store that the signer has kept their own side of a difference, or taken the other."""
     store, of_slide = RecordStore(CASE_SUBJECT + case_key), f" of {difference.slide.info.name}"
     settlement = Settlement(
         reading=difference.reading,

@@ -36,7 +36,7 @@ class Signable:
 
     @property
     def number(self) -> int:
-        """Of the version that signing makes."""
+        """The number of the version that signing makes."""
         return self.summary.signing.next_number
 
     @property
@@ -95,21 +95,24 @@ def signed_document(case_key: str, number: int, name: str) -> bytes:
 
 
 def subjects_of_slides(record: CaseRecord) -> list[str]:
+    """List the subjects in the store that a case's slides and their alignments are kept under."""
     return [prefix + slide.fingerprint for slide in record.slides for prefix in ("", LEVELS_SUBJECT)]
 
 
 def last_entry_on(record: CaseRecord, entries: Entries) -> int:
-    """The id of the latest entry on a case or its slides. It grows with anything but looking around."""
+    """Return the id of the latest entry on a case or its slides. It grows with anything but looking around."""
     subjects = json.dumps([CASE_SUBJECT + record.key, *subjects_of_slides(record)])
     query = "SELECT MAX(id) FROM entries WHERE subject IN (SELECT value FROM json_each(?)) AND kind != ?"
     return next((last or 0 for (last,) in entries.query(query, subjects, ViewedRecord.kind)), 0)
 
 
 def changed_meanwhile(record: CaseRecord) -> ConflictError:
+    """Make the error for a case that has changed between being shown and being signed."""
     return ConflictError(f"{record.title} has just changed, so it was not signed. Read its report again, then sign.")
 
 
 def _as_signed(slide: CaseSlide, state: ReviewState | None) -> SignedSlide:
+    """Record a slide for a signed version, with its pixel size and the models that scanned it."""
     if state is None:
         return SignedSlide(fingerprint=slide.fingerprint, name=slide.name, pixel_size=None, models=())
     maps = filter(None, (*(each.map for each in state.maps.values()), state.quality_map))

@@ -33,7 +33,7 @@ def _size_then_settled(counted: Counted) -> tuple[float, bool]:
 
 
 def _candidates(nodes: Sequence[Node]) -> list[Counted]:
-    """The deposit that gives each node its class, and any that may be of a higher one."""
+    """List the deposit that gives each node its class, and any that may be of a higher one."""
     return [
         each
         for node in nodes
@@ -65,6 +65,7 @@ def _is_stage_fixed(nodes: Sequence[Node], procedure: Procedure, accepted: Colle
 
 
 def _step(counted: Counted, why: str) -> Step:
+    """Make the step that asks to accept a deposit's count of cells, if that is in question, or else its size."""
     slide, deposit = counted.slide, counted.deposit
     if deposit.is_count_in_question and deposit.section_cells:
         cells = count(deposit.section_cells.cells, "cell")

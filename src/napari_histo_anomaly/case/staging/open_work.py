@@ -37,5 +37,5 @@ def scheme_notes(procedure: Procedure, nodes: Sequence[Node]) -> Iterator[str]:
 
 
 def _is_unread(node: Node) -> bool:
-    """Whether it would be called negative on stains that do not show the tumour."""
+    """Return whether a node would be called negative on stains that do not show the tumour."""
     return bool(node.sections) and not node.deposits and not any(slide.shows_tumour for slide, _ in node.sections)

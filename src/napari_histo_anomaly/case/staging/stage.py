@@ -16,22 +16,23 @@ class Stage:
     """A case's result: its category, and the counts behind it."""
 
     category: str
-    """Such as "pN1mi(sn)", "at least pN1a" or "not staged, 7 open"."""
+    """The category in words, such as "pN1mi(sn)", "at least pN1a" or "not staged, 7 open"."""
     unseen: str
-    """Such as "not seen by the models: 69% of Node 1 (unreadable)", or empty."""
+    """What the models did not see, such as "not seen by the models: 69% of Node 1 (unreadable)". It may be empty."""
     tally: str
-    """Such as "2 of 5 nodes positive". It is empty without a stage, since the category then gives the counts."""
+    """The counts, such as "2 of 5 nodes positive". It is empty without a stage, since the category then gives them."""
     nodes: int
     positive: int
     by_size: Mapping[SizeName, int]
     """The nodes in each of the scheme's classes, the largest first. Each counts once, under its largest deposit."""
     open: int
+    """How many steps are open."""
     shortfall: str = ""
-    """Such as "fewer than the 12 that are recommended", if the scheme asks for more nodes."""
+    """A remark if the scheme asks for more nodes, such as "fewer than the 12 that are recommended"."""
 
     @property
     def text(self) -> str:
-        """The headline."""
+        """The headline: the category, and what the models did not see."""
         return f"{self.category}; {self.unseen}" if self.unseen else self.category
 
 
@@ -93,7 +94,7 @@ def stage_of(
 
 
 def _with_least_count(counted: Stage, scheme: Scheme, fewest: Sequence[Node]) -> Stage:
-    """While sections may yet prove to be one node, "4 of 18" would overstate both numbers."""
+    """Give only the least number of positive nodes. While sections may yet join, "4 of 18" could overstate both."""
     nodes = count(sum(scheme.is_positive(node.size_class) for node in lymph_nodes(scheme, fewest)), "node")
     if scheme.categories:
         return replace(counted, tally=f"at least {nodes} positive so far")
@@ -101,11 +102,12 @@ def _with_least_count(counted: Stage, scheme: Scheme, fewest: Sequence[Node]) ->
 
 
 def _least_class(node: Node, disputed: Collection[str]) -> SizeClass | None:
+    """Return the lowest class that a node can end up with, whichever way the open work is settled."""
     undisputed = (each for each in node.deposits if not any(one.id in disputed for one in each.deposit.verdicts))
     return largest_class(each.classes.least for each in undisputed if not _may_leave_its_node(each))
 
 
 def _may_leave_its_node(counted: Counted) -> bool:
-    """Whether the user may yet say that it is no part of the node that it touches."""
+    """Return whether the user may yet say that a deposit is no part of the node that it touches."""
     deposit = counted.deposit
     return deposit.place == "undecided" and lies_mostly_outside(deposit, counted.slide.sections)

@@ -1,4 +1,4 @@
-"""How a case stands at one moment: its nodes, what is still open, and its stage."""
+"""The summary of a case, which the window and the exports show."""
 
 from __future__ import annotations
 
@@ -30,22 +30,23 @@ class CaseSummary:
 
     record: CaseRecord
     states: Mapping[str, ReviewState]
-    """Of each slide that has ever been opened, by its fingerprint."""
+    """The state of each slide that has ever been opened, by its fingerprint."""
     slides: tuple[ReviewState, ...]
-    """Those of them that hold nodes, in the order of the tray. There may be none."""
+    """The states of the slides that hold nodes, in the order of the tray. There may be none."""
     nodes: tuple[Node, ...]
     steps: tuple[Step, ...]
     """All that holds up the stage, slide by slide."""
     notes: tuple[str, ...]
-    """What was counted in a way that the list of nodes does not show."""
+    """Sentences on what was counted in a way that the list of nodes does not show."""
     stage: Stage
     links: tuple[Link, ...]
+    """The pairs of sections that match, or that the user has decided on."""
     proposals: tuple[Link, ...]
     """The links that the user has to confirm or refuse."""
     choices: Mapping[object, tuple[Choice, ...]]
-    """By the key of a step: see `answers`."""
+    """The answers to each step that has any, by the step's key. `answers` looks them up."""
     stain_sizes: Mapping[object, StainSize]
-    """By the key of a step that asks for a size: what a matched immunostain gives instead."""
+    """The size that a matched immunostain offers, by the key of the step that asks for that size."""
     to_compare: frozenset[str]
     """The fingerprints of the slides whose alignment could still change the count."""
     unstated: tuple[Step, ...]
@@ -55,7 +56,8 @@ class CaseSummary:
     own_stage: Stage
     """The stage as it would be without the differences from other readers."""
     differences: tuple[Difference, ...] = ()
-    """Those that are still to be settled. Another reading's wait until this one has nothing else open."""
+    """The differences between readers that are still to be settled. Those from another reading wait until this one
+    has nothing else open."""
 
     @property
     def is_read(self) -> bool:
@@ -63,7 +65,7 @@ class CaseSummary:
         return all(step.is_waiting or step.task == "differ" for step in self.steps)
 
     def opinion(self) -> Opinion:
-        """This reading's verdicts and its result, as if there were no other."""
+        """Return this reading's verdicts and its result, as if there were no other reading."""
         opinion = opinion_of(self.slides, self.nodes, self.own_stage, self.stated)
         return opinion.with_changes(is_complete=self.is_read)
 
@@ -77,7 +79,7 @@ class CaseSummary:
 
     @property
     def accession(self) -> str:
-        """Empty for a slide that is in no case."""
+        """The accession number. It is empty for a slide that is in no case."""
         return self.record.accession
 
     @property
@@ -96,7 +98,7 @@ class CaseSummary:
 
     @property
     def open_work(self) -> tuple[str, ...]:
-        """Phrases such as "3 findings to review"."""
+        """The steps, counted in phrases such as "3 findings to review"."""
         return open_work_phrases(
             self.steps, "section" if any(len(node.sections) > 1 for node in self.nodes) else "node"
         )
@@ -128,7 +130,7 @@ class CaseSummary:
         return (*late, *self.open_work, *[f"the result would now be {self.result}"] * differs)
 
     def steps_on(self, slide: ReviewState | CaseSlide) -> list[Step]:
-        """The slide is done when there are none."""
+        """List the steps on one slide. The slide is done when there are none."""
         fingerprint = slide.info.fingerprint if isinstance(slide, ReviewState) else slide.fingerprint
         return [step for step in self.steps if step.slide.fingerprint == fingerprint]
 
@@ -151,7 +153,7 @@ class CaseSummary:
 
     @property
     def other_findings(self) -> list[str]:
-        """Each with its place, such as "Granulomas (Node 2)". The stage does not count them."""
+        """The findings besides metastases, each with its place, such as "Granulomas (Node 2)". They are not staged."""
         places = defaultdict(list)
         for node in self.nodes:
             for text in node.other_findings:
@@ -169,5 +171,5 @@ class CaseSummary:
 
     @property
     def lymphovascular_invasion(self) -> bool:
-        """Whether the user has found any away from the nodes. It is never counted."""
+        """Whether the user has found tumour in a vessel away from the nodes. It is never counted."""
         return any(each.place == "vessel" for slide in self.slides for each in slide.deposits)

@@ -14,7 +14,7 @@ _ROLE_WORDS = {"not a node": "not a node", "control": "a control"}
 
 
 def questions_on_slides(record: CaseRecord, states: Mapping[str, ReviewState]) -> Iterator[OpenQuestion]:
-    """The open work that a slide's own review cannot know of."""
+    """Yield the open work on each slide that its own review cannot know of, such as a missing file."""
     for slide in record.slides:
         state, fingerprint = states.get(slide.fingerprint), slide.fingerprint
         if state and not record.accession and (others := siblings_of(state.info.path)):
@@ -36,6 +36,7 @@ def questions_on_slides(record: CaseRecord, states: Mapping[str, ReviewState]) -
 
 
 def notes_on_left_out(record: CaseRecord, states: Mapping[str, ReviewState]) -> Iterator[str]:
+    """Yield a note on each control and each slide that is not of a node, with anything that was found on it."""
     for slide in record.slides:
         if slide.role != "node":
             state = states.get(slide.fingerprint)

@@ -16,7 +16,10 @@ _WHOLE_SLIDE = 2.0
 def unseen_text(
     slides: Sequence[ReviewState], title_of: Callable[[ReviewState, Section], str] = lambda _, section: section.title
 ) -> str:
-    """The largest gaps, such as "not seen by the models: 69% of Node 1 (unreadable)". Empty if there are none."""
+    """Name the largest gaps in the scans, such as "not seen by the models: 69% of Node 1 (unreadable)".
+
+    The text is empty if there are none.
+    """
     if any(slide.hides_models for slide in slides):
         return "read without the models"
     gaps = [
@@ -31,7 +34,7 @@ def unseen_text(
 
 
 def _gaps(slide: ReviewState, name: str, title_of: _Titles) -> Iterator[tuple[float, str]]:
-    """Each with the share of a node that it takes."""
+    """Yield a phrase for each part of a slide that the models did not see, after the share of a node that it takes."""
     unseen, whole, of_slide = slide.unseen, name or "this slide", f" of {name}" if name else ""
     coverage = unseen.coverage
     if slide.info.unread_parts:
@@ -63,6 +66,7 @@ def _gaps(slide: ReviewState, name: str, title_of: _Titles) -> Iterator[tuple[fl
 def _gaps_in_scan(
     slide: ReviewState, coverage: Coverage, of_slide: str, title_of: _Titles
 ) -> Iterator[tuple[float, str]]:
+    """Yield the tissue that is not scanned, unreadable or taken for glass: node by node, and then outside them."""
     causes = {CellState.WAITING: "not scanned", CellState.UNREADABLE: "unreadable"}
     outside_mm2 = {state: coverage.area_mm2(state) for state in causes}
     for section in slide.sections:

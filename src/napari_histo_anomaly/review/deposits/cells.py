@@ -17,15 +17,19 @@ class CellTotal(NamedTuple):
     cells: int
     """The user's total if they have given one, and otherwise `summed`."""
     summed: int
-    """Over its findings."""
+    """The sum of its findings' counts."""
     assured: int
     """How many of them the user has counted or accepted."""
     least: int
     most: int
+    """The most that there may be, given the error of the estimates. `least` is the fewest."""
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdict]) -> CellTotal:
-        """A total that the user has stated lapses when the findings' counts change."""
+        """Add up the cells of a section's verdicts.
+
+        A total that the user has stated lapses when their counts change.
+        """
         summed = sum(each.cell_count or 0 for each in verdicts)
         statements = [each.section_cells for each in verdicts if each.section_cells]
         if cells := next((each.cells for each in statements if each.summed == summed), None):
@@ -38,4 +42,5 @@ class CellTotal(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
+        """Whether the user has counted or accepted all of them."""
         return self.assured == self.least == self.most

@@ -41,18 +41,18 @@ class ClassRange(NamedTuple):
     """The size classes that a deposit may really have."""
 
     assured: SizeClass
-    """What stands even if the models' size and count are quite wrong."""
+    """The class that stands even if the models' size and count are quite wrong."""
     least: SizeClass
     most: SizeClass
-    """The ends of what their errors allow."""
+    """The highest class that their errors allow. `least` is the lowest."""
 
 
 @dataclass(frozen=True)
 class Deposit:
-    """Confirmed verdicts that touch."""
+    """One contiguous deposit of tumour: confirmed verdicts that touch."""
 
     verdicts: tuple[Verdict, ...]
-    """The largest first."""
+    """Its parts, the largest first."""
     outline: BaseGeometry
     size_mm: float
     class_by_size: SizeClass
@@ -61,10 +61,11 @@ class Deposit:
     shares: tuple[Share, ...] = ()
     """The nodes that it counts in. The first holds most of it, and takes its whole size."""
     section_cells: CellTotal | None = None
-    """On the largest deposit of a section whose cells were counted: their total."""
+    """The total of a section's counted cells, if this is that section's largest deposit."""
 
     @property
     def size_class(self) -> SizeClass:
+        """Its class by size, or a higher one if its cells, or the scheme's rule on nodules, make it so."""
         return self._raised(self.class_by_size, self.crowd)
 
     @property
@@ -78,7 +79,7 @@ class Deposit:
 
     @property
     def crowd(self) -> int:
-        """The total that it carries, if so many cells make a micrometastasis, and otherwise 0."""
+        """The total of cells that it carries, if so many make a micrometastasis, and otherwise 0."""
         cells = self.section_cells.cells if self.section_cells else 0
         return cells if self.scheme.is_crowd(cells) else 0
 
@@ -94,11 +95,12 @@ class Deposit:
 
     @property
     def cell_count(self) -> int:
-        """As far as its cells were counted."""
+        """The number of its cells, as far as they were counted."""
         return sum(verdict.cell_count or 0 for verdict in self.verdicts)
 
     @property
     def where(self) -> str:
+        """Where it lies, such as "in Node 1"."""
         return self.where_among(attrgetter("title"))
 
     def where_among(self, title_of: Callable[[Section], str]) -> str:
@@ -110,25 +112,29 @@ class Deposit:
 
     @property
     def can_be_placed(self) -> bool:
-        """False if it lies wholly in one node."""
+        """Whether the user can say what it is. They cannot if it lies wholly in one node."""
         return self.place != "node" or len(self.shares) > 1 or not self.shares[0].section.outline.covers(self.outline)
 
     @property
     def spans_gap(self) -> bool:
+        """Whether it is measured across a gap between foci that were merged."""
         parts = shapely.get_parts(self.body)
         return len(parts) > 1 and len(foci(parts)) > 1
 
     @property
     def is_overridden(self) -> bool:
+        """Whether its class is one that the user has set."""
         return any(verdict.override == self.size_class for verdict in self.verdicts)
 
     @property
     def near_boundary(self) -> bool:
+        """Whether its errors allow classes that the scheme tells apart."""
         _, least, most = self.classes()
         return self.scheme.tells_apart(least, most)
 
     @property
     def needs_measuring(self) -> bool:
+        """Whether some of it was measured at another pixel size."""
         return any(verdict.needs_measuring for verdict in self.verdicts)
 
     @property
@@ -152,7 +158,7 @@ class Deposit:
         return is_open and self.class_by_size == "itc"
 
     def classes(self, share: Share | None = None) -> ClassRange:
-        """The range of the whole, or of its share in one node."""
+        """Return the classes that the whole deposit may have, or its share in one node."""
         if share and share is not self.shares[0]:
             return self._classes_by_size(share.size_mm, share.size_class)
         by_size = self._classes_by_size(self.size_mm, self.class_by_size)
@@ -161,11 +167,12 @@ class Deposit:
         return ClassRange(*map(self._raised, by_size, cells))
 
     def _raised(self, by_size: SizeClass, cells: int) -> SizeClass:
-        """Something tiny is a metastasis all the same if it has enough cells, or is a nodule that always counts."""
+        """Raise the lowest class to "micro" if there are enough cells, or it is a nodule that counts at any size."""
         counts_anyway = self.place == "nodule" and self.scheme.nodule.counts_at_any_size
         return "micro" if by_size == "itc" and (counts_anyway or self.scheme.is_crowd(cells)) else by_size
 
     def _classes_by_size(self, size_mm: float, its_class: SizeClass) -> ClassRange:
+        """Return the classes that a size allows, given the models' errors and what the user has settled."""
         # A class that the deposit had while the scan ran is not given up before the user has seen the new size.
         earlier_mm = [each.provisional_mm for each in self.verdicts if each.provisional_mm]
         size_class, by_rank = self.scheme.size_class, SIZE_CLASSES.index
@@ -191,7 +198,7 @@ def _same(one_mm: float, other_mm: float) -> bool:
 
 
 def foci(outlines: Sequence[BaseGeometry] | np.ndarray, within_um: float = 10) -> list[list[int]]:
-    """Groups the indices of outlines that no gap separates. By default, a gap is wider than one cell of tissue."""
+    """Group the indices of outlines that no gap separates. By default, a gap is wider than one cell of tissue."""
     pairs = shapely.STRtree(outlines).query(outlines, "dwithin", within_um)
     number, labels = connected_components(coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(outlines),) * 2))
     groups: list[list[int]] = [[] for _ in range(number)]

@@ -15,7 +15,7 @@ from napari_histo_anomaly.schemes import SIZE_CLASSES, Scheme
 
 
 def find_deposits(verdicts: Sequence[Verdict], sections: Sequence[Section], scheme: Scheme) -> tuple[Deposit, ...]:
-    """Largest first. Confirmed outlines that touch are one deposit; sizes are never added."""
+    """Join the tumour verdicts that touch into deposits, the largest first. Sizes are never added."""
     confirmed = sorted((each for each in verdicts if each.call == "tumour"), key=lambda each: -each.size_mm)
     if not confirmed:
         return ()
@@ -26,7 +26,7 @@ def find_deposits(verdicts: Sequence[Verdict], sections: Sequence[Section], sche
 
 
 def _with_cell_totals(largest_first: Sequence[Deposit]) -> Iterator[Deposit]:
-    """Cells add up within one section, and never across sections. The section's largest deposit carries the total."""
+    """Give each section's largest deposit the total of its cells. Cells never add up across sections."""
     homes = [each.shares[0].section.number if each.shares else each.verdicts[0].id for each in largest_first]
     verdicts: dict[int | str, list[Verdict]] = defaultdict(list)
     for home, deposit in zip(homes, largest_first, strict=True):
@@ -40,6 +40,7 @@ def _with_cell_totals(largest_first: Sequence[Deposit]) -> Iterator[Deposit]:
 
 
 def _measured(verdicts: Sequence[Verdict], scheme: Scheme) -> Deposit:
+    """Measure the deposit that some touching verdicts make. They are given with the largest first."""
     largest, classes = verdicts[0], [each.override or scheme.size_class(each.size_mm) for each in verdicts]
     if len(verdicts) == 1:
         return Deposit((largest,), largest.outline, largest.size_mm, classes[0], scheme)

@@ -11,6 +11,8 @@ from napari_histo_anomaly.schemes import SIZE_CLASSES, Scheme, SizeClass
 
 
 class HasSize(Protocol):
+    """Anything with a size and a class, such as a deposit or its share in a node."""
+
     @property
     def size_mm(self) -> float: ...
 

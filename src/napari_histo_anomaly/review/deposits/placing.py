@@ -12,14 +12,14 @@ from napari_histo_anomaly.review.store.records import Section
 from napari_histo_anomaly.schemes import SIZE_CLASSES
 
 NEAR_NODE_UM = 500
-"""What lies this near to a node's outline may be in its capsule, or in one of its vessels."""
+"""The distance from a node's outline within which tumour may be in its capsule, or in one of its vessels."""
 # An outline that runs less far than this into a second node, or out of all nodes, may only be imprecise.
 _SLIVER_UM = 60
 _OVERHANG_UM = 200
 
 
 def placed(deposit: Deposit, sections: Sequence[Section], nodes: shapely.STRtree) -> Deposit:
-    """The deposit with its place and its shares. `nodes` indexes the outlines of the `sections`."""
+    """Give a deposit its place and its shares. `nodes` indexes the outlines of the `sections`."""
 
     def whole_in(section: Section, place: DepositPlace, *others: Share) -> Deposit:
         return replace(deposit, place=place, shares=(Share(section, deposit.size_mm, deposit.size_class), *others))
@@ -58,7 +58,7 @@ def _holder(shape: BaseGeometry, sections: Sequence[Section]) -> Section:
 
 
 def _other_shares(deposit: Deposit, main: Section, touched: Sequence[Section]) -> list[Share]:
-    """Any other node counts the part that lies in it, unless that is a sliver of a piece in another node."""
+    """List the parts that count in the other nodes that it touches. A sliver of a piece in another node does not."""
     shares = []
     for section in touched:
         if section is main or not (part := (deposit.outline & section.outline) - main.outline).area:

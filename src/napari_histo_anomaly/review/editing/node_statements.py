@@ -61,7 +61,7 @@ class NodeStatements:
     def holding(
         self, sections: Sequence[Section], deposits: Sequence[Deposit], largest: Mapping[int, Largest]
     ) -> dict[int, NodeStatement]:
-        """The statements whose basis still stands, by the number of their section."""
+        """Return the statements whose basis still stands, by the number of their section."""
         stored = self._stored().values()
         return {
             section.number: each
@@ -79,12 +79,13 @@ class NodeStatements:
 
 
 def _larger_finding(state: ReviewState, section: Section, largest: Largest) -> Item | None:
+    """Find the largest open finding in a section, if it is larger than the node's largest deposit."""
     inside = (each for each in state.open_items if shapely.contains_xy(section.outline, each.x_um, each.y_um))
     return max((each for each in inside if each.size_mm > largest.size_mm), key=lambda each: each.size_mm, default=None)
 
 
 def _covers(statement: NodeStatement, section: Section) -> bool:
-    """A node that has taken in new ground has to be looked at again."""
+    """Return whether a statement's outline holds all of a section. A node that has grown needs another look."""
     return bool(statement.outline.buffer(_SAME_OUTLINE_UM).covers(section.outline))
 
 

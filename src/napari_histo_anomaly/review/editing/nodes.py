@@ -31,6 +31,8 @@ _SAME_GROUND = 0.02
 
 
 class Nodes:
+    """Proposes the sections of nodes on a slide, and stores the user's corrections and marks."""
+
     def __init__(
         self,
         info: SlideInfo,
@@ -46,7 +48,10 @@ class Nodes:
         self._proposed: ProposedNodes | None = None
 
     def mark_examined(self, section: Section, examined: bool = True) -> list[str]:
-        """Returns the caveats. They are stored with the mark, as is how much was seen, and go into the report."""
+        """Mark a section as examined, or take the mark back, and return the caveats.
+
+        They are stored with the mark, as is how much was seen, and go into the report.
+        """
         with self._latest(section) as (section, state):
             caveats, reviewer = state.caveats_for(section) if examined else [], self._store.reviewer
             mark = Examination(reviewer=reviewer, at=now(), caveats=tuple(caveats), seen=self._viewed.shares(section))
@@ -92,7 +97,7 @@ class Nodes:
             self._replace([section], [])
 
     def reshape(self, section: Section, outline: Drawn) -> None:
-        """A node that takes in new ground has to be examined again."""
+        """Give a section a new outline. If that takes in new ground, it has to be examined again."""
         with self._latest(section) as (section, _):
             area = as_area(outline, self._info.size_um)
             has_grown = area.difference(section.outline).area > _SAME_GROUND * area.area
@@ -102,6 +107,7 @@ class Nodes:
             )
 
     def merge(self, sections: Sequence[Section]) -> None:
+        """Make several sections one, with the first one's number. It is examined only if all of them were."""
         with self._editing() as state:
             sections = [_find(each, state) for each in sections]
             if len(sections) < 2:
@@ -117,6 +123,7 @@ class Nodes:
             self._replace(sections, [whole])
 
     def split(self, section: Section, line: Drawn) -> None:
+        """Cut a section along a line. The largest piece keeps its number and its name."""
         with self._latest(section) as (section, _):
             largest, *others = cut(section.outline, line)
             numbers = self._free_numbers()
@@ -126,22 +133,23 @@ class Nodes:
     # The review calls these two, with its lock held.
 
     def current(self) -> tuple[Section, ...]:
-        """The user's nodes, or else the proposed ones."""
+        """Return the user's sections, or else the proposed ones."""
         record = self._store.get(Sections) or self._proposal()
         sections = tuple(each.at_pixel_size(self._info.pixel_size) for each in record.sections)
         return sections if record.edition == self._info.edition else self._carried_over(sections)
 
     def has_lapsed_marks(self) -> bool:
+        """Return whether sections were marked as examined in another edition of the slide."""
         record = self._store.get(Sections)
         return bool(record and record.edition != self._info.edition and any(each.examined for each in record.sections))
 
     def save_proposal(self) -> None:
-        """This gives the slide the same nodes once it is closed."""
+        """Store the proposed sections, so that the slide has the same ones once it is closed."""
         if self._slide and not self._store.get(Sections):
             self._store.overwrite({(ProposedNodes, ""): self._proposal()})
 
     def _carried_over(self, sections: tuple[Section, ...]) -> tuple[Section, ...]:
-        """The nodes of another edition keep their outlines but not their marks, and tissue that is new adds its own."""
+        """Bring over the sections of another edition without their marks, and add any on tissue that is new."""
         first_number = max((each.number for each in sections), default=0) + 1
         proposed = (each.outline for each in self._proposal().sections) if self._slide else ()
         known = shapely.union_all([each.outline for each in sections])
@@ -152,7 +160,7 @@ class Nodes:
         )
 
     def _proposal(self) -> ProposedNodes:
-        """It is made once more when the quality check has told tissue from labels and pen marks."""
+        """Return the proposed sections. They are made again once the quality check has told tissue from pen marks."""
         stored, doubts = self._store.get(ProposedNodes), self._doubts()
         checked = doubts if doubts and doubts.is_complete else None
         if stored and not self._slide:
@@ -172,7 +180,10 @@ class Nodes:
         return Section(number=number, outline=outline, pixel_size=self._info.pixel_size)
 
     def _free_numbers(self) -> Iterator[int]:
-        """They skip a title that the user has typed, which would make a new node part of that one."""
+        """Yield numbers for new sections.
+
+        A typed title, such as "Node 3", is skipped, since that would join the two.
+        """
         sections = self.current()
         titles = {each.title.casefold() for each in sections}
         return (
@@ -183,6 +194,7 @@ class Nodes:
 
     @contextmanager
     def _latest(self, section: Section) -> Iterator[tuple[Section, ReviewState]]:
+        """Begin an edit, and yield the section as it is now, with the review's state."""
         with self._editing() as state:
             yield _find(section, state), state
 

@@ -16,13 +16,18 @@ MAX_PICTURES = 50
 
 
 class ReportPictures:
+    """Adds and removes the fields of view that the report shows of one slide."""
+
     def __init__(
         self, editing: Callable[[], AbstractContextManager[ReviewState]], commit: Callable[[Changes], None]
     ) -> None:
         self._editing, self._commit = editing, commit
 
     def add(self, corners_um: ArrayLike, caption: str) -> None:
-        """The four (x, y) corners go clockwise on screen from the top left, so they also say how the view is turned."""
+        """Add a field of view.
+
+        Its four (x, y) corners go clockwise on screen from the top left, which gives its turn.
+        """
         with self._editing() as state:
             if len(state.pictures) >= MAX_PICTURES:
                 raise DataError(f"A report takes {MAX_PICTURES} pictures of a slide at most. Remove one first.")

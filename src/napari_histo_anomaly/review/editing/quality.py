@@ -1,4 +1,4 @@
-"""A slide's quality map in its review, and the user's answers to what that map doubts."""
+"""A slide's quality map in its review, and the reader's answers to the regions that it gives them to clear."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -26,12 +26,16 @@ from napari_histo_anomaly.scan import SlideMap
 
 @dataclass(frozen=True)
 class _ReadMap:
+    """A quality map at one revision, with what it had found by then."""
+
     map: SlideMap
     revision: int
     doubts: Doubts
 
 
 class Quality:
+    """Holds a slide's quality check, lists the regions to clear, and stores the reader's answers to them."""
+
     def __init__(
         self,
         info: SlideInfo,
@@ -85,7 +89,7 @@ class Quality:
         return True
 
     def doubts(self) -> Doubts | None:
-        """Of the map or, until that is complete, of a fuller check before it. None if there has been none."""
+        """Return what the check has found or, until it is complete, a fuller one before it. None if none has begun."""
         last, record = self._read.get(self.stain), self._store.get(QualityRecord, self._key)
         return fullest(last.doubts if last else None, record.doubts if record else None)
 
@@ -95,6 +99,7 @@ class Quality:
             self._saved = doubts
 
     def listed(self, sections: Sequence[Section]) -> tuple[RegionToClear, ...]:
+        """Return the regions to clear, given the slide's sections."""
         doubts, answers = self.doubts(), self._store.all(ClearingAnswer)
         if self._listed[0] != (inputs := (doubts, sections, answers)):
             self._listed = (

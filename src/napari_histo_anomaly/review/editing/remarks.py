@@ -57,7 +57,7 @@ class Remarks:
 
 
 def _on_slide(place_um: BaseGeometry, size_um: tuple[float, float]) -> BaseGeometry:
-    """The point, or the arrow with its tail cut off at the slide's edge, beyond which nothing is drawn."""
+    """Return the point, or the arrow with its tail cut off at the slide's edge. Refuse one that is off the slide."""
     points, slide = shapely.get_coordinates(place_um), shapely.box(0, 0, *size_um)
     if not (len(points) and np.isfinite(points).all() and shapely.contains_xy(slide, *points[-1])):
         raise DataError("That place is not on the slide.")

@@ -18,7 +18,7 @@ _CUT_UM = 1.0
 
 
 def as_area(drawn: Drawn, slide_size_um: tuple[float, float]) -> BaseGeometry:
-    """The part of a drawn outline that lies on the slide. It may cross itself."""
+    """Return the part of a drawn outline that lies on the slide. The outline may cross itself."""
     if not isinstance(drawn, BaseGeometry):
         vertices = np.asarray(drawn, float)
         drawn = shapely.Polygon(vertices if len(vertices) >= 3 else None)
@@ -30,7 +30,7 @@ def as_area(drawn: Drawn, slide_size_um: tuple[float, float]) -> BaseGeometry:
 
 
 def cut(outline: BaseGeometry, line: Drawn) -> list[BaseGeometry]:
-    """The pieces on either side of a line, largest first."""
+    """Cut an outline along a line, and return the pieces, the largest first."""
     if not isinstance(line, BaseGeometry):
         vertices = np.asarray(line, float)
         line = shapely.LineString(vertices if len(vertices) >= 2 else None)
@@ -41,6 +41,6 @@ def cut(outline: BaseGeometry, line: Drawn) -> list[BaseGeometry]:
 
 
 def separate_foci(area: BaseGeometry) -> list[BaseGeometry]:
-    """The parts of an area that gaps separate, largest first."""
+    """Split an area into the parts that gaps separate, the largest first."""
     parts = shapely.get_parts(area)
     return sorted((shapely.union_all(parts[group]) for group in foci(parts)), key=lambda focus: -focus.area)

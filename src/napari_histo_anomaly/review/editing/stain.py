@@ -26,13 +26,16 @@ _WEAK_EVIDENCE = ("colours", "little eosin", "red")
 
 
 def staining_of(slide: Slide | SlideInfo, store: RecordStore | None = None) -> Staining:
-    """A slide's stain: the user's answer, or else what its case states, or else what the colours say."""
+    """Return a slide's stain: the user's answer, or else what its case states, or else what the colours say."""
     store = store or RecordStore(slide.fingerprint)
     return _staining(store, found_stain(slide, store))
 
 
 def found_stain(slide: Slide | SlideInfo, store: RecordStore, scanned_as: Sequence[Stain] = ()) -> Staining:
-    """What a scan was made as, or else what the colours say. They are not read once the user has answered."""
+    """Return the stain that a scan was made as, or else what the colours say.
+
+    They are not read once the user has said.
+    """
     stated, filing = store.get(Staining), store.get(Filing)
     if stated and stated.basis == "user":
         return stated
@@ -46,6 +49,7 @@ def found_stain(slide: Slide | SlideInfo, store: RecordStore, scanned_as: Sequen
 
 
 def _staining(store: RecordStore, found: Staining) -> Staining:
+    """Weigh what was found against what the user, a scan's option and the case have stated."""
     stated, filing, given_to_a_scan = store.get(Staining), store.get(Filing), store.get(RecognisedStain)
     if given_to_a_scan and given_to_a_scan.basis == "user":
         found = given_to_a_scan
@@ -55,7 +59,7 @@ def _staining(store: RecordStore, found: Staining) -> Staining:
 
 
 def _as_filed(filing: Filing, stain: Stain, stated: Staining | None, found: Staining) -> Staining:
-    """The stain that the case states. It is a question while the colours, or an earlier answer, plainly disagree."""
+    """Return the stain that the case states. It is a question while the colours, or an earlier answer, disagree."""
     other = stated if stated and stated.basis == "user" else found
     is_answer = other.basis == "user" and (other.named, other.named_as) == (filing.stain_name, filing.stain)
     if is_answer and not filing.rules_out(other.stain):
@@ -80,7 +84,7 @@ def _as_filed(filing: Filing, stain: Stain, stated: Staining | None, found: Stai
 
 
 def _recognised(slide: Slide | SlideInfo, store: RecordStore) -> RecognisedStain | None:
-    """What a scan was told, or what today's rules read. A closed slide is opened for that once, if it is at hand."""
+    """Return what a scan was told, or what today's rules read. A closed slide is opened once, if it is at hand."""
     known = store.get(RecognisedStain)
     is_final = known and (known.basis == "user" or known.doubt == "changed")
     if is_final or (isinstance(slide, SlideInfo) and known and known.rules == RULES):
@@ -97,6 +101,7 @@ def _recognised(slide: Slide | SlideInfo, store: RecordStore) -> RecognisedStain
 
 
 def _read(slide: Slide, known: RecognisedStain | None, store: RecordStore) -> RecognisedStain:
+    """Recognise a slide's stain from its colours. If that differs from what was known, it becomes a question."""
     reading = recognise_stain(slide)
     basis: Literal["colours", "guess"] = "guess" if reading.doubt else "colours"
     found = RecognisedStain(stain=reading.stain, basis=basis, doubt=reading.doubt, rules=RULES)
@@ -110,7 +115,10 @@ def _doubting(known: RecognisedStain, stain: Stain) -> RecognisedStain:
 
 
 def _checked(stated: Staining, found: Staining) -> Staining:
-    """Naming an antibody or confirming a control answers no question that the colours raise later."""
+    """Make a stored stain a question again if the colours now disagree with it.
+
+    Naming an antibody or confirming a control answers no question that the colours raise later.
+    """
     if stated.basis in ("user", "guess"):
         return stated
     if found.stain == stated.stain and found.doubt in (None, "no chromogen"):
@@ -139,6 +147,8 @@ def note_stain(fingerprint: str, stain: Stain) -> None:
 
 
 class StainStatements:
+    """Stores what the user states of a slide's stain: which it is, its antibody, and whether its control has stained."""
+
     def __init__(
         self,
         found: Staining,
@@ -173,7 +183,10 @@ class StainStatements:
                 self._state(antibody=antibody)
 
     def confirm_control(self, has_stained: bool = True) -> None:
-        """A stain that failed looks negative, so a negative one is not done without this."""
+        """State that an immunostain's control has stained, or take that back.
+
+        A stain that failed looks negative, so a negative one is not done without this.
+        """
         with self._editing() as state:
             if state.staining.stain != "immunostain":
                 raise DataError("Only an immunostain has a control.")
@@ -186,6 +199,7 @@ class StainStatements:
         return _staining(self._store, self._found)
 
     def save(self) -> None:
+        """Store the stain that was found, so that the slide has it once it is closed."""
         stored = self._store.get(RecognisedStain)
         found = stored if self._store.get(Staining) or (stored and stored.basis == "user") else self._found
         if isinstance(found, RecognisedStain) and found != (self._store.get(RecognisedStain) or RecognisedStain()):

@@ -18,7 +18,7 @@ _NEW_SIZE = {"size_accepted": False, "accepted": None, "accepted_mm": None, "mea
 
 
 def from_finding(item: Item, pixel_size: PixelSize, is_provisional: bool) -> Verdict:
-    """A verdict without a call, which freezes a finding's label, outline and size."""
+    """Make a verdict without a call, which freezes a finding's label, outline and size."""
     finding = item.subject
     assert isinstance(finding, Finding)
     return Verdict(
@@ -44,6 +44,7 @@ def from_finding(item: Item, pixel_size: PixelSize, is_provisional: bool) -> Ver
 
 
 def drawn(outline: BaseGeometry, label: str, call: Call | None, pixel_size: PixelSize) -> Verdict:
+    """Make the verdict for a lesion that the user has drawn."""
     return Verdict(
         id=_new_id(),
         labels=(label,),
@@ -63,19 +64,19 @@ def drawn(outline: BaseGeometry, label: str, call: Call | None, pixel_size: Pixe
 
 
 def with_call(verdict: Verdict, call: Call | None, reason: str = "", settled_on: str = "") -> Verdict:
-    """A new call has no author until it is stored."""
+    """Give a verdict a new call, which has no author until it is stored."""
     unplaced, reason = {} if call == verdict.call else _UNPLACED, reason if call == "benign" else ""
     return verdict.with_changes(call=call, reason=reason, settled_on=settled_on, reviewer="", **unplaced)
 
 
 def with_labels_of(verdict: Verdict, replaced: Sequence[Verdict]) -> Verdict:
-    """It keeps the labels of the verdicts that it replaces, so that no other finding is given one of them."""
+    """Add the labels of the verdicts that one replaces, so that no other finding is given one of them."""
     labels = dict.fromkeys(label for each in (verdict, *replaced) for label in each.labels)
     return verdict.with_changes(labels=tuple(labels))
 
 
 def resized(verdict: Verdict, size_mm: float) -> Verdict:
-    """A new size drops the class that the user had set, unless that stands for more than 200 cells."""
+    """Give a verdict a new size. That drops a class that the user had set, unless it stands for over 200 cells."""
     is_cell_count = verdict.override == "micro" and size_class(max(size_mm, verdict.size_mm)) == "itc"
     if round(size_mm, 3) == round(verdict.size_mm, 3):
         return verdict.with_changes(size_mm=size_mm)
@@ -83,13 +84,14 @@ def resized(verdict: Verdict, size_mm: float) -> Verdict:
 
 
 def measured_by_user(verdict: Verdict, size_mm: float, ruler: BaseGeometry | None, measured_on: str = "") -> Verdict:
+    """Give a verdict the user's size, which has no error, with their ruler or the stain that it came from."""
     return resized(remeasured(verdict), size_mm).with_changes(
         size_error_um=(0, 0), ruler=ruler, edited=True, measured_on=measured_on
     )
 
 
 def remeasured(verdict: Verdict) -> Verdict:
-    """The verdict's size and area under today's pixel size."""
+    """Convert a verdict's size and area to today's pixel size."""
     scale = verdict.rescale
     return resized(verdict, verdict.size_mm * scale).with_changes(
         area_mm2=verdict.area_mm2 * scale**2, measured_mpp=verdict.pixel_size.mpp
@@ -97,6 +99,7 @@ def remeasured(verdict: Verdict) -> Verdict:
 
 
 def reshaped(verdict: Verdict, outline: BaseGeometry) -> Verdict:
+    """Give a verdict a new outline, and measure that. Its count of cells shrinks with what is cut away."""
     kept = verdict.cell_count and max(
         1, round(verdict.cell_count * (verdict.outline & outline).area / verdict.outline.area)
     )
@@ -113,7 +116,7 @@ def reshaped(verdict: Verdict, outline: BaseGeometry) -> Verdict:
 
 
 def split(verdict: Verdict, pieces: Sequence[BaseGeometry], spare_labels: Iterator[str]) -> list[Verdict]:
-    """Each piece keeps the call and the note. A class or a place that was set for the whole holds for none of them."""
+    """Make a verdict for each piece, with the call and the note. A class or place set for the whole is dropped."""
     verdict = verdict.with_changes(override=None, **_UNPLACED)
     shares = [verdict.covers - shapely.union_all(pieces[1:]), *(verdict.covers & piece for piece in pieces[1:])]
     labels = [verdict.labels, *((next(spare_labels),) for _ in pieces[1:])]
@@ -124,7 +127,7 @@ def split(verdict: Verdict, pieces: Sequence[BaseGeometry], spare_labels: Iterat
 
 
 def merged(verdicts: Sequence[Verdict]) -> Verdict:
-    """One deposit, measured across all its parts, with the gravest of their calls and that call's author."""
+    """Merge verdicts into one, measured across all of them, with the gravest of their calls and that call's author."""
     gravest = min(verdicts, key=lambda verdict: (GRAVEST_FIRST.index(verdict.call), -verdict.size_mm))
     # A tumour finding leads, so that merging never makes an open finding optional.
     lead = min(verdicts, key=lambda verdict: (not kind_of(verdict.source).finds_tumour, -verdict.size_mm))
@@ -153,7 +156,7 @@ def merged(verdicts: Sequence[Verdict]) -> Verdict:
 
 
 def adopted(theirs: Sequence[Verdict], own: Sequence[Verdict]) -> list[Verdict]:
-    """What replaces `own` when another reader's call on the same place is taken. The call stays that reader's."""
+    """Return what replaces `own` when another reader's call on the same place is taken. The call stays theirs."""
     if not theirs:
         return [with_call(each, "benign") for each in own]
     lead = theirs[0]
@@ -169,7 +172,7 @@ def adopted(theirs: Sequence[Verdict], own: Sequence[Verdict]) -> list[Verdict]:
 
 
 def superseded_by(new: Verdict, verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """The verdicts that were given on this finding when it was smaller, and that the new one makes needless.
+    """List the verdicts that were given on this finding when it was smaller, and that the new one makes needless.
 
     A graver call is never among them, and nor is anything that the user has edited.
     """

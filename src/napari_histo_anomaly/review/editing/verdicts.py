@@ -34,7 +34,7 @@ from napari_histo_anomaly.schemes import SizeClass, size_text
 
 
 class GapError(DataError):
-    """Only the user can say whether foci with a gap between them are one deposit. The message is the question."""
+    """The question whether foci with a gap between them are one deposit, which only the user can answer."""
 
     def __init__(self, outlines: Sequence[BaseGeometry]) -> None:
         largest_mm = max(map(greatest_dimension_mm, outlines))
@@ -46,6 +46,8 @@ class GapError(DataError):
 
 
 class Verdicts:
+    """Gives, corrects and withdraws the verdicts on one slide. Each change is one step to undo."""
+
     def __init__(
         self,
         store: RecordStore,
@@ -185,7 +187,10 @@ class Verdicts:
             self._correct([change.drawn(each, next(labels), call, state.info.pixel_size) for each in lesions], [])
 
     def reshape(self, item: Item, outline: Drawn, contiguous: bool | None = None) -> None:
-        """An outline in separate foci raises a GapError, unless `contiguous` says whether they are one deposit."""
+        """Give an item a new outline.
+
+        One in separate foci raises a GapError, unless `contiguous` says whether they are one deposit.
+        """
         with self._verdict_for(item) as (verdict, state):
             area = as_area(outline, state.info.size_um)
             pieces, verdict = [area] if contiguous else separate_foci(area), verdict.with_changes(size_error_um=(0, 0))
@@ -201,7 +206,10 @@ class Verdicts:
             self._split(item, verdict, cut(verdict.outline, line), state)
 
     def merge(self, items: Sequence[Item], contiguous: bool | None = None) -> None:
-        """A gap raises a GapError, unless `contiguous` is given. If it is False, only findings that adjoin merge."""
+        """Merge several items into one verdict.
+
+        A gap raises a GapError, unless `contiguous` is given. If that is False, only findings that adjoin merge.
+        """
         items = list({item.key: item for item in items}.values())
         if len(items) < 2:
             raise DataError("Choose at least two findings to merge.")
@@ -226,6 +234,7 @@ class Verdicts:
 
     @contextmanager
     def _verdict_for(self, item: Item) -> Iterator[tuple[Verdict, ReviewState]]:
+        """Begin an edit, and yield the item's verdict as it is now, with the review's state."""
         with self._editing() as state:
             yield self._latest(item, state), state
 
@@ -255,6 +264,7 @@ class Verdicts:
         self._save([each.with_changes(corrected=self._stamp()) for each in new], old, item)
 
     def _save(self, new: Sequence[Verdict], old: Sequence[Verdict], item: Item | None) -> None:
+        """Store new verdicts in place of old ones, as one step, and select the item or else the first new one."""
         changes: dict = {(Verdict, each.id): None for each in old if self._store.get(Verdict, each.id)}
         for verdict in new:
             changes[Verdict, verdict.id] = verdict if verdict.reviewer else verdict.with_changes(**dict(self._stamp()))

@@ -60,7 +60,7 @@ class WholeNodes:
     # The review calls these two, with its lock held.
 
     def answers(self) -> dict[str, NodeAnswer]:
-        """The oldest first."""
+        """Return the stored answers by their keys, the oldest first."""
         stored = sorted(self._store.all(NodeAnswer).items(), key=lambda pair: (pair[1].at, pair[1].finding_text))
         return {key: each.at_pixel_size(self._info.pixel_size) for key, each in stored}
 
@@ -71,6 +71,7 @@ class WholeNodes:
         sections: Sequence[Section],
         deposits: Sequence[Deposit],
     ) -> tuple[WholeNode, ...]:
+        """Judge each section as a whole. The result is kept until anything that it rests on changes."""
         answers = self.answers()
         if self._listed[0] != (inputs := (familiarity, doubts, sections, deposits, answers)):
             solid = familiarity.of_solid_tissue(doubts) if familiarity else None
@@ -79,7 +80,7 @@ class WholeNodes:
 
 
 def _left_to_others(node: WholeNode, state: ReviewState) -> dict:
-    """What was said before a node was split still holds for its other pieces."""
+    """Return the changes that keep a withdrawn answer for the other pieces of a node that was split since."""
     changes = {}
     for key, answer in node.answers.items():
         others = [each.section.outline for each in state.whole_nodes if each is not node and key in each.answers]

@@ -15,11 +15,13 @@ _MOSTLY_GLASS = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
+    """The state of each cell of one scan: scored, waiting, unreadable or skipped as glass."""
+
     states: np.ndarray
     """Each cell's `CellState`."""
     grid: Grid
     awaits_second_look: bool = False
-    """Until the second look has ended, a faint deposit may be missing from the findings."""
+    """Whether the second look has yet to end, so that a faint deposit may be missing from the findings."""
 
     @cached_property
     def _cell_counts(self) -> dict[CellState, int]:
@@ -31,7 +33,7 @@ class Coverage:
 
     @property
     def has_begun(self) -> bool:
-        """False while all the tissue is waiting."""
+        """Whether the scan has begun. It has not while all the tissue is waiting."""
         counts = self._cell_counts
         return not counts[CellState.WAITING] or bool(counts[CellState.SCORED] or counts[CellState.UNREADABLE])
 
@@ -42,9 +44,11 @@ class Coverage:
 
     @property
     def unseen_mm2(self) -> float:
+        """The area of the tissue that is waiting or unreadable."""
         return self.area_mm2(CellState.WAITING) + self.area_mm2(CellState.UNREADABLE)
 
     def area_mm2(self, state: CellState, within: BaseGeometry | None = None) -> float:
+        """Measure the cells in one state, on the whole slide or within an outline."""
         cells, grid = self._cell_counts[state], self.grid
         if cells and within is not None:
             box = grid.cells_over(*within.bounds)
@@ -63,5 +67,5 @@ class Coverage:
         return self.outline(CellState.UNREADABLE)
 
     def outline(self, state: CellState) -> BaseGeometry:
-        """The cells in this state, in micrometres."""
+        """Outline the cells in one state, in micrometres."""
         return outline_of(self.states == state.value, self.grid)

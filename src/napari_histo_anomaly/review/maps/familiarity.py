@@ -28,6 +28,7 @@ class SlideFamiliarity:
             self._own = Familiarity.of_scores(values, snapshot.coverage.states, snapshot.map.grid, card.threshold)
 
     def current(self) -> Familiarity | None:
+        """Return the review's map or the stored copy, whichever has come further."""
         record = self._store.get(FamiliarityRecord, self._key)
         return _fullest(self._own, record.familiarity if record else None)
 

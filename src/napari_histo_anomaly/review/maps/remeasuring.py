@@ -26,6 +26,8 @@ def remeasure_verdicts(store: RecordStore, snapshot: MapSnapshot) -> None:
 
 
 class _FinishedScan:
+    """The findings of a scan that has ended, paired with the verdicts that touch them."""
+
     def __init__(self, snapshot: MapSnapshot, verdicts: list[Verdict]) -> None:
         self._scores = snapshot.scores
         findings = self._scores.find(snapshot.criteria.threshold)
@@ -38,6 +40,7 @@ class _FinishedScan:
                 self._over.setdefault(finding, []).append(verdict)
 
     def measure(self, verdict: Verdict) -> Remeasurement:
+        """Give a verdict the whole of its finished finding, or else only the part of its outline that is still marked."""
         before = Remeasurement(**{name: getattr(verdict, name) for name in Remeasurement.model_fields})
         if not (under := self._under[verdict.id]):
             return before.with_changes(is_unmarked=True)
@@ -70,7 +73,7 @@ class _FinishedScan:
 
 
 def _trimmed(before: Remeasurement, findings: list[Finding]) -> Remeasurement:
-    """The part of an outline that the findings still mark."""
+    """Cut an outline down to the part that the findings still mark, and measure that."""
     parts = shapely.get_parts(before.outline & shapely.union_all([each.outline for each in findings]))
     if not (outline := shapely.union_all([each for each in parts if each.area])).area:
         return before.with_changes(is_unmarked=True)

@@ -25,6 +25,8 @@ from napari_histo_anomaly.scan import CellState, SlideMap
 
 
 class ReviewMaps:
+    """Holds the maps of one review with their criteria, and records their scans in the store."""
+
     def __init__(self, info: SlideInfo, store: RecordStore) -> None:
         self._info, self._store = info, store
         stored = store.get(Settings)
@@ -54,6 +56,7 @@ class ReviewMaps:
         return snapshot
 
     def use(self, snapshot: MapSnapshot) -> None:
+        """Make a snapshot the current one of its source, and its model and criteria the chosen ones."""
         model = snapshot.map.model
         current = {**self.current, model.card.source: snapshot}
         self.current = {source: current[source] for source in MAP_KINDS if source in current}
@@ -103,12 +106,15 @@ class ReviewMaps:
         return scans
 
     def running(self, recorded: Sequence[RecordedScan]) -> list[str]:
-        """The names of the scores whose scan had not ended."""
+        """List the names of the scores whose scan has not ended."""
         current = [each.scores.name for each in self.current.values() if not each.coverage.has_ended]
         return current + [each.scores.name for each in recorded if each.coverage and not each.coverage.has_ended]
 
     def unseen(self, recorded: Sequence[RecordedScan], sections: Sequence[Section], doubts: Doubts | None) -> Unseen:
-        """Only a scan of today's edition, pixel size and stain counts. Any other may have missed anything."""
+        """Work out what the tumour models have not seen.
+
+        Only a scan of today's edition, pixel size and stain counts. Any other may have missed anything.
+        """
         pixel_size, edition = self._info.pixel_size, self._info.edition
         recorded = [each for each in recorded if each.record.pixel_size == pixel_size and each.has_begun]
         recorded = [each for each in recorded if each.record.edition == edition]
@@ -137,4 +143,5 @@ class ReviewMaps:
         return bool(editions - {self._info.edition}) and not is_finished
 
     def _tumour_scans(self) -> list[MapSnapshot]:
+        """List the current tumour maps whose scan has begun."""
         return [each for each in self.current.values() if each.map.card.kind.finds_tumour and each.coverage.has_begun]

@@ -24,6 +24,8 @@ _NEW_GROUND_MM2 = 0.03
 
 @dataclass(frozen=True)
 class VerdictMatch:
+    """How some verdicts lie on some findings."""
+
     answered: np.ndarray
     """For each finding, whether verdicts settle it."""
     grown: np.ndarray
@@ -34,6 +36,8 @@ class VerdictMatch:
 
 @dataclass(frozen=True)
 class _Footprint:
+    """The cells of a map that one verdict answers."""
+
     shapes: tuple[BaseGeometry, ...]
     cells: np.ndarray
     """The cells under a verdict and its margin."""
@@ -42,6 +46,8 @@ class _Footprint:
 
 
 class Scores:
+    """A map's scores at one moment. `find` gives the findings over a threshold, and keeps the last few results."""
+
     def __init__(self, values: np.ndarray, grid: Grid, card: Card, name: str) -> None:
         self.values, self.grid, self.card = values, grid, card
         self.name = name
@@ -51,11 +57,15 @@ class Scores:
         self._footprints: dict[str, _Footprint] = {}
 
     def at(self, points_um: Sequence[tuple[float, float]]) -> np.ndarray:
+        """Look up the score at each point."""
         cols, rows = (np.reshape(points_um, (-1, 2)) // self.grid.cell_um).astype(np.intp).T
         return self.values[np.minimum(rows, self.grid.rows - 1), np.minimum(cols, self.grid.cols - 1)]
 
     def match(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> VerdictMatch:
-        """A finding is answered if it touches a verdict, and little of it lies beyond the verdicts' margins."""
+        """Work out which findings the verdicts answer.
+
+        A finding is answered if it touches a verdict, and little of it lies beyond the verdicts' margins.
+        """
         count = len(findings)
         if not count or not verdicts:
             return VerdictMatch(np.zeros(count, bool), np.zeros(count, bool), {})
@@ -80,10 +90,11 @@ class Scores:
     def _overlaps(
         self, findings: Sequence[Finding], size_mm: np.ndarray, verdicts: Sequence[Verdict]
     ) -> tuple[np.ndarray, ...]:
-        """Returns four arrays. The first two pair the indices of verdicts and findings that touch. The others count
-        each finding's cells: all of them, and those beyond every verdict's margin.
+        """Find which verdicts and findings touch, and how much of each finding no verdict covers.
 
-        The map's grid serves as the spatial index, so no finding needs its outline.
+        Of the four arrays, the first two pair the indices of verdicts and findings that touch. The others count each
+        finding's cells: all of them, and those beyond every verdict's margin. The map's grid serves as the spatial
+        index, so no finding needs its outline.
         """
         cells, owners = cells_of(findings)
         owner_at = np.zeros(self.values.size, np.int32)
@@ -107,7 +118,10 @@ class Scores:
         return self.card.kind.finds_tumour and not kind_of(verdict.source).finds_tumour
 
     def _smallest_answered_mm(self, verdict: Verdict) -> float:
-        """Calling a wide unfamiliar region benign does not answer the small tumour findings inside it."""
+        """Return the size of the smallest finding that a verdict can answer.
+
+        Calling a wide unfamiliar region benign does not answer the small tumour findings inside it.
+        """
         if not self._outweighs(verdict):
             return 0
         if verdict.call is None:

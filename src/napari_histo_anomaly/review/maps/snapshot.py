@@ -16,6 +16,8 @@ from napari_histo_anomaly.scan import CellState, SlideMap
 
 @dataclass(frozen=True)
 class MapSnapshot:
+    """A map with the criteria that it is read by, and its scores and coverage at one moment."""
+
     map: SlideMap
     criteria: Criteria
     revision: int
@@ -34,19 +36,21 @@ class MapSnapshot:
 
     @property
     def key(self) -> str:
+        """The key under which its scan is recorded."""
         return scan_key(self.map.model, self.map.pixel_size, self.map.edition)
 
     @property
     def is_complete(self) -> bool:
+        """Whether the scan has ended, and no tissue was unreadable."""
         return not (self.coverage.unseen_mm2 or self.coverage.awaits_second_look)
 
     @property
     def required_threshold(self) -> float:
-        """Findings above this need a verdict, whatever the list shows."""
+        """The threshold above which findings need a verdict, whatever the list shows."""
         return min(self.criteria.threshold, self.map.card.threshold)
 
     def record(self, before: ScanRecord | None) -> ScanRecord:
-        """Its copy for the verdict store. Where it has no score, the record from `before` still holds."""
+        """Make its copy for the verdict store. Where it has no score, the record from `before` still holds."""
         values, states, slide_map = self.scores.values, self.coverage.states, self.map
         out_of_domain = self.out_of_domain
         if before and before.grid == slide_map.grid:

@@ -1,4 +1,7 @@
-"""The doubtful regions that are work for the user, and how far that work has come."""
+"""The regions to clear: those doubtful regions that are work for the reader, each with the reader's answer.
+
+The quality check's whole result on a slide is `findings.Doubts`, and each of its regions is a `DoubtfulRegion`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +22,8 @@ _STATUS = {None: "not cleared", "cleared": "cleared by eye", "rescan": "rescan r
 
 @dataclass(frozen=True, eq=False)
 class RegionToClear:
+    """A `DoubtfulRegion` that the review lists, with its label, its nodes and the reader's answer."""
+
     label: str
     region: DoubtfulRegion
     sections: tuple[Section, ...]
@@ -26,7 +31,7 @@ class RegionToClear:
     answers: Mapping[str, ClearingAnswer]
     """The stored answers that touch it, by their keys."""
     answer: ClearingAnswer | None
-    """The one that holds for it."""
+    """The answer that holds for it, or None if it has yet to be looked at."""
 
     @property
     def outline(self) -> BaseGeometry:
@@ -34,7 +39,7 @@ class RegionToClear:
 
     @property
     def is_open(self) -> bool:
-        """The stage waits for a rescan, as it does for a look."""
+        """Whether the stage waits for it: for a look, or for the rescan that was asked for."""
         return self.answer is None or self.answer.answer == "rescan"
 
     @property
@@ -43,6 +48,7 @@ class RegionToClear:
 
     @property
     def where(self) -> str:
+        """Its extent in words, such as "3.10 mm² in Node 1"."""
         if self.region.is_whole_slide:
             return "the whole slide"
         titles = " and ".join(each.title for each in self.sections)
@@ -57,7 +63,10 @@ class RegionToClear:
 def list_regions_to_clear(
     doubts: Doubts, sections: Sequence[Section], answers: Mapping[str, ClearingAnswer], pixel_size: PixelSize
 ) -> tuple[RegionToClear, ...]:
-    """A region keeps its label, as on the scan's overview, whichever of the others lie in nodes."""
+    """List the doubtful regions that lie in a node or may be one, each with its answer.
+
+    A region keeps its label, as on the scan's overview, whichever of the others are listed.
+    """
     listed = []
     for number, region in enumerate(doubts.regions, 1):
         label = f"{QUALITY.label_prefix}{number}"
@@ -74,7 +83,7 @@ def list_regions_to_clear(
 
 
 def _holding_answer(region: DoubtfulRegion, answers: Sequence[ClearingAnswer]) -> ClearingAnswer | None:
-    """A region that has grown by enough to hide a micrometastasis needs another look."""
+    """Return the answer that still holds for a region. None does once it has grown enough to hide a deposit."""
     if not answers:
         return None
     if rescan := next((each for each in answers if each.answer == "rescan"), None):
@@ -86,7 +95,7 @@ def _holding_answer(region: DoubtfulRegion, answers: Sequence[ClearingAnswer]) -
 
 
 def _with_edge(section: Section) -> BaseGeometry:
-    """A fault can make the proposed outline stop short of the capsule."""
+    """Widen a section's outline a little, since a fault can make the proposed one stop short of the capsule."""
     return section.outline.buffer(SAME_EDGE_UM, quad_segs=2)
 
 

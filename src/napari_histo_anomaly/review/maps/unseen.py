@@ -27,8 +27,10 @@ _NEVER_SCANNED = {
 
 @dataclass(frozen=True, eq=False)
 class Unseen:
+    """The gaps in a slide's scans: what is not scanned, unreadable, out of domain or not checked for faults."""
+
     coverage: Coverage | None
-    """Of the most complete scan at today's pixel size. None if there is no scan, or only a record without it."""
+    """The coverage of the fullest scan at today's pixel size. None if there is no scan, or only a record without it."""
     was_scanned: bool
     out_of_domain: bool
     doubts: Doubts | None
@@ -45,7 +47,7 @@ class Unseen:
         return self.needs_quality_check and is_finished and not (self.doubts and self.doubts.is_complete)
 
     def caveats(self, section: Section | None = None) -> list[str]:
-        """Why the absence of findings may mean nothing, on this slide or in one of its nodes."""
+        """List why the absence of findings may mean nothing, in one node or, with None, on the whole slide."""
         if self.coverage is None:
             gone = "The map of this slide is gone. Only the findings of an earlier scan are stored."
             caveats = [gone if self.was_scanned else _NEVER_SCANNED[self.stain]]
@@ -63,13 +65,13 @@ class Unseen:
         return caveats
 
     def outline(self, whole_slide: BaseGeometry) -> BaseGeometry:
-        """Where the caveats apply. That is the whole slide, unless it has a scan that can be trusted."""
+        """Outline where the caveats apply. That is the whole slide, unless it has a scan that can be trusted."""
         if self.coverage is None or self.out_of_domain or not self.coverage.area_mm2(CellState.SCORED):
             return whole_slide
         return self.coverage.outline(CellState.WAITING) | self.coverage.unreadable
 
     def unreadable(self, section: Section | None) -> BaseGeometry:
-        """The unreadable tissue in and beside a node, whose outline may stop short of it for that very reason.
+        """Outline the unreadable tissue in and beside a node, whose own outline may stop short of it for that reason.
 
         With None, it is the unreadable areas away from every node that are large enough to be one.
         """
@@ -85,7 +87,7 @@ class Unseen:
         return shapely.union_all([each for each in away if each.area >= SMALLEST_NODE_MM2 * 1e6])
 
     def unexamined_mm2(self, section: Section | None) -> float:
-        """How much of that the user has not stated to have examined elsewhere."""
+        """Measure a node's `unreadable` tissue, less what the user has stated to have examined elsewhere."""
         return (self.unreadable(section) - self._stated).area / 1e6 if self._unreadable_patches else 0
 
     @cached_property
@@ -101,6 +103,7 @@ class Unseen:
 
 
 def _gaps(coverage: Coverage, node: BaseGeometry | None) -> list[str]:
+    """Say how much tissue is not scanned, unreadable or taken for glass, and how much of that lies in a node."""
     gaps = []
     for state, what in ((CellState.WAITING, "has not been scanned"), (CellState.UNREADABLE, "could not be read")):
         if area_mm2 := coverage.area_mm2(state):

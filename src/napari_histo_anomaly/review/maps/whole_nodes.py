@@ -24,13 +24,13 @@ class WholeNode:
 
     section: Section
     areas: Areas
-    """Of its solid tissue, whatever the detector found or the user confirmed."""
+    """The areas of its solid tissue, whatever the detector found or the user confirmed."""
     is_unlike: bool
     """Whether much of it is unfamiliar, and confirmed tumour does not explain that."""
     is_open: bool
     """Whether the stage waits for the user to look at that tissue."""
     answers: Mapping[str, NodeAnswer]
-    """By their keys in the store."""
+    """What the user has said of it, by the answers' keys in the store."""
 
     @property
     def share(self) -> float | None:
@@ -39,7 +39,7 @@ class WholeNode:
 
     @property
     def share_text(self) -> str:
-        """Such as "34%", or "34% so far" while some of it is not scored. Empty if none is."""
+        """The share in words, such as "34%", or "34% so far" while some of it is not scored. It is empty if none is."""
         return "" if self.share is None else f"{self.share:.0%}" + " so far" * bool(self.areas.waiting_mm2)
 
     @property
@@ -49,7 +49,7 @@ class WholeNode:
 
     @property
     def answer(self) -> NodeAnswer | None:
-        """The latest one, unless the node is open."""
+        """The user's latest answer, or None while the node is open."""
         return None if self.is_open else max(self.answers.values(), key=lambda each: each.at, default=None)
 
     @property
@@ -58,12 +58,12 @@ class WholeNode:
 
     @property
     def text(self) -> str:
-        """Such as "Much of Node 1 is unlike a healthy node (64% unfamiliar)"."""
+        """The warning about it, such as "Much of Node 1 is unlike a healthy node (64% unfamiliar)"."""
         return f"Much of {self.section.title} is unlike a healthy node ({self.share_text} unfamiliar)"
 
 
 def findings_of(answers: Iterable[NodeAnswer]) -> list[str]:
-    """Each other finding once."""
+    """List the other findings in some answers, each once."""
     return list(dict.fromkeys(each.finding_text for each in answers if each.finding))
 
 
@@ -73,7 +73,7 @@ def list_whole_nodes(
     deposits: Sequence[Deposit],
     answers: Mapping[str, NodeAnswer],
 ) -> tuple[WholeNode, ...]:
-    """One for each section. `solid` is None on a slide that no anomaly scorer has scanned."""
+    """Judge each section as a whole. `solid` is None on a slide that no anomaly scorer has scanned."""
     tumour, nodes = [verdict.outline for deposit in deposits for verdict in deposit.verdicts], []
     for section in sections:
         its = {key: each for key, each in answers.items() if _is_about(each.outline, section)}
@@ -95,6 +95,7 @@ def _is_about(outline: BaseGeometry, section: Section) -> bool:
 
 
 def _outside(cells: np.ndarray, outlines: Sequence[BaseGeometry], rim_um: float, solid: Familiarity) -> np.ndarray:
+    """Keep the cells that lie beyond a rim around each of these outlines."""
     is_covered = np.zeros(solid.cells.size, bool)
     for outline in outlines:
         is_covered[cells_in(outline, solid.grid, rim_um)] = True

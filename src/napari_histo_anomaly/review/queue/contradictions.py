@@ -25,7 +25,10 @@ def contradictions(items: Sequence[Item]) -> list[tuple[Item, Item]]:
 
 
 def _judge_one_finding(one: Verdict, other: Verdict) -> bool:
-    """One reader may well call a focus tumour, and the far larger region that it later grows into benign."""
+    """Return whether two verdicts cover much the same ground, and so are about one finding.
+
+    One reader may well call a focus tumour, and the far larger region that it later grows into benign.
+    """
     if one.source != other.source:
         return False
     shared = (one.covers & other.covers).area

@@ -17,7 +17,7 @@ from napari_histo_anomaly.review.wording import CALL_TITLES
 from napari_histo_anomaly.schemes import Scheme, SizeClass, size_class
 
 ListGroup = Literal["tumour", "suspect", "earlier", "drawn", "minor", "stray", "missed", "unfamiliar"]
-"""In the order of the list."""
+"""The parts of the list, in their order."""
 FOLDED_AT_FIRST: frozenset[ListGroup] = frozenset({"stray", "missed", "unfamiliar"})
 """The parts of the list that a reader may pass over on any slide."""
 _HEADINGS = {
@@ -35,7 +35,7 @@ class Item:
     """A finding that nobody has touched, or a verdict. It never changes once listed: each update makes new ones."""
 
     key: str
-    """Identifies the item across updates. A finding's key changes if its peak moves; a verdict's never does."""
+    """What identifies the item across updates. A finding's key changes if its peak moves; a verdict's never does."""
     group: ListGroup
     rank: float
     """Its place in its group. It is infinite for a verdict on something that no map marks now."""
@@ -86,7 +86,7 @@ class Item:
 
     @property
     def outline(self) -> BaseGeometry:
-        """In micrometres. A finding's is traced on first use."""
+        """Its outline in micrometres. A finding's is traced on first use."""
         return self.subject.outline
 
     @property
@@ -125,6 +125,7 @@ class Item:
 
     @property
     def needs_verdict(self) -> bool:
+        """Whether it has no call yet, or has come back for review."""
         return self.call is None or bool(self.returned)
 
     @property
@@ -134,7 +135,10 @@ class Item:
 
     @property
     def is_open(self) -> bool:
-        """Whether the stage waits for its verdict. It does not for an optional one, until the user has doubts."""
+        """Whether the stage waits for it.
+
+        It does not for an optional row, unless that awaits a stain or has come back.
+        """
         if self.call is None:
             return self.group not in ("minor", "stray", "missed", "unfamiliar")
         return self.call == "immunostain" or bool(self.returned)

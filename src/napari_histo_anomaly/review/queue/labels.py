@@ -19,6 +19,7 @@ def prefix_of(source: MapName) -> str:
 
 
 def assign_labels(items: Sequence[Item]) -> None:
+    """Give each item a label that no other has. The verdicts keep theirs, and the findings go by rank."""
     taken = {label for item in items if item.verdict for label in item.verdict.labels[1:]}
     prefixes = {source: prefix_of(source) for source in {item.source for item in items}}
     verdicts = [item for item in items if item.verdict]
@@ -42,11 +43,12 @@ def labels_in_use(items: Sequence[Item]) -> set[str]:
 
 
 def free_numbers(source: MapName, taken: Collection[str]) -> Iterator[str]:
+    """Yield the plain labels of a source that are not taken, such as "D1" and "D3"."""
     return (label for number in count(1) if (label := f"{prefix_of(source)}{number}") not in taken)
 
 
 def free_labels(label: str, taken: Collection[str]) -> Iterator[str]:
-    """The label itself if it is free, and then its number with each free letter."""
+    """Yield the label itself if it is free, and then its number with each free letter."""
     if label not in taken:
         yield label
     for length in count(1):
@@ -56,5 +58,5 @@ def free_labels(label: str, taken: Collection[str]) -> Iterator[str]:
 
 
 def label_order(item: Item) -> tuple[int, str]:
-    """Sorts "2" before "2b" and "10"."""
+    """Return a key that sorts "2" before "2b" and "10"."""
     return int(item.label.strip(string.ascii_letters)), item.label

@@ -53,7 +53,7 @@ def list_items(
     quality: SlideMap | None,
     known: Established,
 ) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
-    """Returns the list in the models' order, and the findings that the user's criteria keep off it."""
+    """Return the list in the models' order, and the findings that the user's criteria keep off it."""
     sections = [each.section for each in nodes]
     listing = _Listing(verdicts, sections, [each for each in nodes if each.is_unlike], quality, known.scheme)
     by_purpose = sorted(maps, key=lambda each: not each.map.card.kind.finds_tumour)
@@ -82,6 +82,8 @@ def list_items(
 
 @dataclass
 class _Listing:
+    """Collects the rows of the list, one map after another."""
+
     verdicts: Sequence[Verdict]
     sections: Sequence[Section]
     unlike_healthy: Sequence[WholeNode]
@@ -90,12 +92,13 @@ class _Listing:
     listed: list[Item] = field(default_factory=list)
     hidden: list[Item] = field(default_factory=list)
     verdict_ranks: dict[str, tuple[ListGroup, float]] = field(default_factory=dict)
-    """A verdict stands where the finding under it would."""
+    """The group and the rank of each verdict, by its id: those that the finding under it would have."""
     tumour_maps: list[MapSnapshot] = field(default_factory=list)
     ranks_used: dict[str, int] = field(default_factory=dict)
-    """For each source. Findings at a second threshold, or from another scan, are numbered on from there."""
+    """How many ranks each source has used. Findings at a second threshold, or from another scan, go on from there."""
 
     def add_tumour(self, snapshot: MapSnapshot) -> None:
+        """List a tumour map's unanswered findings. Those that only the user's criteria keep off the list are hidden."""
         scores, criteria = snapshot.scores, snapshot.criteria
         items, match = self._unanswered(scores, criteria.threshold, "tumour")
         if criteria.threshold < scores.card.threshold:
@@ -113,6 +116,7 @@ class _Listing:
         self.tumour_maps.append(snapshot)
 
     def add_unfamiliar(self, snapshot: MapSnapshot) -> None:
+        """List an anomaly map's unanswered regions. Those that the detector calls normal get a group of their own."""
         scores, findings = snapshot.scores, self._unfamiliar(snapshot.scores, snapshot.criteria)
         missed = np.full(len(findings), bool(self.tumour_maps) and not self.scheme.unscreened)
         for tumour in self.tumour_maps:
@@ -145,7 +149,7 @@ class _Listing:
             marked.append((scores, threshold))
 
     def _unfamiliar(self, scores: Scores, criteria: Criteria) -> list[Finding]:
-        """The regions to list. A node that is work as a whole has no specks listed, and they use up no places."""
+        """Find the regions to list. A node that is work as a whole has no specks listed, and they use up no places."""
         wanted = replace(criteria, limit=None) if self.unlike_healthy else criteria
         findings = find_unfamiliar(scores.values, scores.grid, scores.card, wanted, self._spoken_for(scores.grid))
         kept = [each for each in findings if not any(_is_speck_in(node, each) for node in self.unlike_healthy)]
@@ -155,7 +159,7 @@ class _Listing:
         return [replace(each, rank=rank) for rank, each in enumerate(ranked, 1)]
 
     def _spoken_for(self, grid: Grid) -> Iterator[Explained]:
-        """The tissue that has another row or a fault, so that it needs none for being unfamiliar."""
+        """Yield the tissue that has another row or a fault, so that it needs none for being unfamiliar."""
         for each in self.tumour_maps:
             findings = each.scores.find(each.required_threshold)
             unjudged = list(compress(findings, ~each.scores.match(findings, self.verdicts).answered))
@@ -167,7 +171,10 @@ class _Listing:
             yield explained_by(self.quality)
 
     def _suspect(self, scores: Scores, threshold: float) -> list[Item]:
-        """Stain that may be an artefact, unless so low a threshold lists it anyway. In a node it needs a verdict."""
+        """List stain that may be an artefact, unless so low a threshold lists it anyway.
+
+        In a node it needs a verdict.
+        """
         if scores not in _suspect_findings:
             _suspect_findings[scores] = find_suspect_clusters(scores.values, scores.grid.cell_um, scores.card)
         if not (findings := _suspect_findings[scores]):
@@ -187,7 +194,10 @@ class _Listing:
     def _open_at_default(
         self, scores: Scores, known: Sequence[Item], group: ListGroup, only_if: bool = True
     ) -> list[Item]:
-        """The open findings at the default threshold that none of `known` stands for."""
+        """List the open findings at the default threshold that none of `known` stands for.
+
+        Their ranks are reserved even if `only_if` is False, so that later rows keep their numbers.
+        """
         findings = scores.find(scores.card.threshold)
         first_rank = self._reserve_ranks(scores, len(findings))
         if not only_if:
@@ -204,24 +214,32 @@ class _Listing:
         return _items(findings, scores, match, group, self._reserve_ranks(scores, len(findings))), match
 
     def _reserve_ranks(self, scores: Scores, number: int) -> int:
+        """Set aside some ranks of a source, and return the last one before them."""
         used = self.ranks_used.get(scores.card.source, 0)
         self.ranks_used[scores.card.source] = used + number
         return used
 
 
 def _is_speck_in(node: WholeNode, finding: Finding) -> bool:
-    """A region that is much of the node by itself is none: it may be a missed deposit, which one key confirms."""
+    """Return whether an unfamiliar region is a small one in a node.
+
+    A region that is much of the node by itself may be a missed deposit, which one key confirms.
+    """
     is_inside = node.section.outline.dwithin(shapely.Point(finding.x_um, finding.y_um), _CAPSULE_UM)
     return is_inside and not node.areas.is_much(finding.area_mm2)
 
 
 def _is_cleared_by_wrong_stain(verdict: Verdict, scheme: Scheme) -> bool:
+    """Return whether a finding was called benign on an immunostain that is not known to show the scheme's tumour."""
     stain = re.search(r"\(([^()]*)immunostain\)$", verdict.settled_on)
     return verdict.call == "benign" and stain is not None and not scheme.is_shown_by(stain[1])
 
 
 def _gives_tissue_back(verdict: Verdict) -> bool:
-    """That a finding is no carcinoma does not say why its tissue is unfamiliar."""
+    """Return whether a verdict lets its tissue be listed as unfamiliar again.
+
+    That a finding is no carcinoma does not say why its tissue is unfamiliar.
+    """
     return verdict.call == "benign" and kind_of(verdict.source).finds_tumour
 
 

@@ -25,7 +25,7 @@ Point = tuple[float, float]
 
 
 class Lookalikes:
-    """The detector's features at each item's point."""
+    """Holds the detector's features at each item's point, and orders items by their likeness to the judged ones."""
 
     def __init__(self, model: ModelFile) -> None:
         self.model = model
@@ -45,7 +45,7 @@ class Lookalikes:
         return (item.x_um, item.y_um) in self._directions
 
     def ordered(self, unjudged: Sequence[Item], judged: Sequence[Item]) -> list[Item]:
-        """Described items in the order that the verdicts suggest."""
+        """Sort described items into the order that the verdicts suggest."""
         known = self._directions
         own = np.array([known[item.x_um, item.y_um] for item in unjudged])
         priority = -np.log([min(item.rank, MAX_DESCRIBED) for item in unjudged])
@@ -75,10 +75,10 @@ class Lookalikes:
 
 
 def _as_directions(features: np.ndarray) -> np.ndarray:
-    """Unit vectors whose dot product says how alike two findings are.
+    """Turn features into unit vectors whose dot product says how alike two findings are.
 
-    What they all share is removed. Half whitening keeps the detector's own score, which the rank has already
-    used, from drowning out the rest.
+    What they all share is removed. Half whitening keeps the detector's own score, which the rank has already used, from
+    drowning out the rest.
     """
     places, spreads, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
     directions = places * np.sqrt(spreads)

@@ -29,13 +29,13 @@ class Established(NamedTuple):
     largest: Mapping[int, Largest]
     """For each section of a positive node, by its number: the largest deposit on any of the node's levels."""
     statements: Mapping[int, NodeStatement]
-    """The sections of which the user has said: no extranodal extension, and nothing larger."""
+    """The user's "no extranodal extension, and nothing larger", by the number of each section for which it holds."""
 
 
 def minor_findings(
     items: Sequence[Item], sections: Sequence[Section], deposits: Sequence[Deposit], known: Established
 ) -> list[Item]:
-    """Find those in a positive node that would add nothing that the scheme reports, even if they were tumour."""
+    """List the findings in a positive node that would add nothing that the scheme reports, even if they were tumour."""
     # Where the detector has not learnt the tumour, its outlines say nothing of how large a deposit may be.
     measured = {each.number for each in sections if each.is_confirmed and not known.scheme.unscreened}
     positive = [each for each in sections if each.number in known.largest]
@@ -65,6 +65,7 @@ def minor_findings(
 
 
 def _is_larger(size_mm: float, largest: Largest, scheme: Scheme) -> bool:
+    """Return whether a size would change what is reported of a node's largest deposit."""
     highest = max(scheme.size_class(size_mm), largest.size_class, key=SIZE_CLASSES.index)
     return size_mm > largest.size_mm or scheme.tells_apart(highest, largest.size_class)
 
@@ -104,7 +105,7 @@ def _is_unjudged(item: Item) -> bool:
 
 
 def _extents(items: Sequence[Item]) -> list[BaseGeometry]:
-    """The hull of each finding's cells stands in for its outline, which would take too long to trace for thousands."""
+    """Return a shape for each item: the hull of a finding's cells, since thousands of outlines are slow to trace."""
     by_map = defaultdict(list)
     for item in items:
         if isinstance(item.subject, Finding):

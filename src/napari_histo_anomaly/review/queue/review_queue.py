@@ -15,7 +15,10 @@ from napari_histo_anomaly.slide import Slide
 
 
 class ReviewQueue:
-    """`changing` takes the review's lock, and publishes a new state when it is left."""
+    """The rows of the list in their order, which of them is selected, and which parts are folded away.
+
+    `changing` takes the review's lock, and publishes a new state when it is left.
+    """
 
     def __init__(self, slide: Slide | None, changing: Callable[[], AbstractContextManager[None]]) -> None:
         self._slide, self._changing = slide, changing
@@ -49,6 +52,10 @@ class ReviewQueue:
                 self.selected = None
 
     def select(self, item: Item | None) -> Item | None:
+        """Select the row that has this item's key now, and return it.
+
+        With None, or if it is gone, nothing is selected.
+        """
         with self._changing():
             self.selected = item and self.find(item.key)
             return self.selected
@@ -80,7 +87,7 @@ class ReviewQueue:
         return next((item for item in self.items if item.key == key), None)
 
     def at(self, x_um: float, y_um: float, reach_um: float = 0) -> Item | None:
-        """The smallest item under a point, or else the one whose own point is nearest and within reach."""
+        """Find the smallest item under a point, or else the one whose own point is nearest and within reach."""
         point, items = shapely.Point(x_um, y_um), self.items
 
         def distance_um(item: Item) -> float:
@@ -105,6 +112,7 @@ class ReviewQueue:
     # The review calls the rest, with its lock held.
 
     def replace(self, items: tuple[Item, ...], detector: ModelFile | None) -> None:
+        """Take in a new list. The selection stays on its row, and the order that lookalikes gave is kept."""
         if detector and (not self._lookalikes or self._lookalikes.model != detector):
             self._lookalikes = Lookalikes(detector)
         self.items = items
@@ -113,7 +121,10 @@ class ReviewQueue:
         self.selected = self.selected and (self.find(self.selected.key) or self._successor(self.selected))
 
     def follow_scheme(self, scheme: Scheme) -> None:
-        """Where the detector has not learnt the tumour, unfamiliar tissue is the only hint, and is not folded away."""
+        """Fold the optional parts afresh.
+
+        Unfamiliar tissue stays unfolded if the detector has not learnt the tumour.
+        """
         self._folded = FOLDED_AT_FIRST - {"unfamiliar"} if scheme.unscreened else FOLDED_AT_FIRST
 
     def hand_over(self, old: Item, new_key: str) -> None:
@@ -136,7 +147,7 @@ class ReviewQueue:
         self._sort()
 
     def _successor(self, gone: Item) -> Item | None:
-        """A finding's key changes when a scan moves its peak, but it is still the one that the user is looking at."""
+        """Find the finding that a vanished one has become. Its key changes when a scan moves its peak."""
         there = None if gone.verdict else self.at(gone.x_um, gone.y_um)
         return there if there and there.source == gone.source and not there.verdict else None
 
@@ -153,4 +164,5 @@ class ReviewQueue:
 
 
 def _parts(items: Sequence[Item]) -> Iterator[list[Item]]:
+    """Split a list into its runs of one group and one source."""
     return (list(part) for _, part in groupby(items, attrgetter("group", "source")))

@@ -11,7 +11,7 @@ from napari_histo_anomaly.storage import data_folder, write_file
 
 
 def search_archive(place: AddressLike, accession: str = "", days: tuple[date, date] | None = None) -> list[Url]:
-    """The slides of an accession number, of the studies between two days, or both. `propose` makes cases of them."""
+    """Find the slides of an accession number, of the studies between two days, or both. `propose` takes the result."""
     from napari_histo_anomaly.slide.formats.dicom.archive import Archive  # its libraries are slow to import
 
     if days and days[0] > days[1]:
@@ -25,7 +25,7 @@ def search_archive(place: AddressLike, accession: str = "", days: tuple[date, da
 
 
 def archive_at(place: AddressLike) -> Url:
-    """The archive at an address, which may be that of a slide in it. It keeps any secrets for this process."""
+    """Return the archive at an address, which may be that of a slide in it. Any secrets are kept for this process."""
     if not isinstance(url := address_of(place), Url) or url.is_s3:
         raise DataError("Give the archive's DICOMweb address, such as https://pacs.example.org/dicom-web.")
     service = url.beside(url.dicomweb.service.removeprefix(url.origin) if url.dicomweb else url.route)

@@ -56,6 +56,7 @@ def _apart_by_patient(by_path: dict[Address, NameParts], patients: Mapping[Addre
 
 
 def _read(specimen: Mapping[str, str], path: Address) -> NameParts:
+    """Read a slide's case and details from its header. The case is empty if the accession is only a filler."""
     case, label = specimen["accession"], read_name(specimen["slide"], path.parent)
     if _FILLER.fullmatch(case) and not (re.search(r"\d", case) and specimen["slide"].startswith(case)):
         case = ""
@@ -78,5 +79,5 @@ def _read(specimen: Mapping[str, str], path: Address) -> NameParts:
 
 
 def _after(case: str, identifier: str) -> str:
-    """An identifier without the accession that it usually begins with."""
+    """Strip an identifier of the accession that it usually begins with."""
     return identifier.removeprefix(case).strip("-_ ./;")

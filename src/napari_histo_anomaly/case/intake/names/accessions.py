@@ -53,7 +53,7 @@ def bare_name(name: str) -> str:
 
 
 def loosely(case: str) -> tuple[str, ...]:
-    """What stays the same when a file name spells "S24/123" as "s24_123"."""
+    """Reduce a case's name to its words and numbers, which stay the same when a file spells "S24/123" as "s24_123"."""
     return tuple(re.findall(rf"\d+|{_LETTER}+", case.casefold()))
 
 
@@ -76,6 +76,7 @@ def read_name(name: str, folder: PurePath) -> NameParts:
 
 
 def _with_accession(name: str, folder: PurePath) -> NameParts | None:
+    """Read a name that holds an accession, or return None if it holds none."""
     undated = _DATES.sub(lambda date: "?" * len(date[0]), name)
     if not (found := [*_WHOLE.finditer(undated)] or [*_SHORT.finditer(undated)]):
         return None
@@ -99,7 +100,7 @@ def _with_accession(name: str, folder: PurePath) -> NameParts | None:
 
 
 def _start_of_accession(name: str, end: int) -> int:
-    """Pass over a date, a count, or details that stand before the accession, as in "HE_S24-123"."""
+    """Return where the accession begins: after any date, count or details, as in "HE_S24-123"."""
     for word in reversed([*_WORD.finditer(name, 0, end)][1:]):
         before, rest = name[: word.start()], name[word.start() : end]
         is_lettered = bool(re.match(rf"{_LETTER}+{_GAP}?{_YEAR}\D*\d", rest))
@@ -135,7 +136,7 @@ def _may_name_a_patient(text: str, details: Details) -> bool:
 
 
 def _lacks_its_patient(text: str) -> bool:
-    """Whether it ends in a word like "patient" or in a study's number, so that what follows names the patient."""
+    """Return whether a text ends in a word like "patient" or a study's number, so that what follows names one."""
     return bool(re.search(f"(?:{PATIENT}|{_STUDY})$", text, re.IGNORECASE))
 
 
@@ -150,7 +151,7 @@ def _with_own_label(name: str, folder: PurePath) -> Iterator[NameParts]:
 
 
 def _leaves_no_patient_out(label: str, rest: str, details: Details) -> bool:
-    """Whether the rest is surely about a slide. In "24-B-12" and "sample_S2", its number may be the patient's."""
+    """Return whether the rest is surely about a slide. In "24-B-12" and "sample_S2", it may name the patient."""
     block, says_more = details.stated.get("block"), bool(details.stated.keys() & {"level", "stain"})
     is_plain = says_more and bool(re.match(r"[-_ .]+(?:[^\W_]+[-_ .]+)*[A-E]\d(?!\d)", rest, re.IGNORECASE))
     if not label[-1].isdigit():

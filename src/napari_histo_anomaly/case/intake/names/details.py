@@ -44,7 +44,7 @@ class Details:
     """What a piece of a name states, and what in it was not understood."""
 
     stated: dict[str, Any] = field(default_factory=dict)
-    """Fields of a `Placement`."""
+    """The fields of a `Placement` that it states."""
     unknown: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -66,6 +66,7 @@ class Details:
 
     @property
     def all_warnings(self) -> tuple[str, ...]:
+        """Its warnings, with one more about any words that were not understood."""
         unknown = [f'"{" ".join(self.unknown)}" in its name was not understood.'] if self.unknown else []
         return *self.warnings, *unknown
 
@@ -118,6 +119,7 @@ def _is_roman(text: str) -> bool:
 
 
 def _stated_by(kind: str, word: str) -> dict[str, Any]:
+    """Return the fields that one recognised word states, such as the level for "L2"."""
     if kind in ("level", "slide_number"):
         return {kind: plain_label(re.sub(r"\D", "", word))}
     if kind == "part":
@@ -128,6 +130,7 @@ def _stated_by(kind: str, word: str) -> dict[str, Any]:
 
 
 def _read_in_order(labels: list[str], details: Details) -> None:
+    """Take the labels that do not say what they are as part, block and level, in that order."""
     stated = details.stated
     if not labels:
         return

@@ -43,6 +43,7 @@ def read_paths(paths: Iterable[Address], pattern: NamePattern | None = None) -> 
 
 
 def _in_folder(folder: PurePath, files: dict[Address, NameParts]) -> dict[Address, NameParts]:
+    """Add what a folder, or one above it, says to the names of the files in it."""
     above = _case_above(folder)
     accessions = {loosely(each.case) for each in files.values() if each.is_accession}
     is_shared = bool(accessions - {loosely(above.case)})
@@ -53,14 +54,14 @@ def _in_folder(folder: PurePath, files: dict[Address, NameParts]) -> dict[Addres
 
 
 def _by_itself(own: NameParts) -> NameParts:
-    """A name that its folder adds nothing to. Without a case, a bare "3" or "B" is no block."""
+    """Finish a name that its folder adds nothing to. Without a case, a bare "3" or "B" is no block."""
     if own.case:
         return own
     return replace(own, details={} if own.details.keys() == {"block"} else own.details).with_warnings(_NO_ACCESSION)
 
 
 def _case_above(folder: PurePath) -> NameParts:
-    """The accession that names this folder or one above it, with what the folders between say, such as the block."""
+    """Find the accession that names this folder or one above it, with what the folders between say, such as a block."""
     between = ""
     for each in (folder, *folder.parents)[:_FOLDERS_ABOVE]:
         if named := _folders_case(each):
@@ -73,7 +74,7 @@ def _case_above(folder: PurePath) -> NameParts:
 
 
 def _folders_case(folder: PurePath) -> NameParts | None:
-    """A folder has to be named like an accession more strictly than a file, since it may hold a whole study."""
+    """Read a folder's name as a case, or return None. The test is stricter than a file's, since it may hold a study."""
     parsed = read_name(folder.name, folder.parent)
     if not parsed.is_accession:
         parsed = NameParts(folder.name if _FOLDERS_LABEL.fullmatch(folder.name) else "", only_in=folder.parent)
@@ -81,6 +82,7 @@ def _folders_case(folder: PurePath) -> NameParts | None:
 
 
 def _in_case_folder(path: Address, own: NameParts, above: NameParts) -> NameParts:
+    """Put a file into its folder's case, unless its own name may be another patient's."""
     if loosely(own.case) == loosely(above.case):
         return own.filled_from(above.details)
     label = own.case if own.details else bare_name(path.name)
@@ -105,7 +107,7 @@ def _below(outer: dict[str, str], inner: dict[str, str]) -> dict[str, str]:
 
 
 def _plain_case(folder: PurePath, files: dict[Address, NameParts]) -> dict[Address, NameParts]:
-    """Slides with names like "L1_A1" are one case, named after their folder, unless that is a day's or a scanner's."""
+    """Make slides with names like "L1_A1" one case, named after their folder, unless that is a day's or a scanner's."""
     is_day = re.fullmatch(noise.DATE, "-".join(folder.parts[-3:]))
     if is_day or noise.is_shared_folder(folder.name) or not folder.name:
         return {}

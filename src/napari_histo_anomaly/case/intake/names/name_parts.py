@@ -16,8 +16,10 @@ class NameParts:
     """The fields of a `Placement` that are stated, such as the block."""
     origin: Origin = "none"
     warnings: tuple[str, ...] = ()
+    """Sentences on what the user should check."""
     only_in: PurePath | None = None
-    """Set where `case` is no true accession, such as "D12". In another folder, that name may be another patient's."""
+    """The folder outside which `case` may be another patient's. It is set for a label like "D12", which is no
+    accession."""
 
     @property
     def is_accession(self) -> bool:
@@ -28,5 +30,5 @@ class NameParts:
         return replace(self, warnings=(*self.warnings, *warnings))
 
     def filled_from(self, details: dict[str, Any]) -> Self:
-        """Add the details that this reading lacks."""
+        """Add those of the given details that these lack."""
         return replace(self, details=details | self.details)

@@ -7,7 +7,7 @@ _ORDERS = (_YEAR, _MONTH, _DAY), (_DAY, _MONTH, _YEAR), (_MONTH, _DAY, _YEAR)
 DATE = rf"(?<!\d)(?:{'|'.join(gap.join(order) for gap in ('', '[-_. ]') for order in _ORDERS)})(?!\d)"
 TIME_STAMP = rf"(?:utc)?{DATE}[-_ t]{{1,3}}[0-2]\d[-_.:h]?[0-5]\d[-_.:m]?[0-5]\d[sz]?(?!\d)"
 SHORT_DATE = rf"[1-3]\d{_MONTH}{_DAY}|{_DAY}{_MONTH}[1-3]\d|{_YEAR}[-_. ]?{_MONTH}|{_MONTH}[-_. ]{_YEAR}"
-"""Such as 240301 or 2024-03, which can be told from a serial number only by where it stands."""
+"""A date such as 240301 or 2024-03, which can be told from a serial number only by where it stands."""
 MACHINE_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![\d.])[12](?:\.\d+){5,}|[0-9a-f]{24,}"
 """A UUID, a DICOM UID or a hash."""
 SCAN_REMARK = (

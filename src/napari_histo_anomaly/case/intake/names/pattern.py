@@ -57,9 +57,10 @@ class NamePattern:
         )
 
     def _fit(self, name: str, case: str) -> dict[str, str] | None:
-        """Each field's text. The case is the given one or else as long as it can be, since a shorter one joins more.
+        """Fit a name to the pattern, and return each field's text.
 
-        Each piece is tried once at each place, so no pattern can take long.
+        The case is the given one or else as long as it can be, since a shorter one joins more. Each piece is tried once
+        at each place, so no pattern can take long.
         """
 
         @cache
@@ -102,6 +103,7 @@ def _pattern_file() -> Path:
 
 
 def _fault(pieces: list[str]) -> str:
+    """Say what is wrong with a pattern, or return an empty text."""
     for piece, following in zip(pieces, [*pieces[1:], ""], strict=False):
         if piece not in _FIELDS and re.search("[{}]", piece):
             return f"has no field {piece}" if re.fullmatch(r"\{.*\}", piece) else "has a brace without its partner"
