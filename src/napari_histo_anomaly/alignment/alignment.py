@@ -17,14 +17,34 @@ Ring = tuple[tuple[float, float], ...]
 
 
 class Alignment(BaseModel):
-    """`model_dump_json` stores it, and `model_validate_json` brings it back. Without a match it is false."""
+    """The mapping from one slide's sections to the same tissue on another slide, node by node. `align` makes one.
+
+    It is false if nothing matches. `model_dump_json` stores it, and `model_validate_json` brings it back.
+
+    Attributes
+    ----------
+    warps : tuple of Warp
+        One for each pair of matched sections. Where a section has several matches, the first is used.
+    unmatched : tuple
+        For each of the two slides, the outlines of the nodes that have no counterpart.
+    inverse : Alignment
+        The alignment from the second slide to the first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from napari_histo_anomaly.alignment import Alignment, Warp
+    >>> places = np.array([(0, 0), (1000, 0), (0, 1000)])
+    >>> alignment = Alignment(warps=[Warp.through(places, places + 500, mirrored=False)])
+    >>> stored = Alignment.model_validate_json(alignment.model_dump_json())
+    >>> stored.inverse.map_um([(700, 800)]).round().tolist()
+    [[200.0, 300.0]]
+    """
 
     model_config = ConfigDict(frozen=True)
 
     warps: tuple[Warp, ...] = ()
-    """One for each pair of matched sections. Where a section has several matches, the first is used."""
     unmatched: tuple[tuple[Ring, ...], tuple[Ring, ...]] = ((), ())
-    """On each slide, the outlines of the nodes that have no counterpart."""
 
     def __bool__(self) -> bool:
         return bool(self.warps)
@@ -35,7 +55,27 @@ class Alignment(BaseModel):
         return Alignment(warps=tuple(each.inverse for each in self.warps), unmatched=self.unmatched[::-1])
 
     def map_um(self, points: ArrayLike) -> np.ndarray:
-        """The same places on the second slide, as N x 2 micrometres. They are NaN on a node that has no match."""
+        """Map points on the first slide to the same places on the second.
+
+        Parameters
+        ----------
+        points : array-like
+            N rows of x and y, in micrometres.
+
+        Returns
+        -------
+        numpy.ndarray
+            N rows of x and y, in micrometres. They are NaN for a point on a node that has no match.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from napari_histo_anomaly.alignment import Alignment, Warp
+        >>> places = np.array([(0, 0), (1000, 0), (0, 1000)])
+        >>> alignment = Alignment(warps=[Warp.through(places, places + 500, mirrored=False)])
+        >>> alignment.map_um([(200, 300)]).round().tolist()
+        [[700.0, 800.0]]
+        """
         points = as_points(points)
         mapped, owners = np.full(points.shape, np.nan), self._owners(points)
         for index in np.unique(owners[owners >= 0]):
@@ -43,7 +83,27 @@ class Alignment(BaseModel):
         return mapped
 
     def warps_at(self, x_um: float, y_um: float) -> list[Warp]:
-        """One for each section that the section at this place is matched with, the best first."""
+        """List all the matches of the section at a place, where `map_um` uses only the best.
+
+        Parameters
+        ----------
+        x_um, y_um : float
+            A place on the first slide.
+
+        Returns
+        -------
+        list of Warp
+            The best first. Call one with an N x 2 array of points to map them. There are none on an unmatched node.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from napari_histo_anomaly.alignment import Alignment, Warp
+        >>> places = np.array([(0, 0), (1000, 0), (0, 1000)])
+        >>> alignment = Alignment(warps=[Warp.through(places, places + 500, mirrored=False)])
+        >>> [warp.mirrored for warp in alignment.warps_at(200, 300)]
+        [False]
+        """
         (index,) = self._owners(np.array([[x_um, y_um]]))
         return [self.warps[each] for each in np.flatnonzero(self._first_of_section == index)]
 
@@ -72,7 +132,7 @@ class Alignment(BaseModel):
 
 
 def share(a: shapely.Geometry, b: shapely.Geometry) -> float:
-    """How much of the smaller of two shapes lies in the other."""
+    """Return how much of the smaller of two shapes lies in the other."""
     return (a & b).area / max(min(a.area, b.area), 1e-9)
 
 

@@ -91,7 +91,7 @@ def _flow(fixed: np.ndarray, moving: np.ndarray, pulls: np.ndarray) -> np.ndarra
 
 
 def _features(planes: np.ndarray, coarseness: int) -> np.ndarray:
-    """The node's blurred silhouette, and its pattern with the contrast evened out."""
+    """Return the node's blurred silhouette, and its pattern with the contrast evened out."""
     solidity, density = downscale_local_mean(planes, (1, coarseness, coarseness))
     detail = ndimage.gaussian_filter(density, 1) - ndimage.gaussian_filter(density, 3.5)
     contrast = np.sqrt(ndimage.gaussian_filter(detail**2, 4) + _FAINTEST_PATTERN**2)
@@ -113,7 +113,7 @@ def _shares(pixels: int, coarseness: int) -> np.ndarray:
 
 
 def _stiffness(rows: int, cols: int) -> sparse.csr_array:
-    """The matrix of what it costs to shift, stretch and bend the net, for the knots' x and y in turn."""
+    """Return the matrix of what it costs to shift, stretch and bend the net, for the knots' x and y in turn."""
 
     def cost(down: int, across: int) -> sparse.csr_array:
         differences = (np.diff(np.eye(side), order, axis=0) for side, order in ((rows, down), (cols, across)))

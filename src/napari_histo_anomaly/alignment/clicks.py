@@ -2,6 +2,7 @@
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist, pdist
 
 from napari_histo_anomaly.alignment.alignment import Alignment, Ring, as_points
@@ -19,10 +20,38 @@ _CLICK_ERROR_UM = 200
 _ALL_BUT_EXACT = 1e-4
 
 
-def corrected(alignment: Alignment, a: Slide, b: Slide, on_a: np.ndarray, on_b: np.ndarray) -> Alignment:
-    """The alignment with the clicked node's match replaced by one that passes through the clicks.
+def corrected(alignment: Alignment, a: Slide, b: Slide, on_a: ArrayLike, on_b: ArrayLike) -> Alignment:
+    """Replace one node's match by one that passes through two or three given pairs of points.
 
-    Between the clicks it follows the tissue, if the two sections are alike enough for that.
+    Between those it follows the tissue, if the two sections are alike enough for that.
+
+    Parameters
+    ----------
+    alignment : Alignment
+        The alignment so far, which may be empty. Its matches of other nodes are kept.
+    a, b : Slide
+        The two open slides.
+    on_a, on_b : array-like
+        The same places on each slide, as rows of x and y in micrometres.
+
+    Returns
+    -------
+    Alignment
+        A new alignment from `a` to `b`.
+
+    Raises
+    ------
+    DataError
+        If there are too few points, or they lie too close together, or much further apart on one slide.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.alignment import Alignment, corrected
+    >>> on_a, on_b = [(1000, 1000), (2000, 1500)], [ONB]
+    >>> with histo.open_slide(slide_path) as a, histo.open_slide(next_level_path) as b:
+    ...     alignment = corrected(Alignment(), a, b, on_a, on_b)
+    >>> alignment.map_um(on_a).round(-1).tolist()
+    [[0.0, 0.0]]
     """
     on_a, on_b = as_points(on_a), as_points(on_b)
     _check(on_a, on_b)

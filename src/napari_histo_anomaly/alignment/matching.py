@@ -48,10 +48,30 @@ class SectionMatch:
 
 
 def align(a: Slide, b: Slide) -> Alignment:
-    """Match the sections on two open slides. If none match, it raises NoMatchError.
+    """Match the sections on two slides, whatever their rotation, mirroring, stain and pixel size.
 
-    Given one slide twice, it maps each section to another level of the same node beside it. A slide that holds no
-    such levels maps onto itself.
+    Parameters
+    ----------
+    a, b : Slide
+        Two open slides. Given one slide twice, each section maps to another level of the same node beside it. A slide
+        that holds no such levels maps onto itself.
+
+    Returns
+    -------
+    Alignment
+        The mapping from `a` to `b`.
+
+    Raises
+    ------
+    NoMatchError
+        If no section of `a` matches one of `b`.
+
+    Examples
+    --------
+    >>> with histo.open_slide(slide_path) as a, histo.open_slide(next_level_path) as b:
+    ...     alignment = histo.align(a, b)
+    >>> alignment.map_um([(1500, 1200)]).round(-2).tolist()
+    [[0.0, 0.0]]
     """
     if alignment := match_sections(a, b):
         return alignment
@@ -101,7 +121,7 @@ def tested(source: Piece, target: Piece, mapping: PointMap, mirrored: bool) -> S
 
 
 def leads(match: SectionMatch, poses: Iterable[Pose]) -> bool:
-    """Whether a match is clearly better than those that other poses give.
+    """Return whether a match is clearly better than those that other poses give.
 
     Two nodes of one shape agree along their edges, but then they do so in other poses too.
     """

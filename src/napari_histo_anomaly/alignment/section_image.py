@@ -53,7 +53,7 @@ class Frame:
         return Frame(left, top, self.step_um, self.rows + 2 * margin, self.cols + 2 * margin)
 
     def points(self) -> np.ndarray:
-        """The x and y of each pixel's centre."""
+        """Return the x and y of each pixel's centre."""
         rows, cols = np.indices((self.rows, self.cols))
         return (np.stack([cols, rows], axis=-1) + 0.5) * self.step_um + (self.left_um, self.top_um)
 

@@ -50,7 +50,7 @@ def match_squares(
 
 
 def _correlate_cells(fixed: np.ndarray, moving: np.ndarray, shifts: int) -> np.ndarray:
-    """For each cell and each shift, the sum of the products of the two pictures."""
+    """Sum the products of the two images, for each cell and each shift."""
     size = (CELL_PX + shifts - 1,) * 2
     own = sliding_window_view(fixed, (CELL_PX, CELL_PX))[::CELL_PX, ::CELL_PX]
     around = sliding_window_view(moving, size)[::CELL_PX, ::CELL_PX]
@@ -63,7 +63,7 @@ def _in_squares(cells: np.ndarray) -> np.ndarray:
 
 
 def _peaks(surfaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The x and y of each surface's peak, to a fraction of a pixel, and its height."""
+    """Return the x and y of each surface's peak, to a fraction of a pixel, and its height."""
     count, side, _ = surfaces.shape
     found = np.array(np.divmod(surfaces.reshape(count, side**2).argmax(axis=1), side))
     rows, cols = inside = found.clip(1, side - 2)

@@ -85,11 +85,13 @@ class Warp(BaseModel):
         return hash(self.pairs)
 
     def distance_um(self, points: np.ndarray) -> np.ndarray:
-        """How far each point is from the nearest place that was matched."""
+        """Return how far each point is from the nearest place that was matched."""
         return self._tree.query(points)[0]
 
     def flat_around(self, point: np.ndarray) -> np.ndarray:
-        """The 3 x 3 matrix of a turn, mirroring and change of size that is exact at one point, and close around it."""
+        """Return the 3 x 3 matrix of a turn, mirroring and change of size that is exact at one point, and close around
+        it.
+        """
         ring = point + 500 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
         matrix = rigid_fit(ring, self._straight(ring), self.mirrored).params
         matrix[:2, 2] = self(point[None])[0] - matrix[:2, :2] @ point

@@ -21,7 +21,7 @@ class Cache:
         self._topic = topic
 
     def get(self, keys: Iterable[str]) -> dict[str, Any]:
-        """The values of those keys that have one."""
+        """Return the values of those keys that have one."""
         wanted = {_storable(key): key for key in keys}
         query = "SELECT key, value FROM cached WHERE topic = ? AND key IN (SELECT value FROM json_each(?))"
         return {wanted[key]: json.loads(value) for key, value in _run(query, [(self._topic, json.dumps([*wanted]))])}

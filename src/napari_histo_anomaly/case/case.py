@@ -33,13 +33,31 @@ _TRIES = 3
 
 
 class Case:
-    """A patient's slides under one accession. Find one with `named`, `with_key` or `of`; `place_slides` makes them.
+    """A patient's slides under one accession: what is stated about them, their reviews, and the ways to change that.
 
-    It always gives what is stored now, and looking at it writes nothing to it. A slide is in one case at most, and
-    until it joins one it is a case of its own. Each change returns a function that takes it back. While the
-    case is signed, a change to it or its slides raises a `SignedError`: see `amend`.
+    Find one with `named`, `with_key` or `of`; `place_slides` makes them. A slide is in one case at most, and until it
+    joins one it is a case of its own.
 
-    `open_reviews` are the reviews on screen. The other slides are staged from the store, without their files.
+    It always gives what is stored now, and looking at it writes nothing to it. Each change returns a function that
+    takes it back. While the case is signed, a change to it or its slides raises a `SignedError`: see `amend`.
+
+    Attributes
+    ----------
+    accession : str
+        The accession number. It is empty for a slide that is in no case.
+    parts : tuple of Part
+        Its specimens, each with its blocks and their slides.
+    reviews : list of SlideReview
+        The reviews of those of its slides that have ever been opened.
+    matcher : SectionMatcher
+        Aligns its sections, and keeps the user's word on which are one node.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.case import Case, Placement, place_slides
+    >>> placed = place_slides([Placement(case="S27-101", part="A", block="A1", path=slide_path)])
+    >>> [block.name for part in Case.named("S27-101").parts for block in part.blocks]
+    ['A1']
     """
 
     def __init__(
@@ -56,7 +74,27 @@ class Case:
 
     @classmethod
     def named(cls, accession: str, open_reviews: Iterable[SlideReview] = ()) -> Case:
-        """The case with this accession, in any letter case. It has no slides if there is none."""
+        """Find the case with an accession, in any letter case.
+
+        Parameters
+        ----------
+        accession : str
+            Its accession number, or whatever else it is called.
+        open_reviews : iterable of SlideReview, optional
+            The reviews on screen. The other slides are staged from the store, without their files.
+
+        Returns
+        -------
+        Case
+            It has no slides if there is no such case.
+
+        Examples
+        --------
+        >>> from napari_histo_anomaly.case import Case, Placement, place_slides
+        >>> placed = place_slides([Placement(case="S27-101", part="A", block="A1", path=slide_path)])
+        >>> Case.named("s27-101").accession
+        'S27-101'
+        """
         unsaved = CaseRecord(accession=checked_accession(accession))
         return cls(lambda store: store.key_of_accession(accession), unsaved, open_reviews)
 
@@ -126,14 +164,30 @@ class Case:
         return list(self._reviews.of(self.record).values())
 
     def block_mates(self, fingerprint: str) -> list[SlideReview]:
-        """The reviews of the slides that a slide is compared with: those of its block that hold nodes, itself too."""
+        """List the reviews of the slides that a slide is compared with, itself among them."""
         record = self.record
         return list(self._reviews.of(record, record.block_mates(fingerprint)).values())
 
     def summary(self, align: bool = True) -> CaseSummary:
         """Count the case's nodes and stage it. Closed slides count as the store has them now.
 
-        When nothing else is open, sections on which the count depends are aligned first, unless `align` is False.
+        Parameters
+        ----------
+        align : bool, default True
+            Whether to align the sections on which the count depends. That is slow, so it waits until all else is done.
+
+        Returns
+        -------
+        CaseSummary
+            Its `nodes`, its `stage`, its open `steps`, and its `differences` from any second readings.
+
+        Examples
+        --------
+        >>> from napari_histo_anomaly.case import Case, Placement, place_slides
+        >>> placed = place_slides([Placement(case="S27-101", part="A", block="A1", path=slide_path)])
+        >>> summary = Case.named("S27-101").summary()
+        >>> summary.stage.text, summary.open_work
+        ('not staged, 1 open', ('1 slide not yet read',))
         """
         record = self.record
         reviews = self._reviews.of(record)

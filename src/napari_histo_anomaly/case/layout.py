@@ -189,7 +189,7 @@ class CaseRecord(Record):
 
 
 def accession_key(accession: str) -> str:
-    """An accession as it is compared: in any letter case, and with any spacing."""
+    """Return an accession as it is compared: in any letter case, and with any spacing."""
     return folded(" ".join(accession.split()))
 
 
@@ -203,5 +203,5 @@ def checked_accession(accession: str) -> str:
 
 
 def natural_order(name: str) -> list[str]:
-    """A key that sorts "A2" before "A10"."""
+    """Return a key that sorts "A2" before "A10"."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name.casefold())]

@@ -21,29 +21,29 @@ from napari_histo_anomaly.slide import Slide
 
 
 def stored_info(fingerprint: str) -> SlideInfo | None:
-    """Where the slide was last seen, and the pixel size that it is reviewed at."""
+    """Return where the slide was last seen, and the pixel size that it is reviewed at."""
     settings = RecordStore(fingerprint).get(Settings)
     return settings.slide if settings else None
 
 
 def reviewed_fingerprints() -> list[str]:
-    """The slides on which verdicts were given, the latest first."""
+    """Return the slides on which verdicts were given, the latest first."""
     return Database("").subjects_with(Verdict.kind)
 
 
 def stored_verdicts(info: SlideInfo) -> list[Verdict]:
-    """A slide's verdicts at its pixel size, without the cost of opening its review."""
+    """Return a slide's verdicts at its pixel size, without the cost of opening its review."""
     return [each.at_pixel_size(info.pixel_size) for each in current_verdicts(RecordStore(info.fingerprint)).values()]
 
 
 def chosen_models(fingerprint: str) -> dict[MapName, ModelFile]:
-    """The models last used on a slide, or the bundled ones."""
+    """Return the models last used on a slide, or the bundled ones."""
     settings = RecordStore(fingerprint).get(Settings)
     return settings.chosen_models() if settings else {source: find_model(source) for source in SOURCES}
 
 
 def models_for(fingerprint: str, stain: Stain) -> list[ModelFile]:
-    """The chosen models that read a stain, and its quality check. A reading that hides the models has none."""
+    """Return the chosen models that read a stain, and its quality check. A reading that hides the models has none."""
     if models_are_hidden():
         return []
     chosen = chosen_models(fingerprint)
@@ -52,13 +52,13 @@ def models_for(fingerprint: str, stain: Stain) -> list[ModelFile]:
 
 
 def open_review(slide: Slide | SlideInfo, reviewer: str | None = None) -> SlideReview:
-    """A slide's review with the stored maps of the models last used on it."""
+    """Return a slide's review with the stored maps of the models last used on it."""
     maps = (_map(slide, model) for model in models_for(slide.fingerprint, staining_of(slide).stain))
     return SlideReview(slide, filter(None, maps), reviewer)
 
 
 def awaits_note(info: SlideInfo, model_identity: str) -> bool:
-    """Whether the slide has a review that knows of no scan by this model at this pixel size."""
+    """Return whether the slide has a review that knows of no scan by this model at this pixel size."""
     store = RecordStore(info.fingerprint)
     noted = (each for key, each in store.all(ScanRecord).items() if key.startswith(model_identity))
     is_noted = any((each.pixel_size, each.edition) == (info.pixel_size, info.edition) for each in noted)
@@ -66,7 +66,7 @@ def awaits_note(info: SlideInfo, model_identity: str) -> bool:
 
 
 def awaits_scorer(info: SlideInfo) -> bool:
-    """Whether the slide has a review that knows of no finished scan by an anomaly scorer at this pixel size."""
+    """Return whether the slide has a review that knows of no finished scan by an anomaly scorer at this pixel size."""
     store = RecordStore(info.fingerprint)
     return store.get(Settings) is not None and awaits_familiarity(store, info)
 

@@ -208,7 +208,7 @@ class SlideReview:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Holds the lock. The outermost one publishes the new state, so that no reader sees half a change."""
+        """Return holds the lock. The outermost one publishes the new state, so that no reader sees half a change."""
         with self._store.lock:
             self._depth += 1
             try:

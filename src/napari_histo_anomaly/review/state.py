@@ -247,7 +247,7 @@ class ReviewState:
         return [*([] if self.hides_models else self.unseen.caveats(section)), *self.info.unread_parts]
 
     def unreadable_mm2(self, section: Section | None) -> float:
-        """The unreadable tissue of a node, or with None away from every node, that still holds up the stage."""
+        """Return the unreadable tissue of a node, or with None away from every node, that still holds up the stage."""
         return self.unseen.unexamined_mm2(section)
 
     def size_class_in(self, section: Section) -> SizeClass | None:

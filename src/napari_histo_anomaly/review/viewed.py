@@ -101,7 +101,7 @@ class Viewed:
             np.maximum(self.powers[shared], powers[shared], out=self.powers[shared])
 
     def _cells_in(self, shape_um: BaseGeometry) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-        """The rows and columns of the cells whose centres lie in a shape, and those centres."""
+        """Return the rows and columns of the cells whose centres lie in a shape, and those centres."""
         cell_um = np.array(self._info.pixel_size.to_um(self.cell_px, self.cell_px))
         corners = np.clip(np.reshape(shape_um.bounds, (2, 2)) // cell_um + [[0], [1]], 0, self.powers.shape[::-1])
         (left, top), (right, bottom) = corners.astype(int)
@@ -112,7 +112,7 @@ class Viewed:
 
 
 def seconds_on(fingerprint: str) -> dict[str, float]:
-    """How long each reader has been at work on a slide."""
+    """Return how long each reader has been at work on a slide."""
     with open_entries() as entries:
         record = entries.get(fingerprint, ViewedRecord)
     return record.seconds if record else {}

@@ -86,7 +86,7 @@ def _names(sections: Sequence[SectionOn]) -> list[SectionName]:
 
 
 def _nodes(record: CaseRecord, blocks: Sequence[BlockCount], same: SameNode) -> Iterator[Node]:
-    """Each node is listed under the first block that it lies in."""
+    """Return each node is listed under the first block that it lies in."""
     levels = {slide.fingerprint: slide.level for slide in record.slides}
     has_several_slides = sum(len(block.slides) for block in blocks) > 1
     unlisted: dict[SectionKey, list[SectionOn]] = {

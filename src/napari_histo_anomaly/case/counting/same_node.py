@@ -48,12 +48,12 @@ class SameNode:
         ]
 
     def are_told_apart(self, a: SectionOn, b: SectionOn) -> bool:
-        """Whether the user has said that the nodes of two sections are different."""
+        """Return whether the user has said that the nodes of two sections are different."""
         nodes = {self.node_of(a), self.node_of(b)}
         return any({self._nodes[end] for end in link.ends} == nodes for link in self._refused)
 
     def has_refusal(self, sections: Sequence[SectionOn]) -> bool:
-        """Whether the user has said that two of these sections are different nodes."""
+        """Return whether the user has said that two of these sections are different nodes."""
         keys = set(map(key_of, sections))
         return any(link.ends <= keys for link in self._refused)
 

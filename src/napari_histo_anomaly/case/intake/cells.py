@@ -36,12 +36,12 @@ def read_cell(column: str, text: str) -> Any:
 
 
 def cell_text(value: object) -> str:
-    """The text that `read_cell` reads back as this value."""
+    """Return the text that `read_cell` reads back as this value."""
     return "" if value is None else "yes" if value is True else "no" if value is False else str(value)
 
 
 def is_spreadsheets_form(cell: str, original: str) -> bool:
-    """Whether a spreadsheet may have made this cell of that text, as it makes 7 of 007, and 2-Jan of 1-2."""
+    """Return whether a spreadsheet may have made this cell of that text, as it makes 7 of 007, and 2-Jan of 1-2."""
     if _NUMBER.fullmatch(cell) and _NUMBER.fullmatch(original):
         shown, meant = (float(each.replace(",", ".")) for each in (cell, original))
         return math.isclose(shown, meant, rel_tol=0.005 if is_garbled(cell) else 0)
@@ -50,7 +50,7 @@ def is_spreadsheets_form(cell: str, original: str) -> bool:
 
 
 def is_garbled(cell: str) -> bool:
-    """Whether a spreadsheet has turned a name into a date or a rounded number, such as 2.4E+11."""
+    """Return whether a spreadsheet has turned a name into a date or a rounded number, such as 2.4E+11."""
     return bool(_SHOWN_DATE.fullmatch(cell) or re.fullmatch(r"\d(?:[.,]\d+)?E\+\d+", cell))
 
 

@@ -49,12 +49,12 @@ def identify(paths: Iterable[Address], progress: OnProgress | None = None) -> di
 
 
 def version_of(path: Address) -> str:
-    """A text that changes when the slide's file is moved, replaced or added to."""
+    """Return a text that changes when the slide's file is moved, replaced or added to."""
     return f"{path} {[(each.st_size, each.st_mtime_ns, each.st_ino) for each in _states(path)]}"
 
 
 def last_written(path: Path) -> float:
-    """When the slide was last written to or copied here, in seconds."""
+    """Return when the slide was last written to or copied here, in seconds."""
     return max((max(each.st_mtime, each.st_ctime) for each in _states(path)), default=0)
 
 

@@ -80,7 +80,7 @@ class TableRow(NamedTuple):
 
 
 def is_case_table(path: str | Path) -> bool:
-    """Whether this is a table with columns for a case and a slide."""
+    """Return whether this is a table with columns for a case and a slide."""
     try:
         return Path(path).suffix.lower() in TABLE_SUFFIXES and bool(read_table(Path(path), _NEEDED))
     except DataError:

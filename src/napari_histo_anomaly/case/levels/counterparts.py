@@ -47,7 +47,7 @@ def matches_at(alignment: Alignment, slide: ReviewState, point_um: ArrayLike, ot
 
 
 def can_settle(stain: ReviewState) -> bool:
-    """Whether a slide is known to be a stain for tumour cells."""
+    """Return whether a slide is known to be a stain for tumour cells."""
     return stain.staining.stain == "immunostain" and stain.staining.is_certain and stain.shows_tumour
 
 

@@ -14,5 +14,5 @@ def remember_result_folders(folders: Mapping[str, Path]) -> None:
 
 
 def result_folders(fingerprints: Iterable[str]) -> dict[str, Path]:
-    """The result folder of each of these slides that has had one."""
+    """Return the result folder of each of these slides that has had one."""
     return {fingerprint: Path(folder) for fingerprint, folder in _cache.get(fingerprints).items()}

@@ -94,7 +94,7 @@ class CaseRow:
         return replace(self, status=status, open_work="", open_count=0, result="", positive_nodes=0, scan="")
 
     def matches(self, search: str) -> bool:
-        """Whether the row has every word of a search. Letter case and an accession's signs do not matter."""
+        """Return whether the row has every word of a search. Letter case and an accession's signs do not matter."""
         text = folded(" ".join((self.title, self.status, self.open_work, self.result, self.scan)))
         text += f" {_letters(self.title)} {self.added.astimezone():%Y-%m-%d}" + " signed" * self.is_signed
         return all(word in text or (_letters(word) or word) in _letters(self.title) for word in folded(search).split())

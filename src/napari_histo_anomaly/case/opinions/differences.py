@@ -53,7 +53,7 @@ class Difference:
         return f"{self.own}{' here' if self.reading else ''}; {self.other_reader}: {self.other}{notes}"
 
     def is_with(self, reader: str) -> bool:
-        """Whether the other side is this reader's second reading."""
+        """Return whether the other side is this reader's second reading."""
         return bool(self.reading) and is_same_reader(self.other_reader, reader)
 
     def lies_at(self, x_um: float, y_um: float) -> bool:

@@ -48,7 +48,7 @@ def abandon_amendment(case_key: str) -> None:
 
 
 def _has_changed(record: CaseRecord, signed: SignedVersion, entries: Entries) -> bool:
-    """Whether anything that a reader decides or states differs from when the amendment began."""
+    """Return whether anything that a reader decides or states differs from when the amendment began."""
     subject = CASE_SUBJECT + record.key
     ((began,),) = entries.query("SELECT MAX(id) FROM entries WHERE subject=? AND kind=?", subject, Signing.kind)
     query = "SELECT body FROM entries WHERE subject=? AND kind=? AND id<? ORDER BY id DESC LIMIT 1"

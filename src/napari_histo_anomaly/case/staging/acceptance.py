@@ -44,10 +44,7 @@ def _candidates(nodes: Sequence[Node]) -> list[Counted]:
 
 
 def _is_stage_fixed(nodes: Sequence[Node], procedure: Procedure, accepted: Collection[Counted]) -> bool:
-    """Whether the stage holds if all other sizes from a model are quite wrong, or are as large as they may be.
-
-    A scheme without sizes asks only how many nodes are positive, and of that a deposit over 2 mm leaves no doubt.
-    """
+    """Return whether the stage holds, be all other sizes from a model quite wrong or as large as they may be."""
     scheme, ids = procedure.rules, {id(each.deposit) for each in accepted}
 
     def lowest(counted: Counted) -> SizeClass:

@@ -77,7 +77,7 @@ def deciding_questions(procedure: Procedure, nodes: Sequence[Node]) -> list[Repo
 
 
 def _is_all_within_capsules(nodes: Sequence[Node]) -> bool:
-    """Whether there is tumour, and the user has said "no extension" of every section that holds some."""
+    """Return whether there is tumour, and the user has said "no extension" of every section that holds some."""
     deposits = [each for node in nodes for each in node.deposits]
     return bool(deposits) and all(
         each.deposit.shares and all(share.section.number in each.slide.statements for share in each.deposit.shares)

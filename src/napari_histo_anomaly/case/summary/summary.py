@@ -70,7 +70,7 @@ class CaseSummary:
         return opinion.with_changes(is_complete=self.is_read)
 
     def difference_at(self, step: Step | Choice) -> Difference | None:
-        """The difference that a step or an answer is about, if that is still open."""
+        """Return the difference that a step or an answer is about, if that is still open."""
         return next((each for each in self.differences if each.key == step.difference), None)
 
     @property
@@ -135,7 +135,10 @@ class CaseSummary:
         return [step for step in self.steps if step.slide.fingerprint == fingerprint]
 
     def answers(self, step: Step) -> tuple[Choice, ...]:
-        """The ways to settle a step with `Case.answer`, the likeliest first. Most steps are settled on the slide."""
+        """Return the ways to settle a step with `Case.answer`, the likeliest first.
+
+        Most steps are settled on the slide.
+        """
         return self.choices.get(step.key, ())
 
     def title_of(self, slide: ReviewState, section: Section) -> str:

@@ -46,7 +46,10 @@ def notes_on_left_out(record: CaseRecord, states: Mapping[str, ReviewState]) -> 
 
 
 def awaits_scan(record: CaseRecord, slide: CaseSlide, state: ReviewState | None) -> bool:
-    """Whether a model has yet to scan all of a slide. One whose nodes the user has begun to sign off waits no more."""
+    """Return whether a model has yet to scan all of a slide.
+
+    One whose nodes the user has begun to sign off waits no more.
+    """
     if slide.role != "node" or slide.is_awaited or models_are_hidden():
         return False
     if state is None:
@@ -59,7 +62,7 @@ def awaits_scan(record: CaseRecord, slide: CaseSlide, state: ReviewState | None)
 
 
 def _is_untouched(state: ReviewState) -> bool:
-    """Whether a model could read it, and neither a scan nor the user has been over it."""
+    """Return whether a model could read it, and neither a scan nor the user has been over it."""
     is_examined = any(each.examined for each in state.sections)
     return state.staining.stain != "other" and not (state.was_scanned or is_examined or state.hides_models)
 

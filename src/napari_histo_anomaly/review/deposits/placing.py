@@ -44,7 +44,7 @@ def lies_mostly_outside(deposit: Deposit, sections: Sequence[Section]) -> bool:
 
 
 def _overhangs(deposit: Deposit, sections: Sequence[Section]) -> bool:
-    """Whether so much of it lies outside that it may be extranodal extension, or a node that was not proposed."""
+    """Return whether so much of it lies outside that it may be extension, or a node that was not proposed."""
     return lies_mostly_outside(deposit, sections) or bool(_outside(deposit, sections).buffer(-_OVERHANG_UM / 2).area)
 
 
@@ -53,7 +53,7 @@ def _outside(deposit: Deposit, sections: Sequence[Section]) -> BaseGeometry:
 
 
 def _holder(shape: BaseGeometry, sections: Sequence[Section]) -> Section:
-    """The section that holds most of a shape."""
+    """Return the section that holds most of a shape."""
     return sections[0] if len(sections) == 1 else max(sections, key=lambda each: (each.outline & shape).area)
 
 

@@ -114,7 +114,7 @@ class Quality:
 
 
 def fullest(newer: Doubts | None, older: Doubts | None) -> Doubts | None:
-    """The check that has come further, or None if neither has begun."""
+    """Return the check that has come further, or None if neither has begun."""
     begun = [each for each in (newer, older) if each and each.has_begun]
     return min(begun, key=lambda each: 0 if each.is_complete else 1 + each.unchecked_mm2, default=None)
 

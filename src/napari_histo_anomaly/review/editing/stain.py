@@ -147,7 +147,7 @@ def note_stain(fingerprint: str, stain: Stain) -> None:
 
 
 class StainStatements:
-    """Stores what the user states of a slide's stain: which it is, its antibody, and whether its control has stained."""
+    """Stores what the user states of a slide's stain: which it is, its antibody, and its control."""
 
     def __init__(
         self,

@@ -239,7 +239,7 @@ class Verdicts:
             yield self._latest(item, state), state
 
     def _latest(self, item: Item, state: ReviewState) -> Verdict:
-        """The item's stored verdict, or a new one without a call."""
+        """Return the item's stored verdict, or a new one without a call."""
         if item.verdict is None:
             return change.from_finding(item, state.info.pixel_size, state.is_provisional(item))
         if latest := self._store.get(Verdict, item.key):

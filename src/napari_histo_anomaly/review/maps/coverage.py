@@ -58,7 +58,7 @@ class Coverage:
         return cells * grid.cell_mm2
 
     def glass_mm2(self, node: BaseGeometry) -> float:
-        """How much of a node was skipped as bare glass, or 0 if that is no more than a loose outline explains."""
+        """Measure how much of a node was skipped as glass. It is 0 if a loose outline explains that much."""
         area_mm2 = self.area_mm2(CellState.SKIPPED, node)
         return area_mm2 if area_mm2 > _MOSTLY_GLASS * node.area / 1e6 else 0
 

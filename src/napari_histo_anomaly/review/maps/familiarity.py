@@ -39,7 +39,10 @@ class SlideFamiliarity:
 
 
 def judges_nodes(card: Card) -> bool:
-    """Whether a model's map says how unfamiliar a node is. The paper's pixel flow is too weak to open or close that."""
+    """Return whether a model's map says how unfamiliar a node is.
+
+    The paper's pixel flow is too weak to open or close that.
+    """
     return card.kind.finds_unfamiliar and card.whole_slide
 
 
@@ -54,7 +57,7 @@ def record_familiarity(store: RecordStore, settings: Settings, slide_map: SlideM
 
 
 def awaits_familiarity(store: RecordStore, info: SlideInfo) -> bool:
-    """Whether the store knows of no finished scan by an anomaly scorer."""
+    """Return whether the store knows of no finished scan by an anomaly scorer."""
     record = store.get(FamiliarityRecord, familiarity_key(info.pixel_size, info.edition))
     return not _is_finished(record.familiarity if record else None)
 
@@ -72,6 +75,6 @@ def _is_finished(familiarity: Familiarity | None) -> bool:
 
 
 def _fullest(newer: Familiarity | None, older: Familiarity | None) -> Familiarity | None:
-    """The scan that has come further, or None if neither has scored anything."""
+    """Return the scan that has come further, or None if neither has scored anything."""
     begun = (each for each in (newer, older) if each and each.whole.scored_mm2)
     return min(begun, key=lambda each: each.whole.waiting_mm2, default=None)

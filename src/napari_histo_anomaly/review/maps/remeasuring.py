@@ -40,7 +40,7 @@ class _FinishedScan:
                 self._over.setdefault(finding, []).append(verdict)
 
     def measure(self, verdict: Verdict) -> Remeasurement:
-        """Give a verdict the whole of its finished finding, or else only the part of its outline that is still marked."""
+        """Give a verdict all of its finished finding, or else only the part of its outline that is still marked."""
         before = Remeasurement(**{name: getattr(verdict, name) for name in Remeasurement.model_fields})
         if not (under := self._under[verdict.id]):
             return before.with_changes(is_unmarked=True)
@@ -66,7 +66,7 @@ class _FinishedScan:
         return [findings[i] for i in (match.answered | match.grown).nonzero()[0]]
 
     def _takes_whole(self, verdict: Verdict, finding: Finding) -> bool:
-        """Whether all of the finding was judged alike. If it joins several verdicts, the largest takes it."""
+        """Return whether all of the finding was judged alike. If it joins several verdicts, the largest takes it."""
         over = self._over[finding]
         is_unanimous = all(each.call == verdict.call and not each.edited for each in over)
         return over[0] is verdict and is_unanimous and bool(self._scores.match([finding], over).answered[0])

@@ -93,7 +93,7 @@ class ReviewMaps:
         self._saved = saved
 
     def recorded(self) -> list[RecordedScan]:
-        """The recorded scans that may know more than the current maps do, unless the user has set them aside."""
+        """Return the recorded scans that may know more than the current maps do, unless the user has set them aside."""
         current = {snapshot.key: snapshot for snapshot in self.current.values()}
         scans = []
         for key, record in sorted(self._store.all(ScanRecord).items()):
@@ -136,7 +136,7 @@ class ReviewMaps:
         )
 
     def needs_rescan(self, unseen: Unseen) -> bool:
-        """Whether the slide was scanned when other pixels were read from its file, and not to the end since."""
+        """Return whether the slide was scanned when other pixels were read from its file, and not to the end since."""
         editions = {each.edition for each in self._store.all(ScanRecord).values()}
         editions |= {each.map.edition for each in self._tumour_scans()}
         is_finished = unseen.coverage is not None and not unseen.coverage.area_mm2(CellState.WAITING)

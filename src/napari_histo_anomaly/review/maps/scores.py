@@ -114,7 +114,7 @@ class Scores:
         return *np.divmod(pairs, len(findings)), np.bincount(owners), np.bincount(owners, owner_at[cells] > 0)
 
     def _outweighs(self, verdict: Verdict) -> bool:
-        """Whether this is a tumour map, while the verdict was only given on an unfamiliar region."""
+        """Return whether this is a tumour map, while the verdict was only given on an unfamiliar region."""
         return self.card.kind.finds_tumour and not kind_of(verdict.source).finds_tumour
 
     def _smallest_answered_mm(self, verdict: Verdict) -> float:
@@ -153,7 +153,7 @@ class Scores:
 
 
 def _class_ceiling_mm(verdict: Verdict) -> float:
-    """The size past which a finding is in a larger class than the verdict."""
+    """Return the size past which a finding is in a larger class than the verdict."""
     if verdict.call == "tumour" and (verdict.edited or verdict.override):
         return np.inf
     return next((limit for limit in BOUNDARIES_MM if round(verdict.size_mm * verdict.rescale, 3) <= limit), np.inf)

@@ -89,7 +89,7 @@ def list_whole_nodes(
 
 
 def _is_about(outline: BaseGeometry, section: Section) -> bool:
-    """Whether an answer with this outline is about a section. A neighbour's may overlap it by a sliver."""
+    """Return whether an answer with this outline is about a section. A neighbour's may overlap it by a sliver."""
     pairs = product(shapely.get_parts(outline), shapely.get_parts(section.outline))
     return any((one & other).area > _SLIVER * min(one.area, other.area) for one, other in pairs)
 

@@ -102,7 +102,7 @@ class Item:
         return self.verdict.size_class if self.verdict else size_class(self.size_mm)
 
     def is_near_boundary(self, scheme: Scheme) -> bool:
-        """Whether the map's accuracy leaves the size class in doubt, and the user has not settled it."""
+        """Return whether the map's accuracy leaves the size class in doubt, and the user has not settled it."""
         if self.deposit:
             return self.deposit.near_boundary
         if self.verdict and self.verdict.override:

@@ -244,7 +244,7 @@ def _gives_tissue_back(verdict: Verdict) -> bool:
 
 
 def _could_count(finding: Finding, nodes: BaseGeometry) -> bool:
-    """Whether it lies in a node, or is so large that it may be one that was not proposed."""
+    """Return whether it lies in a node, or is so large that it may be one that was not proposed."""
     if nodes.is_empty or finding.area_mm2 >= MICROMETASTASIS_MM2:
         return True
     rows, cols = np.divmod(finding.cells, finding.heatmap.values.shape[1])

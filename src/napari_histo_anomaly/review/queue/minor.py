@@ -79,17 +79,17 @@ class _Findings:
         self._index = shapely.STRtree(self._shapes)
 
     def within(self, area: BaseGeometry) -> dict[int, Item]:
-        """The unjudged findings that lie wholly in an area, by their indices."""
+        """Return the unjudged findings that lie wholly in an area, by their indices."""
         inside = [i for i in self._index.query(area, "contains").tolist() if i < len(self._items)]
         return {i: self._items[i] for i in inside if _is_unjudged(self._items[i])}
 
     def groups_near(self, outline: BaseGeometry) -> list[list[int]]:
-        """The indices of shapes in or beside a node, grouped where they may be one deposit."""
+        """Return the indices of shapes in or beside a node, grouped where they may be one deposit."""
         nearby = self._index.query(outline, "dwithin", _JOINING_UM)
         return [nearby[group].tolist() for group in foci(self._shapes[nearby], _JOINING_UM)]
 
     def most_mm(self, group: list[int]) -> float:
-        """How large a deposit a group could make, with the errors of its findings' sizes."""
+        """Return how large a deposit a group could make, with the errors of its findings' sizes."""
         members = [i for i in group if i < len(self._items)]
         errors_um = np.array([self._items[i].size_error_um[1] for i in members])
         most_mm = float(np.max([self._items[i].size_mm for i in members] + errors_um / 1000))

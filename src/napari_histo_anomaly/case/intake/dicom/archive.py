@@ -33,7 +33,7 @@ def archive_at(place: AddressLike) -> Url:
 
 
 def kept_archive() -> str:
-    """The address of the archive that was last searched, without any token. It is empty if there is none."""
+    """Return the address of the archive that was last searched, without any token. It is empty if there is none."""
     with suppress(OSError, ValueError):
         return _address_file().read_text(encoding="utf-8-sig").strip()
     return ""

@@ -41,14 +41,16 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def stem_of(name: str) -> str:
-    """A file's name without the endings of slide formats. Other dots stay, as in "B24.1234"."""
+    """Return a file's name without the endings of slide formats. Other dots stay, as in "B24.1234"."""
     while (suffix := PurePath(name).suffix).lower() in SLIDE_SUFFIXES:
         name = name.removesuffix(suffix)
     return unicodedata.normalize("NFC", name)
 
 
 def bare_name(name: str) -> str:
-    """A file's name as the laboratory gave it, without its ending and without what a scanner or a copy has added."""
+    """Return a file's name as the laboratory gave it, without its ending and without what a scanner or a copy has
+    added.
+    """
     return noise.without_last_remarks(noise.without_stamps(stem_of(name)))
 
 
@@ -58,7 +60,7 @@ def loosely(case: str) -> tuple[str, ...]:
 
 
 def is_running_number(name: str) -> bool:
-    """Whether a name is only a count of slides, such as "1004233" or "image_07"."""
+    """Return whether a name is only a count of slides, such as "1004233" or "image_07"."""
     return bool(_RUNNING_NUMBER.fullmatch(name))
 
 
@@ -118,13 +120,13 @@ def _start_of_accession(name: str, end: int) -> int:
 
 
 def _ends_in_scanners_number(details: Details) -> bool:
-    """Whether all that is not understood is one long number, after a stain or one of the first blocks."""
+    """Return whether all that is not understood is one long number, after a stain or one of the first blocks."""
     is_complete = "stain" in details.stated or bool(re.match(r"[A-E]\d|\d[A-Z]", details.stated.get("block", "")))
     return is_complete and len(details.unknown) == 1 and bool(re.fullmatch(r"\d{5,}|0\d{3}", details.unknown[0]))
 
 
 def _may_name_a_patient(text: str, details: Details) -> bool:
-    """Whether what follows an accession holds a further number, as when the "accession" is really a study's."""
+    """Return whether what follows an accession holds a further number, as when the "accession" is really a study's."""
     first = next(iter(_WORD.findall(text)), "")
     return bool(
         any(re.search(r"\d{3}|^(?:p|pt|id|a)\d", word, re.IGNORECASE) for word in details.unknown)  # M12_A1

@@ -100,7 +100,9 @@ def plain_label(text: str) -> str:
 
 
 def block_in(part: str, block: str) -> str:
-    """A block's full name: block 1 of part A is "A1", block A of part 1 is "1A", and block 3 of part II is "II-3"."""
+    """Return a block's full name: block 1 of part A is "A1", block A of part 1 is "1A", and block 3 of part II is
+    "II-3".
+    """
     if part.isdigit() and block.isalpha():
         return part + block
     if not (part and block.isdigit()):
@@ -109,7 +111,7 @@ def block_in(part: str, block: str) -> str:
 
 
 def part_of(block: str) -> str:
-    """The part that a block's name begins with, as in "A1", "1A" and "II-3", or nothing."""
+    """Return the part that a block's name begins with, as in "A1", "1A" and "II-3", or nothing."""
     part = re.match(r"(?:FS(?=[A-Z]))?([A-Z]{1,4}(?=-?\d)|\d{1,2}(?=[A-Z]|-\d))", block.upper())
     return part[1] if part else ""
 
@@ -150,7 +152,7 @@ def _read_in_order(labels: list[str], details: Details) -> None:
 
 
 def _is_a_part(label: str, following: list[str], has_level: bool) -> bool:
-    """Whether the first label is a part, with its block after it, and not a block with its level."""
+    """Return whether the first label is a part, with its block after it, and not a block with its level."""
     if label.isalpha():
         return following[0].isdigit() or part_of(following[0]) == label
     return label.isdigit() and (

@@ -125,7 +125,7 @@ def _plain_case(folder: PurePath, files: dict[Address, NameParts]) -> dict[Addre
 
 
 def _is_plain(path: Address, own: NameParts) -> bool:
-    """Whether a name holds a block, a level or a stain, and no count or date that might stand for a patient."""
+    """Return whether a name holds a block, a level or a stain, and no count or date that might stand for a patient."""
     name = bare_name(path.name)
     if own.case or not own.details or re.search(noise.DATE, name):
         return False

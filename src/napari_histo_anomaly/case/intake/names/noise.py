@@ -33,12 +33,12 @@ _LAST_REMARKS = re.compile(rf"(?:[-_ ]+(?:{SCAN_REMARK}|{TIME_STAMP}|{DATE})|\(\
 
 
 def names_no_case(text: str) -> bool:
-    """Whether this is a day, a scanner or a batch, which many patients share."""
+    """Return whether this is a day, a scanner or a batch, which many patients share."""
     return bool(_NO_CASE.search(text))
 
 
 def is_shared_folder(name: str) -> bool:
-    """Whether a folder is named after a day, a scanner or a batch."""
+    """Return whether a folder is named after a day, a scanner or a batch."""
     return names_no_case(name) or bool(_NO_CASES_FOLDER.search(name))
 
 

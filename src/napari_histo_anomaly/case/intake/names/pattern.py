@@ -82,7 +82,7 @@ class NamePattern:
 
 
 def kept_pattern() -> NamePattern:
-    """The pattern that is used unless another is given. It is empty if none was kept."""
+    """Return the pattern that is used unless another is given. It is empty if none was kept."""
     try:
         return NamePattern(_pattern_file().read_text(encoding="utf-8-sig", errors="replace"))
     except FileNotFoundError:

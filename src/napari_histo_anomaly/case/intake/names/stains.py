@@ -36,7 +36,7 @@ STAIN = "|".join(
 
 
 def is_a_stain(word: str) -> bool:
-    """Whether one word of a name is among the rarer stains. "Melanoma" there is more likely the diagnosis."""
+    """Return whether one word of a name is among the rarer stains. "Melanoma" there is more likely the diagnosis."""
     return bool(what_it_marks(word)) and word.lower() not in ("carcinoma", "melanoma", "other")
 
 
@@ -48,7 +48,7 @@ def stain_title(text: str) -> str:
 
 
 def stain_in(text: str) -> str:
-    """The stain that a description names, such as "anti-cytokeratin antibody, haematoxylin", or nothing."""
+    """Return the stain that a description names, such as "anti-cytokeratin antibody, haematoxylin", or nothing."""
     titles = [stain_title(found) for found in re.findall(rf"(?<![a-z])(?:{STAIN})", text, re.IGNORECASE)]
     titles += [word for word in re.findall(r"\w+", text) if is_a_stain(word)]
     if re.search("ha?ematoxylin", text, re.IGNORECASE) and re.search("eosin", text, re.IGNORECASE):
