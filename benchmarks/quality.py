@@ -85,7 +85,7 @@ def real_slides(tissue: Tissue, quality: ModelFile) -> None:
             name,
             f"{doubts.area_mm2:.2f}",
             *shares,
-            f"{len(state.doubtful)}",
+            f"{len(state.regions_to_clear)}",
             ", ".join(dict.fromkeys(each.cause_text for each in doubts.regions)),
         )
 

@@ -26,6 +26,11 @@ from tests.scanning import green_detector, node_file
 # One name a line, under its package.
 NAMES = [
     # alignment
+    "align",
+    "alignment.Alignment",
+    "alignment.Alignment.map_um",
+    "alignment.Alignment.warps_at",
+    "alignment.corrected",
     # batch
     "batch.Result",
     "batch.read_cohort",
@@ -33,6 +38,9 @@ NAMES = [
     "batch.scan_cohort",
     "batch.scan_to_folder",
     # case
+    "case.Case",
+    "case.Case.named",
+    "case.Case.summary",
     # demo
     "demo_slide",
     "slide.demo.write_demo_slide",

@@ -88,7 +88,7 @@ def test_a_blurred_immunostain_has_doubtful_regions_and_its_margin_is_listed_apa
     with open_slide(path) as slide:
         review = open_review(slide)
         review.save()
-        assert [each.region.cause for each in review.state.doubtful] == ["blur"]
-        assert [each.region.cause for each in SlideReview(review.info).state.doubtful] == ["blur"]
+        assert [each.region.cause for each in review.state.regions_to_clear] == ["blur"]
+        assert [each.region.cause for each in SlideReview(review.info).state.regions_to_clear] == ["blur"]
         review.stain.set("he")
-        assert not review.state.doubtful
+        assert not review.state.regions_to_clear

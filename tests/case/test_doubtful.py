@@ -36,7 +36,7 @@ def test_a_doubtful_region_holds_the_stage_until_it_is_cleared_and_then_stays_in
     assert (summary.stage.text, summary.open_work) == ("not staged, 1 open", ("1 doubtful region to look at",))
     assert [node.is_settled for node in summary.nodes] == [False, True]
 
-    review.quality.answer(review.state.doubtful[0], "cleared")
+    review.quality.answer(review.state.regions_to_clear[0], "cleared")
     assert headline(review).startswith("pN0; not seen by the models: 1")
     assert headline(review).endswith("% of Node 1 (out of focus, cleared by eye)")
     assert headline(closed(review)) == headline(review)
@@ -46,9 +46,9 @@ def test_a_doubtful_region_holds_the_stage_until_it_is_cleared_and_then_stays_in
 
 def test_the_stage_waits_for_a_rescan():
     review = examined(ink=within(BLURRED))
-    review.quality.answer(review.state.doubtful[0], "rescan")
+    review.quality.answer(review.state.regions_to_clear[0], "rescan")
     assert Case.of(closed(review)).summary().open_work == ("1 doubtful region waiting for a rescan",)
-    review.quality.answer(review.state.doubtful[0], "cleared")
+    review.quality.answer(review.state.regions_to_clear[0], "cleared")
     assert bench.stage_of(review) == "pN0"
 
 
@@ -57,7 +57,7 @@ def test_the_stage_waits_for_a_rescan():
 )
 def test_every_export_gives_the_cause_and_the_answer(tmp_path, answer, status):
     review = examined(fold=within(BLURRED))
-    review.quality.answer(review.state.doubtful[0], answer)
+    review.quality.answer(review.state.regions_to_clear[0], answer)
     texts = {
         kind: export(review, tmp_path / f"a.{kind}")[0].read_text("utf-8-sig")
         for kind in ("html", "txt", "csv", "geojson")
@@ -76,13 +76,13 @@ def test_every_export_gives_the_cause_and_the_answer(tmp_path, answer, status):
 
 def test_away_from_the_nodes_only_what_could_be_a_node_is_work():
     assert headline(examined(blur=within((5500, 500, 400)))) == "pN0"
-    (to_clear,) = examined(bench.slide(1), blur=within((5500, 500, 900))).state.doubtful
+    (to_clear,) = examined(bench.slide(1), blur=within((5500, 500, 900))).state.regions_to_clear
     assert to_clear.where.endswith("outside the nodes")
 
 
 def test_a_region_that_grows_needs_another_look_and_one_that_shifts_does_not():
     review = examined(blur=within(BLURRED))
-    review.quality.answer(before := review.state.doubtful[0], "cleared")
+    review.quality.answer(before := review.state.regions_to_clear[0], "cleared")
     review.set_map(checked(review.slide, blur=within((1750, 2400, 1000))))
     assert bench.stage_of(review) == "pN0"
     review.set_map(checked(review.slide, blur=within((1700, 2400, 1600))))
@@ -109,8 +109,8 @@ def test_a_case_that_was_finished_without_a_check_keeps_its_stage_until_a_check_
 def test_clearing_the_pixel_size_clears_no_blur():
     review = examined(cell_size=-1, blur=within(BLURRED))
     assert "it is about 16 µm/px" in review.state.caveats[0]
-    review.quality.answer(review.state.doubtful[0], "cleared")
-    assert [(each.region.cause, each.is_open) for each in review.state.doubtful] == [
+    review.quality.answer(review.state.regions_to_clear[0], "cleared")
+    assert [(each.region.cause, each.is_open) for each in review.state.regions_to_clear] == [
         ("cell_size", False),
         ("blur", True),
     ]

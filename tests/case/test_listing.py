@@ -96,7 +96,7 @@ def test_listing_changes_nothing_and_a_removed_cases_slides_stay_listed():
 def test_stains_and_rescans_are_listed_by_block_until_they_are_settled(tmp_path):
     slide = bench.slide(seed=1, name="inked.svs")
     inked = SlideReview(slide, [bench.scanned(slide), checked(slide, ink=within((1700, 2400, 1200)))])
-    inked.quality.answer(inked.state.doubtful[0], "rescan")
+    inked.quality.answer(inked.state.regions_to_clear[0], "rescan")
     case_of(waiting(MICRO, MACRO), inked)
 
     write_requests(requests(), tmp_path / "requests.csv")
@@ -104,5 +104,5 @@ def test_stains_and_rescans_are_listed_by_block_until_they_are_settled(tmp_path)
     stain, rescan = table(tmp_path / "requests.csv")
     assert [*stain.values()] == ["S24-17", "A1", "immunostain", "node.svs", "finding 1, finding 2"]
     assert (rescan["block"], rescan["request"]) == ("A2", "rescan")
-    inked.quality.answer(inked.state.doubtful[0], "cleared")
+    inked.quality.answer(inked.state.regions_to_clear[0], "cleared")
     assert [each.text for each in requests()] == ["S24-17, block A1: immunostain for finding 1, finding 2 of node.svs"]

@@ -47,11 +47,11 @@ def corrected(alignment: Alignment, a: Slide, b: Slide, on_a: ArrayLike, on_b: A
     Examples
     --------
     >>> from napari_histo_anomaly.alignment import Alignment, corrected
-    >>> on_a, on_b = [(1000, 1000), (2000, 1500)], [ONB]
+    >>> on_a, on_b = [(500, 500), (1600, 500)], [(1520, 920), (440, 1110)]
     >>> with histo.open_slide(slide_path) as a, histo.open_slide(next_level_path) as b:
     ...     alignment = corrected(Alignment(), a, b, on_a, on_b)
     >>> alignment.map_um(on_a).round(-1).tolist()
-    [[0.0, 0.0]]
+    [[1520.0, 920.0], [440.0, 1110.0]]
     """
     on_a, on_b = as_points(on_a), as_points(on_b)
     _check(on_a, on_b)

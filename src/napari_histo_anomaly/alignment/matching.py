@@ -70,8 +70,8 @@ def align(a: Slide, b: Slide) -> Alignment:
     --------
     >>> with histo.open_slide(slide_path) as a, histo.open_slide(next_level_path) as b:
     ...     alignment = histo.align(a, b)
-    >>> alignment.map_um([(1500, 1200)]).round(-2).tolist()
-    [[0.0, 0.0]]
+    >>> alignment.map_um([(500, 500)]).round(-2).tolist()
+    [[1500.0, 900.0]]
     """
     if alignment := match_sections(a, b):
         return alignment

@@ -14,7 +14,7 @@ from napari_histo_anomaly.schemes import SIZE_CLASSES, SizeClass
 _LEVEL_IN_NAME = re.compile(r"(?<![a-z])(?:level|lvl|l)[ _-]?(\d{1,2})(?!\d)", re.IGNORECASE)
 
 
-class Counted(NamedTuple):
+class CountedDeposit(NamedTuple):
     """A deposit as it counts in one node, with the size and the class that it has there."""
 
     slide: ReviewState
@@ -30,7 +30,7 @@ class Node:
 
     title: str
     sections: list[SectionOn]
-    deposits: list[Counted]
+    deposits: list[CountedDeposit]
     part: Part
     block: Block
     """The first of its blocks, if it fills several."""
@@ -54,9 +54,8 @@ class Node:
             slide.open_items or slide.unplaced or slide.needs_control or not slide.staining.is_certain
             for slide, _ in self.sections
         )
-        is_doubtful = any(
-            d.is_open and section in d.sections for slide, section in self.sections for d in slide.doubtful
-        )
+        to_clear = (each for slide, its in self.sections for each in slide.regions_to_clear if its in each.sections)
+        is_doubtful = any(each.is_open for each in to_clear)
         is_unlike = any(each.is_open for each in self.wholes)
         return self.examined and not (self.has_unreadable or is_waiting or is_doubtful or is_unlike)
 
@@ -76,7 +75,7 @@ class Node:
         return self.largest.size_class if self.deposits else None
 
     @property
-    def largest(self) -> Counted:
+    def largest(self) -> CountedDeposit:
         """The largest deposit of the highest class. The node must have one."""
         return max(self.deposits, key=lambda each: (SIZE_CLASSES.index(each.size_class), each.size_mm))
 
@@ -94,7 +93,7 @@ class Node:
         level = level or (_level_of(section, self.sections) if len(self.sections) > 1 else "")
         return f"level {level}, {slide.staining.title}" if level else slide.staining.title
 
-    def section_of(self, counted: Counted) -> SectionOn | None:
+    def section_of(self, counted: CountedDeposit) -> SectionOn | None:
         """Return the section in which a deposit counts, or None for a separate nodule."""
         holding = ((counted.slide, share.section) for share in counted.deposit.shares)
         return next((each for each in holding if each in self.sections), None)

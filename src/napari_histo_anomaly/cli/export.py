@@ -121,7 +121,7 @@ def _slide_warnings(subject: SlideReview | Case) -> Iterator[str]:
     from napari_histo_anomaly.case import Case
 
     for each in subject.reviews if isinstance(subject, Case) else [subject]:
-        yield from (f"{each.info.name}: {caveat}" for caveat in each.state.caveats + each.state.hiding_warnings)
+        yield from (f"{each.info.name}: {caveat}" for caveat in each.state.caveats + each.state.doubt_warnings)
     for step in subject.summary(align=False).steps if isinstance(subject, Case) else ():
         if step.is_unopened:
             yield f"{step.slide.name} cannot be opened, so nothing on it is counted."

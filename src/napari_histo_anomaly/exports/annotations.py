@@ -171,7 +171,7 @@ def _annotations(state: ReviewState, case: CaseSummary) -> list[_Annotation]:
         if answer.finding:
             texts = {"Reviewer": answer.reviewer, "Time": answer.at.isoformat()}
             annotations.append(_Annotation(answer.finding_text, "Other finding", to_px(answer.outline), texts=texts))
-    for to_clear in state.doubtful:
+    for to_clear in state.regions_to_clear:
         texts = {"Reason": to_clear.region.cause_text, "Status": to_clear.status}
         annotations.append(
             _Annotation(f"Doubtful region {to_clear.label}", "Doubtful", to_px(to_clear.outline), texts=texts)

@@ -38,7 +38,7 @@ def _rows(state: ReviewState, case: CaseSummary) -> Iterator[tuple[object, ...]]
     # Without these rows, a slide that was not scanned would read as one without findings.
     for caveat in state.caveats:
         yield _row(slide=state.info.name, status="not scored", note=caveat)
-    for to_clear in state.doubtful:
+    for to_clear in state.regions_to_clear:
         yield _row(
             **_place_cells(state, case, to_clear.outline, to_clear.sections),
             **_author_cells(to_clear.answer),

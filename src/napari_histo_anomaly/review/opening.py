@@ -51,10 +51,10 @@ def models_for(fingerprint: str, stain: Stain) -> list[ModelFile]:
     return [*(chosen[source] for source in sources_for(stain)), *checks]
 
 
-def open_review(slide: Slide | SlideInfo, reviewer: str | None = None) -> SlideReview:
+def open_review(slide: Slide | SlideInfo) -> SlideReview:
     """Return a slide's review with the stored maps of the models last used on it."""
     maps = (_map(slide, model) for model in models_for(slide.fingerprint, staining_of(slide).stain))
-    return SlideReview(slide, filter(None, maps), reviewer)
+    return SlideReview(slide, filter(None, maps))
 
 
 def awaits_note(info: SlideInfo, model_identity: str) -> bool:

@@ -9,6 +9,7 @@ from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.migrations.slides_without_scenes import with_scenes
 from napari_histo_anomaly.models import ANOMALY, QUALITY, MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest, find_deposits, largest_deposits
+from napari_histo_anomaly.review.editing.editor import ReviewAccess
 from napari_histo_anomaly.review.editing.node_statements import NodeStatements
 from napari_histo_anomaly.review.editing.nodes import Nodes
 from napari_histo_anomaly.review.editing.pictures import ReportPictures
@@ -69,22 +70,19 @@ class SlideReview:
         self._scheme = DEFAULT_SCHEME
         self._on_other_levels: Mapping[int, Largest] = {}
         self._depth = self._revision = 0
+        access = ReviewAccess(self.info, self._store, self._editing, self._commit)
         self.queue = ReviewQueue(self.slide, self._changing)
-        self.verdicts = Verdicts(self._store, self.queue, self._editing, self._commit)
+        self.verdicts = Verdicts(access, self.queue)
         self.viewed = Viewed(self.info, self._store)
-        self.quality = Quality(self.info, self._store, self._editing, self._commit)
-        self.nodes = Nodes(
-            self.info, self.slide, self._store, self.viewed, self.quality.doubts, self._editing, self._commit
-        )
-        self.statements = NodeStatements(self.info, self._store, self._editing, self._commit)
-        self.whole_nodes = WholeNodes(self.info, self._store, self._editing, self._commit)
-        self.pictures = ReportPictures(self._editing, self._commit)
-        self.remarks = Remarks(self._store, self._editing, self._commit)
+        self.quality = Quality(access)
+        self.nodes = Nodes(access, self.slide, self.viewed, self.quality.doubts)
+        self.statements = NodeStatements(access)
+        self.whole_nodes = WholeNodes(access)
+        self.pictures = ReportPictures(access)
+        self.remarks = Remarks(access)
         maps = [] if self._hides_models else list(maps)
-        found = found_stain(
-            slide, self._store, [each.card.kind.stain for each in maps if each.card.kind is not QUALITY]
-        )
-        self.stain = StainStatements(found, self._store, self._editing, self._commit)
+        scanned_as = [each.card.kind.stain for each in maps if each.card.kind is not QUALITY]
+        self.stain = StainStatements(access, found_stain(slide, self._store, scanned_as))
         for slide_map in maps:
             if slide_map.card.kind is QUALITY:
                 self.quality.read(slide_map)
@@ -95,6 +93,7 @@ class SlideReview:
 
     @property
     def maps(self) -> dict[MapName, SlideMap]:
+        """The maps that it uses now, by their source. The quality map is not among them."""
         return {source: snapshot.map for source, snapshot in self.state.maps.items()}
 
     def set_map(self, slide_map: SlideMap) -> None:
@@ -110,7 +109,7 @@ class SlideReview:
         self._use([] if is_quality else [self._maps.read(slide_map)])
 
     def set_criteria(self, source: MapName, criteria: Criteria, save: bool = True) -> None:
-        """Pass `save=False` while a slider is being dragged."""
+        """List one map's findings by another threshold, size or score. Pass `save=False` while a slider is dragged."""
         snapshot = self._maps.read(self.maps[source], criteria)
         with self._store.lock:
             if snapshot.map is self.maps[source]:  # the model may have been changed meanwhile
@@ -168,11 +167,11 @@ class SlideReview:
 
     def undo(self) -> Item | None:
         """Take back the last change, and select the item that it was made on."""
-        return self._travel(self._history.undo)
+        return self._undo_or_redo(self._history.undo)
 
     def redo(self) -> Item | None:
         """Make the last undone change again, and select the item that it was made on."""
-        return self._travel(self._history.redo)
+        return self._undo_or_redo(self._history.redo)
 
     def add_undo_step(self, undo: Undo, item_key: str = "") -> None:
         """Let this review undo and redo a change that is stored elsewhere, such as an answer about its case."""
@@ -189,7 +188,7 @@ class SlideReview:
         with self._changing():
             self._history.extend(also)
 
-    def _travel(self, step: Callable[[], str]) -> Item | None:
+    def _undo_or_redo(self, step: Callable[[], str]) -> Item | None:
         with self._changing():
             try:
                 key = step()
@@ -208,7 +207,7 @@ class SlideReview:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Return holds the lock. The outermost one publishes the new state, so that no reader sees half a change."""
+        """Hold the lock. The outermost block publishes the new state, so that no thread sees half a change."""
         with self._store.lock:
             self._depth += 1
             try:
@@ -224,6 +223,7 @@ class SlideReview:
             yield self.state
 
     def _commit(self, changes: Changes, item_key: str = "") -> None:
+        """Store changes as one step to undo. They are refused if those records have changed since the last listing."""
         try:
             self.save()
             self.add_undo_step(self._store.commit(changes, seen=self._listed_contents), item_key)
@@ -238,6 +238,7 @@ class SlideReview:
             self.queue.reorder(afresh=bool(snapshots))
 
     def _relist(self) -> None:
+        """Work out the deposits, the nodes and the list anew from the store and the maps, for the next state."""
         staining = self.stain.current()
         self._maps.keep_to(staining.stain)
         self.quality.stain = staining.stain
@@ -269,7 +270,7 @@ class SlideReview:
             running_scans=frozenset(self._maps.running(recorded)),
             dismissals=tuple(each for each in store.all(Dismissal).values() if each.findings),
             unseen=unseen,
-            doubtful=self.quality.listed(sections),
+            regions_to_clear=self.quality.listed(sections),
             needs_rescan=self._maps.needs_rescan(unseen),
             has_lapsed_marks=self.nodes.has_lapsed_marks(),
             sections=sections,
@@ -287,6 +288,7 @@ class SlideReview:
         )
 
     def _publish(self) -> None:
+        """Make the next state, with the list's present order and selection."""
         self._revision += 1
         self.state = replace(
             self._unpublished,

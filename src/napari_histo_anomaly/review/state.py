@@ -55,7 +55,7 @@ class ReviewState:
     """Whether the slide now shows tissue that its scan did not see."""
     has_lapsed_marks: bool
     """Whether its nodes were marked as examined when less of its file was read than now."""
-    doubtful: tuple[RegionToClear, ...]
+    regions_to_clear: tuple[RegionToClear, ...]
     """The doubtful regions that the user has to answer, or has answered."""
     sections: tuple[Section, ...]
     counting_rules: int | None
@@ -107,6 +107,7 @@ class ReviewState:
         info, to_examine = self.info, [each for each in self.sections if not each.examined]
         to_judge = [item for item in self.items if item.is_open and item.needs_verdict]
         unlike = [each for each in self.whole_nodes if each.is_open]
+        rescans = [each for each in self.regions_to_clear if each.answer and each.is_open]
         # Once a positive node's outline is confirmed, most of its other findings need no verdict.
         positive = {} if self.scheme.unscreened else self.largest
         points = np.reshape([(i.x_um, i.y_um) for i in to_judge], (-1, 2))
@@ -122,13 +123,13 @@ class ReviewState:
             *(Step("examine", info, section=each) for each in first),
             *(Step("judge", info, item) for item in to_judge),
             *(Step("unhide", info, item) for item in self.hidden if item.is_open),
-            *(Step("clear", info, to_clear=each) for each in self.doubtful if not each.answer),
+            *(Step("clear", info, to_clear=each) for each in self.regions_to_clear if not each.answer),
             *(Step("unfamiliar", info, section=each.section, why=f"{each.share_text} unfamiliar") for each in unlike),
             *(Step("examine", info, section=each) for each in to_examine if each not in first),
             *(Step("unreadable", info, section=each) for each in (*self.sections, None) if self.unreadable_mm2(each)),
             *([Step("pixel size", info)] if self.disputed_mpp else []),
             *([Step("control", info)] if self.needs_control else []),
-            *(Step("await rescan", info, to_clear=each) for each in self.doubtful if each.answer and each.is_open),
+            *(Step("await rescan", info, to_clear=each) for each in rescans),
             *(Step("immunostain", info, item) for item in self.items if item.call == "immunostain"),
         )
 
@@ -204,7 +205,8 @@ class ReviewState:
                 f"or data that it has lost. Its verdicts are kept. {work}."
             )
         if doubts := self.unseen.doubts:
-            caveats += [doubts.warning(d.region) for d in self.doubtful if d.is_open and d.region.is_whole_slide]
+            regions = (each.region for each in self.regions_to_clear if each.is_open)
+            caveats += [doubts.warning(each) for each in regions if each.is_whole_slide]
         if mpp := self.disputed_mpp:
             caveats.append(
                 f"This slide was scanned again at {mpp:.4g} µm/px, but its deposits are measured at "
@@ -213,9 +215,9 @@ class ReviewState:
         return caveats
 
     @property
-    def hiding_warnings(self) -> list[str]:
+    def doubt_warnings(self) -> list[str]:
         """A warning that tumour could be hidden in the regions that are still to clear, if there are any."""
-        regions = [each.region for each in self.doubtful if each.is_open and not each.region.is_whole_slide]
+        regions = [each.region for each in self.regions_to_clear if each.is_open and not each.region.is_whole_slide]
         return [f"{hiding_text(regions)} Look there yourself, or ask for a rescan."] if regions else []
 
     @property

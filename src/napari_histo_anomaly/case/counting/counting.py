@@ -11,7 +11,7 @@ from napari_histo_anomaly.case.counting.nodules import count_nodules
 from napari_histo_anomaly.case.counting.same_node import SameNode, SectionKey
 from napari_histo_anomaly.case.layout import CaseRecord
 from napari_histo_anomaly.case.levels import Link, SectionMatcher, SectionOn
-from napari_histo_anomaly.case.nodes import Counted, Node
+from napari_histo_anomaly.case.nodes import CountedDeposit, Node
 from napari_histo_anomaly.migrations.node_names import SectionName, joined_by_title, recount_notes
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.storage import folded
@@ -22,7 +22,7 @@ class Counting:
     """A case's nodes, and all that is still unsure about them."""
 
     slides: tuple[ReviewState, ...]
-    """Those on which they were counted."""
+    """The states of the slides on which the nodes were counted."""
     nodes: tuple[Node, ...]
     fewest: tuple[Node, ...] | None
     """The nodes, joined as far as the open questions allow. None if no answer can join any."""
@@ -34,11 +34,11 @@ class Counting:
     """The fingerprints of the slides whose alignment could change the count."""
 
 
-def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], levels: SectionMatcher) -> Counting:
+def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], matcher: SectionMatcher) -> Counting:
     """Count the nodes on those of a case's slides that have a state, given by fingerprint."""
-    blocks = [BlockCount(group, states, levels, not record.accession) for group in groups_of(record)]
+    blocks = [BlockCount(group, states, matcher, not record.accession) for group in groups_of(record)]
     slides = [slide for block in blocks for slide in block.slides]
-    stored = levels.links(slides)
+    stored = matcher.links(slides)
     decided = [link for link in stored if link.is_same is not None]
     answered = {link.ends for link in decided}
     by_old_names = _links_by_old_names(record, slides)
@@ -86,7 +86,7 @@ def _names(sections: Sequence[SectionOn]) -> list[SectionName]:
 
 
 def _nodes(record: CaseRecord, blocks: Sequence[BlockCount], same: SameNode) -> Iterator[Node]:
-    """Return each node is listed under the first block that it lies in."""
+    """Yield the nodes with their titles and deposits, each under the first block that it lies in."""
     levels = {slide.fingerprint: slide.level for slide in record.slides}
     has_several_slides = sum(len(block.slides) for block in blocks) > 1
     unlisted: dict[SectionKey, list[SectionOn]] = {
@@ -105,17 +105,18 @@ def _nodes(record: CaseRecord, blocks: Sequence[BlockCount], same: SameNode) -> 
                 yield Node(title, sections, list(_deposits_in(sections)), group.part, group.blocks[0], levels)
 
 
-def _deposits_in(sections: Sequence[SectionOn]) -> Iterator[Counted]:
+def _deposits_in(sections: Sequence[SectionOn]) -> Iterator[CountedDeposit]:
     for slide, section in sections:
         for deposit in slide.deposits:
             for share in deposit.shares:
                 if share.section.number == section.number:
-                    yield Counted(slide, deposit, share.size_mm, share.size_class, deposit.classes(share))
+                    yield CountedDeposit(slide, deposit, share.size_mm, share.size_class, deposit.classes(share))
 
 
 def _nodules(
     record: CaseRecord, blocks: Sequence[BlockCount], has_several_slides: bool
 ) -> tuple[list[Node], list[OpenQuestion]]:
+    """Return each block's separate nodules, and any questions on how many there are."""
     nodes, questions = [], []
     for counted in blocks:
         for block in counted.group.blocks:

@@ -7,13 +7,13 @@ from operator import attrgetter
 from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.counting.block_count import digest
 from napari_histo_anomaly.case.layout import Block, Count
-from napari_histo_anomaly.case.nodes import Counted
+from napari_histo_anomaly.case.nodes import CountedDeposit
 from napari_histo_anomaly.review import ReviewState, Step, count
 
 
 def count_nodules(
     block: Block, title: str, slides: Sequence[ReviewState]
-) -> tuple[list[list[Counted]], OpenQuestion | None]:
+) -> tuple[list[list[CountedDeposit]], OpenQuestion | None]:
     """Return each nodule's deposits, and a question if nodules on different levels may be the same.
 
     Until it is answered they are taken to be, largest with largest, which keeps "at least" true.
@@ -35,8 +35,8 @@ def count_nodules(
     return joined, OpenQuestion(step, tuple(choices))
 
 
-def _nodules_on(slide: ReviewState) -> list[Counted]:
+def _nodules_on(slide: ReviewState) -> list[CountedDeposit]:
     """List the separate nodules on a slide, the largest first."""
     nodules = (each for each in slide.deposits if each.place == "nodule")
-    counted = (Counted(slide, each, each.size_mm, each.size_class, each.classes()) for each in nodules)
+    counted = (CountedDeposit(slide, each, each.size_mm, each.size_class, each.classes()) for each in nodules)
     return sorted(counted, key=attrgetter("size_mm"), reverse=True)

@@ -20,6 +20,7 @@ _NO_DECISIONS = (
 
 
 def amend(case_key: str, reason: str) -> None:
+    """Reopen a signed case, and store the reason and who gave it."""
     if not (reason := " ".join(reason.split())):
         raise DataError("An amendment needs a reason. It is printed on the next version.")
     if len(reason) > MAX_REASON_CHARACTERS:
@@ -33,6 +34,7 @@ def amend(case_key: str, reason: str) -> None:
 
 
 def abandon_amendment(case_key: str) -> None:
+    """Let the last signed version stand again. This is refused while any change has not been undone."""
     require_reader()
     with changing_entries() as entries:
         store = CaseStore(entries)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 
-from napari_histo_anomaly.case.nodes import Counted, Node
+from napari_histo_anomaly.case.nodes import CountedDeposit, Node
 from napari_histo_anomaly.review import Step, count
 from napari_histo_anomaly.schemes import SIZE_CLASSES, Procedure, SizeClass, largest_class, size_text
 
@@ -28,11 +28,11 @@ def sizes_to_accept(nodes: Sequence[Node], procedure: Procedure) -> list[Step]:
     return list(steps.values())
 
 
-def _size_then_settled(counted: Counted) -> tuple[float, bool]:
+def _size_then_settled(counted: CountedDeposit) -> tuple[float, bool]:
     return round(counted.size_mm, 3), counted.deposit.is_size_settled
 
 
-def _candidates(nodes: Sequence[Node]) -> list[Counted]:
+def _candidates(nodes: Sequence[Node]) -> list[CountedDeposit]:
     """List the deposit that gives each node its class, and any that may be of a higher one."""
     return [
         each
@@ -43,15 +43,15 @@ def _candidates(nodes: Sequence[Node]) -> list[Counted]:
     ]
 
 
-def _is_stage_fixed(nodes: Sequence[Node], procedure: Procedure, accepted: Collection[Counted]) -> bool:
+def _is_stage_fixed(nodes: Sequence[Node], procedure: Procedure, accepted: Collection[CountedDeposit]) -> bool:
     """Return whether the stage holds, be all other sizes from a model quite wrong or as large as they may be."""
     scheme, ids = procedure.rules, {id(each.deposit) for each in accepted}
 
-    def lowest(counted: Counted) -> SizeClass:
+    def lowest(counted: CountedDeposit) -> SizeClass:
         is_beyond_doubt = not scheme.reports_sizes and counted.classes.least == "macro"
         return "macro" if is_beyond_doubt else counted.classes.assured
 
-    def result(doubted: Callable[[Counted], SizeClass]) -> object:
+    def result(doubted: Callable[[CountedDeposit], SizeClass]) -> object:
         classes = [
             largest_class(each.size_class if id(each.deposit) in ids else doubted(each) for each in node.deposits)
             for node in nodes
@@ -61,7 +61,7 @@ def _is_stage_fixed(nodes: Sequence[Node], procedure: Procedure, accepted: Colle
     return result(lowest) == result(attrgetter("classes.most"))
 
 
-def _step(counted: Counted, why: str) -> Step:
+def _step(counted: CountedDeposit, why: str) -> Step:
     """Make the step that asks to accept a deposit's count of cells, if that is in question, or else its size."""
     slide, deposit = counted.slide, counted.deposit
     if deposit.is_count_in_question and deposit.section_cells:

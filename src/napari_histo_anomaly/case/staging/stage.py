@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from napari_histo_anomaly.case.nodes import Counted, Node
+from napari_histo_anomaly.case.nodes import CountedDeposit, Node
 from napari_histo_anomaly.case.staging.statements import by_side, lymph_nodes, stated
 from napari_histo_anomaly.review import ReviewState, count
 from napari_histo_anomaly.review.deposits import lies_mostly_outside
@@ -107,7 +107,7 @@ def _least_class(node: Node, disputed: Collection[str]) -> SizeClass | None:
     return largest_class(each.classes.least for each in undisputed if not _may_leave_its_node(each))
 
 
-def _may_leave_its_node(counted: Counted) -> bool:
+def _may_leave_its_node(counted: CountedDeposit) -> bool:
     """Return whether the user may yet say that a deposit is no part of the node that it touches."""
     deposit = counted.deposit
     return deposit.place == "undecided" and lies_mostly_outside(deposit, counted.slide.sections)

@@ -53,7 +53,7 @@ def _trusted_scores(state: ReviewState, snapshot: MapSnapshot) -> np.ndarray:
     """
     grid = snapshot.map.grid
     scores = np.where(snapshot.coverage.states == CellState.SCORED, snapshot.scores.values, np.nan).astype(np.float32)
-    doubtful = shapely.union_all([state.unscored(), *(each.outline for each in state.doubtful if each.is_open)])
+    doubtful = shapely.union_all([state.unscored(), *(each.outline for each in state.regions_to_clear if each.is_open)])
     rows, cols = np.nonzero(scores < snapshot.required_threshold)
     is_doubtful = shapely.contains_xy(doubtful, (cols + 0.5) * grid.cell_um, (rows + 0.5) * grid.cell_um)
     is_doubtful |= snapshot.coverage.awaits_second_look

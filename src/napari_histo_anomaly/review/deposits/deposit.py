@@ -189,7 +189,7 @@ class Deposit:
         return ClassRange("itc", min(least, its_class, key=by_rank), max(most, its_class, key=by_rank))
 
     def _size_once_accepted_mm(self) -> float:
-        """Earlier releases did not store the size that was accepted, but marked each part of the deposit."""
+        """Return the accepted size where none is stored: its own if every part is marked as accepted, or else 0."""
         return self.size_mm if all(each.size_accepted for each in self.verdicts) else 0
 
 

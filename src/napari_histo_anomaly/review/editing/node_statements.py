@@ -1,35 +1,24 @@
 """Saying of a positive node that it has no extranodal extension and nothing larger, which spares its findings."""
 
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 
 import shapely
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.deposits import Deposit, Largest
+from napari_histo_anomaly.review.editing.editor import Editor
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import NodeStatement, Section, SlideInfo
+from napari_histo_anomaly.review.store.records import NodeStatement, Section
 from napari_histo_anomaly.schemes import size_text
 
 # An outline moves by less than this when it is cut, or converted to another pixel size.
 _SAME_OUTLINE_UM = 1
 
 
-class NodeStatements:
+class NodeStatements(Editor):
     """Stores a slide's statements of "no extranodal extension, and nothing larger", and says which still hold."""
-
-    def __init__(
-        self,
-        info: SlideInfo,
-        store: RecordStore,
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes, str], None],
-    ) -> None:
-        self._info, self._store, self._editing, self._commit = info, store, editing, commit
 
     def state(self, section: Section) -> None:
         """Say that this section shows no extension, and no deposit larger than its node's largest."""
@@ -51,12 +40,12 @@ class NodeStatements:
                 reviewer=self._store.reviewer,
                 at=now(),
             )
-            self._commit({(NodeStatement, str(uuid.uuid4())): statement}, "")
+            self._add(statement)
 
     def withdraw(self, section: Section) -> None:
         with self._editing():
             keys = (key for key, each in self._stored().items() if _covers(each, section))
-            self._commit({(NodeStatement, key): None for key in keys}, "")
+            self._commit({(NodeStatement, key): None for key in keys})
 
     def holding(
         self, sections: Sequence[Section], deposits: Sequence[Deposit], largest: Mapping[int, Largest]

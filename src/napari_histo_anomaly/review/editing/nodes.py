@@ -1,8 +1,7 @@
 """The lymph nodes on one slide, and the user's corrections to them."""
 
-import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from itertools import count
 
 import shapely
@@ -10,10 +9,10 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Doubts
+from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
 from napari_histo_anomaly.review.editing.shapes import Drawn, as_area, cut
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
 from napari_histo_anomaly.review.store.records import (
     COUNTING_RULES,
     Examination,
@@ -21,7 +20,6 @@ from napari_histo_anomaly.review.store.records import (
     ProposedNodes,
     Section,
     Sections,
-    SlideInfo,
 )
 from napari_histo_anomaly.review.viewed import Viewed
 from napari_histo_anomaly.slide import Slide
@@ -30,21 +28,14 @@ from napari_histo_anomaly.slide.nodes import propose_nodes
 _SAME_GROUND = 0.02
 
 
-class Nodes:
+class Nodes(Editor):
     """Proposes the sections of nodes on a slide, and stores the user's corrections and marks."""
 
     def __init__(
-        self,
-        info: SlideInfo,
-        slide: Slide | None,
-        store: RecordStore,
-        viewed: Viewed,
-        doubts: Callable[[], Doubts | None],
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes], None],
+        self, review: ReviewAccess, slide: Slide | None, viewed: Viewed, doubts: Callable[[], Doubts | None]
     ) -> None:
-        self._info, self._slide, self._store, self._viewed = info, slide, store, viewed
-        self._doubts, self._editing, self._commit = doubts, editing, commit
+        super().__init__(review)
+        self._slide, self._viewed, self._doubts = slide, viewed, doubts
         self._proposed: ProposedNodes | None = None
 
     def mark_examined(self, section: Section, examined: bool = True) -> list[str]:
@@ -73,7 +64,7 @@ class Nodes:
                 raise DataError("No unreadable tissue is open there.")
             outline, reviewer = state.unseen.unreadable(section), self._store.reviewer
             record = ExaminedElsewhere(pixel_size=self._info.pixel_size, outline=outline, reviewer=reviewer, at=now())
-            self._commit({(ExaminedElsewhere, str(uuid.uuid4())): record})
+            self._add(record)
 
     def rename(self, section: Section, name: str) -> None:
         """Give a node a name of the user's own. Sections of one part of a case that share a name are one node."""

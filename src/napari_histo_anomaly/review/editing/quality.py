@@ -1,23 +1,21 @@
 """A slide's quality map in its review, and the reader's answers to the regions that it gives them to clear."""
 
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Doubts
 from napari_histo_anomaly.map_kinds import Stain
+from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
 from napari_histo_anomaly.review.maps.to_clear import RegionToClear, list_regions_to_clear
-from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
+from napari_histo_anomaly.review.store.record_store import RecordStore
 from napari_histo_anomaly.review.store.records import (
     ClearingAnswer,
     ClearingCall,
     QualityRecord,
     Section,
-    SlideInfo,
     checked_stain,
     quality_key,
 )
@@ -33,17 +31,11 @@ class _ReadMap:
     doubts: Doubts
 
 
-class Quality:
+class Quality(Editor):
     """Holds a slide's quality check, lists the regions to clear, and stores the reader's answers to them."""
 
-    def __init__(
-        self,
-        info: SlideInfo,
-        store: RecordStore,
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes], None],
-    ) -> None:
-        self._info, self._store, self._editing, self._commit = info, store, editing, commit
+    def __init__(self, review: ReviewAccess) -> None:
+        super().__init__(review)
         self.stain: Stain = "he"
         """Each stain has its own check, which says nothing about any other."""
         self._read: dict[Stain, _ReadMap] = {}
@@ -58,7 +50,7 @@ class Quality:
     def answer(self, to_clear: RegionToClear, answer: ClearingCall | None) -> None:
         """Clear a region after looking at it, ask for a rescan, or with None take the answer back."""
         with self._editing() as state:
-            present = next((each for each in state.doubtful if each.region == to_clear.region), None)
+            present = next((each for each in state.regions_to_clear if each.region == to_clear.region), None)
             if present is None:
                 raise DataError(f"Doubtful region {to_clear.label} has changed. Look at it again.")
             changes: dict = {(ClearingAnswer, key): None for key in present.answers}
@@ -102,10 +94,8 @@ class Quality:
         """Return the regions to clear, given the slide's sections."""
         doubts, answers = self.doubts(), self._store.all(ClearingAnswer)
         if self._listed[0] != (inputs := (doubts, sections, answers)):
-            self._listed = (
-                inputs,
-                list_regions_to_clear(doubts, sections, answers, self._info.pixel_size) if doubts else (),
-            )
+            listed = list_regions_to_clear(doubts, sections, answers, self._info.pixel_size) if doubts else ()
+            self._listed = inputs, listed
         return self._listed[1]
 
     @property

@@ -1,55 +1,45 @@
 """Adding, changing and deleting a slide's arrows and text."""
 
 import uuid
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.review.editing.editor import Editor
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
 from napari_histo_anomaly.review.store.records import Remark
 
 MAX_REMARKS = 500
 MAX_LETTERS = 500
 
 
-class Remarks:
+class Remarks(Editor):
     """Edits the arrows and text of one slide. Each change is one step to undo, and `state.remarks` has the result."""
-
-    def __init__(
-        self,
-        store: RecordStore,
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes], None],
-    ) -> None:
-        self._records, self._editing, self._commit = store, editing, commit
 
     def add(self, place_um: BaseGeometry, text: str = "") -> None:
         """Put text at a point, or an arrow along a line from its tail to its tip."""
         with self._editing() as state:
             if len(state.remarks) >= MAX_REMARKS:
                 raise DataError(f"A slide takes {MAX_REMARKS} arrows and texts at most. Delete one first.")
-            self._store(state, str(uuid.uuid4()), place_um, text)
+            self._put(state, str(uuid.uuid4()), place_um, text)
 
     def change(self, key: str, place_um: BaseGeometry, text: str) -> None:
         with self._editing() as state:
-            self._store(state, key, place_um, text)
+            self._put(state, key, place_um, text)
 
     def remove(self, key: str) -> None:
         with self._editing():
             self._commit({(Remark, key): None})
 
-    def _store(self, state: ReviewState, key: str, place_um: BaseGeometry, text: str) -> None:
+    def _put(self, state: ReviewState, key: str, place_um: BaseGeometry, text: str) -> None:
         text = " ".join(text.split())
         if len(text) > MAX_LETTERS:
             raise DataError(f"Text on a slide may have {MAX_LETTERS} letters at most. Put more in the case's comment.")
         place_um = _on_slide(place_um, state.info.size_um)
-        reviewer = self._records.reviewer
+        reviewer = self._store.reviewer
         remark = Remark(pixel_size=state.info.pixel_size, place=place_um, text=text, reviewer=reviewer, at=now())
         if not (remark.is_arrow or text):
             raise DataError("Type some text, or draw an arrow.")

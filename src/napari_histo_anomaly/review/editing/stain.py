@@ -1,15 +1,15 @@
 """A slide's stain, and what the user states about it."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from napari_histo_anomaly.address import Url
 from napari_histo_anomaly.errors import DataError, SlideError, StorageError
 from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain
-from napari_histo_anomaly.review.state import ReviewState
+from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
+from napari_histo_anomaly.review.store.record_store import RecordStore
 from napari_histo_anomaly.review.store.records import (
     Examination,
     Filing,
@@ -25,9 +25,9 @@ MAX_ANTIBODY_LETTERS = 60
 _WEAK_EVIDENCE = ("colours", "little eosin", "red")
 
 
-def staining_of(slide: Slide | SlideInfo, store: RecordStore | None = None) -> Staining:
+def staining_of(slide: Slide | SlideInfo) -> Staining:
     """Return a slide's stain: the user's answer, or else what its case states, or else what the colours say."""
-    store = store or RecordStore(slide.fingerprint)
+    store = RecordStore(slide.fingerprint)
     return _staining(store, found_stain(slide, store))
 
 
@@ -146,17 +146,12 @@ def note_stain(fingerprint: str, stain: Stain) -> None:
         store.commit({(Staining, ""): told})
 
 
-class StainStatements:
+class StainStatements(Editor):
     """Stores what the user states of a slide's stain: which it is, its antibody, and its control."""
 
-    def __init__(
-        self,
-        found: Staining,
-        store: RecordStore,
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes], None],
-    ) -> None:
-        self._found, self._store, self._editing, self._commit = found, store, editing, commit
+    def __init__(self, review: ReviewAccess, found: Staining) -> None:
+        super().__init__(review)
+        self._found = found
 
     def set(self, stain: Stain) -> None:
         """Confirm the stain, or overrule it. Verdicts stay. The slide then needs the maps of that stain."""

@@ -83,7 +83,7 @@ def resized(verdict: Verdict, size_mm: float) -> Verdict:
     return verdict.with_changes(size_mm=size_mm, override="micro" if is_cell_count else None, **_NEW_SIZE)
 
 
-def measured_by_user(verdict: Verdict, size_mm: float, ruler: BaseGeometry | None, measured_on: str = "") -> Verdict:
+def measured_by_user(verdict: Verdict, size_mm: float, ruler: BaseGeometry | None, measured_on: str) -> Verdict:
     """Give a verdict the user's size, which has no error, with their ruler or the stain that it came from."""
     return resized(remeasured(verdict), size_mm).with_changes(
         size_error_um=(0, 0), ruler=ruler, edited=True, measured_on=measured_on

@@ -1,8 +1,8 @@
 """What the user does to findings. Each method leaves its item selected, unless it says that it moves on."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -11,13 +11,13 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import greatest_dimension_mm
 from napari_histo_anomaly.review.deposits import NEAR_NODE_UM, Deposit, foci, lies_mostly_outside
 from napari_histo_anomaly.review.editing import verdict_changes as change
+from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
 from napari_histo_anomaly.review.editing.shapes import Drawn, as_area, cut, separate_foci
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.queue.labels import free_labels, free_numbers, labels_in_use
 from napari_histo_anomaly.review.queue.review_queue import ReviewQueue
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
 from napari_histo_anomaly.review.store.records import (
     DRAWN,
     Call,
@@ -45,17 +45,12 @@ class GapError(DataError):
         )
 
 
-class Verdicts:
+class Verdicts(Editor):
     """Gives, corrects and withdraws the verdicts on one slide. Each change is one step to undo."""
 
-    def __init__(
-        self,
-        store: RecordStore,
-        queue: ReviewQueue,
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes, str], None],
-    ) -> None:
-        self._store, self._queue, self._editing, self._commit = store, queue, editing, commit
+    def __init__(self, review: ReviewAccess, queue: ReviewQueue) -> None:
+        super().__init__(review)
+        self._queue = queue
 
     def judge(self, item: Item, call: Call, reason: str = "") -> Item | None:
         """Record a verdict and move on. Returns the item that is next, if any is left."""
@@ -230,7 +225,7 @@ class Verdicts:
             for scan in state.other_scans:
                 left_open = sum(item.key.startswith(f"{scan.scores.name} ") for item in state.items)
                 changes[Dismissal, scan.scores.name] = Dismissal(model=scan.record.card.name, findings=left_open)
-            self._commit(changes, "")
+            self._commit(changes)
 
     @contextmanager
     def _verdict_for(self, item: Item) -> Iterator[tuple[Verdict, ReviewState]]:

@@ -1,8 +1,6 @@
 """The user's word on a node as a whole: that they have looked at it, and any other finding in it."""
 
-import uuid
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 
 import shapely
 
@@ -10,24 +8,18 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Doubts
 from napari_histo_anomaly.findings.familiarity import Familiarity
 from napari_histo_anomaly.review.deposits import Deposit
+from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
 from napari_histo_anomaly.review.maps.whole_nodes import WholeNode, list_whole_nodes
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
-from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import OTHER_TITLES, NodeAnswer, OtherKind, Section, SlideInfo
+from napari_histo_anomaly.review.store.records import OTHER_TITLES, NodeAnswer, OtherKind, Section
 
 
-class WholeNodes:
+class WholeNodes(Editor):
     """Stores and takes back answers to "Much of this node is unlike a healthy node". Any node may be given one."""
 
-    def __init__(
-        self,
-        info: SlideInfo,
-        store: RecordStore,
-        editing: Callable[[], AbstractContextManager[ReviewState]],
-        commit: Callable[[Changes], None],
-    ) -> None:
-        self._info, self._store, self._editing, self._commit = info, store, editing, commit
+    def __init__(self, review: ReviewAccess) -> None:
+        super().__init__(review)
         self._listed: tuple[object, tuple[WholeNode, ...]] = None, ()
 
     def answer(self, section: Section, finding: OtherKind | None = None, text: str = "") -> None:
@@ -46,7 +38,7 @@ class WholeNodes:
                 reviewer=self._store.reviewer,
                 at=now(),
             )
-            self._commit({(NodeAnswer, str(uuid.uuid4())): answer})
+            self._add(answer)
 
     def withdraw(self, section: Section | None) -> None:
         """Take back all that was said of a node or, with None, of tissue that is no longer outlined as one."""

@@ -54,11 +54,6 @@ class RegionToClear:
         titles = " and ".join(each.title for each in self.sections)
         return f"{area_text(self.region.area_mm2)} {f'in {titles}' if titles else 'outside the nodes'}"
 
-    @property
-    def text(self) -> str:
-        """Such as "Doubtful region Q1 (out of focus, 3.10 mm² in Node 1): not cleared"."""
-        return f"Doubtful region {self.label} ({self.region.cause_text}, {self.where}): {self.status}"
-
 
 def list_regions_to_clear(
     doubts: Doubts, sections: Sequence[Section], answers: Mapping[str, ClearingAnswer], pixel_size: PixelSize

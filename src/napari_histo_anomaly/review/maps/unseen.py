@@ -46,7 +46,7 @@ class Unseen:
         is_finished = self.coverage is None or not self.coverage.area_mm2(CellState.WAITING)
         return self.needs_quality_check and is_finished and not (self.doubts and self.doubts.is_complete)
 
-    def caveats(self, section: Section | None = None) -> list[str]:
+    def caveats(self, section: Section | None) -> list[str]:
         """List why the absence of findings may mean nothing, in one node or, with None, on the whole slide."""
         if self.coverage is None:
             gone = "The map of this slide is gone. Only the findings of an earlier scan are stored."

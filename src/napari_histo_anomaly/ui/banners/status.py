@@ -50,7 +50,7 @@ class StatusBanners(QObject):
 
     def _show_caveats(self, state: SlideState) -> None:
         review = state.review if state.phase is Phase.READY else None
-        warnings = review.caveats + review.hiding_warnings if review and review.was_scanned else []
+        warnings = review.caveats + review.doubt_warnings if review and review.was_scanned else []
         warnings = [each for each in warnings if review and each != review.staining.caveat]  # its question has that
         if state.phase is Phase.SCANNING or (review and any(map(_is_half_done, review.maps.values()))):
             warnings.append("Until the scan ends, findings may still come, go or change size.")

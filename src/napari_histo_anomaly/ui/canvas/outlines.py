@@ -60,7 +60,7 @@ def marks_of(
         title = node_title(state, section, case) + (" ✓" if section.examined else "")
         width_px = 3 if section.number == state.section_number else 1.5
         yield Mark(section.outline, NODE_COLOUR, title, top_of(section.outline, view), width_px, dashed=True)
-    for to_clear in state.review.doubtful if state.review else ():
+    for to_clear in state.review.regions_to_clear if state.review else ():
         title = f"{to_clear.label} {to_clear.region.cause_text}" + ("" if to_clear.is_open else " ✓")
         yield Mark(
             to_clear.outline,
@@ -88,7 +88,7 @@ def node_title(state: SlideState, section: Section, case: CaseSummary | None) ->
 
 def subject_of(state: SlideState) -> shapely.Geometry | None:
     """The outline of what the user is being shown: the selected finding, or else the doubtful region at the spot."""
-    listed = state.review.doubtful if state.review else ()
+    listed = state.review.regions_to_clear if state.review else ()
     at_spot = (each for each in listed if state.spot_um and shapely.contains_xy(each.outline, *state.spot_um))
     subject = state.selected or next(at_spot, None)
     return subject.outline if subject else None

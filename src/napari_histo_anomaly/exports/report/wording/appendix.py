@@ -141,10 +141,11 @@ def _count_text(number: int, listed: int) -> str:
 
 
 def _answers(slide: ReviewState) -> Iterator[LabelledRow]:
-    for doubt in slide.doubtful:
-        by = f" ({author_text(doubt.answer)})" if doubt.answer else ""
+    for to_clear in slide.regions_to_clear:
+        by = f" ({author_text(to_clear.answer)})" if to_clear.answer else ""
         yield LabelledRow(
-            f"Doubtful region {doubt.label}", f"{doubt.region.cause_text}, {doubt.where}: {doubt.status}{by}."
+            f"Doubtful region {to_clear.label}",
+            f"{to_clear.region.cause_text}, {to_clear.where}: {to_clear.status}{by}.",
         )
     for each in slide.unseen.examined_elsewhere:
         yield LabelledRow(

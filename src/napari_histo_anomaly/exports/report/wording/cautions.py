@@ -43,7 +43,7 @@ def model_limits(case: CaseSummary) -> list[str]:
 
 def _cautions(case: CaseSummary, slide: ReviewState) -> Iterator[str]:
     yield from slide.caveats
-    for to_clear in slide.doubtful:
+    for to_clear in slide.regions_to_clear:
         titles = " and ".join(case.title_of(slide, each) for each in to_clear.sections)
         area = f"{area_text(to_clear.region.area_mm2)} {f'in {titles}' if titles else 'outside the nodes'}"
         where = "the whole slide" if to_clear.region.is_whole_slide else area

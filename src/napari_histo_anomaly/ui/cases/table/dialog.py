@@ -81,7 +81,7 @@ class CaseDialog(QDialog):
         """Fill the table from a proposal, less the stored cases in which nothing would change."""
         changing = {each.case for each in proposal.changes}
         slides = (each for each in proposal.slides if each.placement.case in changing)
-        self.show_rows([SlideRow(each.placement, each.remark, bool(each.doubt)) for each in slides], proposal.notes)
+        self.show_rows([SlideRow(each.placement, each.remark, bool(each.warning)) for each in slides], proposal.notes)
 
     def offer_pattern(self, proposer: Proposer) -> None:
         """Let the user say how the names are built. The table follows as they type."""

@@ -80,7 +80,7 @@ def node_rows(summary: CaseSummary | None, shown: ReviewState | None) -> Iterato
 
 def _has_a_place(step: Step) -> bool:
     """Say whether a step belongs in a row. Work on a whole slide, block or case is listed with the stage."""
-    return bool(step.item or step.section or step.doubt) or step.task == "unreadable"
+    return bool(step.item or step.section or step.to_clear) or step.task == "unreadable"
 
 
 def _confirmed(scheme: Scheme, size_mm: float, size_class: SizeClass) -> str:

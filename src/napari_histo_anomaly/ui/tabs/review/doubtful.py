@@ -73,7 +73,7 @@ class DoubtfulRegionList(QWidget):
             self.go_to(following)
 
     def _show(self, state: SlideState) -> None:
-        listed = state.review.doubtful if state.review else ()
+        listed = state.review.regions_to_clear if state.review else ()
         if listed is not self._listed:
             index = self.regions.currentIndex() if len(listed) == len(self._listed) else 0
             self._listed = listed
