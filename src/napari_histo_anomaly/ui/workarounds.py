@@ -35,39 +35,39 @@ _SCANNER_PATTERNS = ("*.svs", "*.ndpi", "*.scn", "*.bif", "*.mrxs")
 
 
 def unwrapped(viewer: Viewer) -> Viewer:
-    """napari may hand a plugin a proxy, whose layers are never identical to those in its events."""
+    """Get the viewer itself. napari may hand a plugin a proxy, whose layers are never those in its events."""
     return getattr(viewer, "__wrapped__", viewer)
 
 
 def canvas_widget(viewer: Viewer) -> QWidget:
-    """napari has no public way to lay a widget over its canvas."""
+    """Get the canvas's Qt widget, since napari has no public way to lay a widget over it."""
     return viewer.window._qt_viewer.canvas.native
 
 
 def central_widget(viewer: Viewer) -> QWidget:
-    """It holds the canvas, and whatever lies beside and above that."""
+    """Get the widget that holds the canvas, and whatever lies beside and above that."""
     return viewer.window._qt_window.centralWidget()
 
 
 def drop_target(viewer: Viewer) -> QWidget:
-    """The widget that gets what is dropped on the canvas. A reader cannot offer to open only some folders."""
+    """Get the widget that takes what is dropped on the canvas. A reader cannot offer to open only some folders."""
     return viewer.window._qt_viewer
 
 
 def put_above_canvas(viewer: Viewer, widget: QWidget) -> None:
-    """It spans the canvas and a second pane. A dock widget would span the plugin's own dock too, and shorten it."""
+    """Put a widget above the canvas and the second pane. A dock widget would span our dock too, and shorten it."""
     central_widget(viewer).layout().setMenuBar(widget)
 
 
 def put_beside_canvas(viewer: Viewer, widget: QWidget) -> None:
-    """The two share the width equally. A dock widget could not be made to."""
+    """Put a widget beside the canvas, at the same width. A dock widget could not be made to keep that."""
     layout = central_widget(viewer).layout()
     layout.addWidget(widget, 1)
     layout.setStretchFactor(viewer.window._qt_viewer, 1)
 
 
 def is_opening_files() -> bool:
-    """napari hands a reader several files one by one, and lets events through in between."""
+    """Whether napari is opening several files. It reads them one by one, and lets events through in between."""
     return any(each.desc.startswith("Opening Files") for each in progress._all_instances)
 
 
@@ -77,7 +77,10 @@ def is_drawing_tiles() -> bool:
 
 
 def while_responding(read: Callable[[], list]) -> list:
-    """napari calls a reader on the window's thread, which has to go on drawing while a server takes its time."""
+    """Run `read` on another thread, and keep the window drawing until it returns.
+
+    napari calls a reader on the window's thread, and a server may take its time.
+    """
     from napari_histo_anomaly.web.session import in_background
 
     layers = in_background(read)
@@ -87,14 +90,14 @@ def while_responding(read: Callable[[], list]) -> list:
 
 
 def hide_link(event: Any) -> None:
-    """napari keeps the address that a layer was opened from, a signed link's query too, and shows it."""
+    """Take the secrets out of the address that a new slide layer came from. napari would keep and show them."""
     layer = event.value
     if "slide" in layer.metadata and layer.source.path and is_url(layer.source.path):
         layer._source = layer.source.model_copy(update={"path": str(address_of(layer.source.path))})
 
 
 def listen(connections: ExitStack, event: Any, callback: Callable[..., object]) -> None:
-    """Unlike Qt's signals, napari's events go on calling a dock that has been deleted."""
+    """Connect to a napari event until `connections` closes. Unlike Qt's signals, it would call a deleted dock."""
     event.connect(callback)
     connections.callback(event.disconnect, callback)
 
@@ -133,7 +136,7 @@ def adopt_overlay(layer: Layer) -> None:
 
 
 def hide_key_hint(viewer: Viewer, connections: ExitStack, is_slide_shown: Callable[[], bool]) -> None:
-    """napari's status bar says "use <2> for transform" of any image, but on a slide that key is a magnification.
+    """Keep napari's hint "use <2> for transform" off the status bar, since on a slide that key is a magnification.
 
     napari writes the hint anew at many events, so it is taken away whenever it comes.
     """
@@ -147,7 +150,10 @@ def hide_key_hint(viewer: Viewer, connections: ExitStack, is_slide_shown: Callab
 
 
 def set_image(layer: Image, data: object, cell_um: ArrayLike, corner_um: tuple[float, float] = (0, 0)) -> None:
-    """New pixels and their place reach the screen together. napari places a pixel by its centre."""
+    """Give an image layer new pixels and their place, so that both reach the screen together.
+
+    `corner_um` is the top and left edge, while napari places a pixel by its centre.
+    """
     with layer.events.blocker_all():
         layer.scale = np.full(2, cell_um)
         layer.translate = corner_um + layer.scale / 2
@@ -156,7 +162,10 @@ def set_image(layer: Image, data: object, cell_um: ArrayLike, corner_um: tuple[f
 
 
 def set_points(layer: Points, places_um: np.ndarray, colours: np.ndarray) -> None:
-    """Between setting data and colours, napari's slice still counts the old points, and any refresh fails on it."""
+    """Give a points layer new places and colours in one step.
+
+    Between the two, napari's slice still counts the old points, and any refresh fails on it.
+    """
     with layer.events.blocker_all(), layer._block_refresh():
         layer.selected_data = set()
         layer.data = places_um
@@ -181,6 +190,7 @@ class TileWatch(QObject):
         self._when_slow = qdebounced(lambda announce: announce(), 1000 * _SLOW_TILES_S, parent=self)
 
     def follow(self, layer: Layer | None) -> None:
+        """Watch this layer in place of the last one."""
         self._connections.close()
         if layer is not None:
             # Once told, the list animates the row by itself until the tiles have come.
@@ -191,6 +201,7 @@ class TileWatch(QObject):
             self._on_tiles(layer)
 
     def wait(self) -> None:
+        """Block a worker until napari has read the tiles in view, for two seconds at most."""
         self._are_read.wait(_SLOW_TILES_S)
 
     def _on_tiles(self, layer: Layer) -> None:
@@ -215,7 +226,10 @@ def _keep_from_list(layer: Layer, event_names: Iterable[str]) -> None:
 
 
 def write_with_another_plugin(path: str, layers: list) -> list[str] | None:
-    """napari gives a file to the writer with the longest suffix, so any layer that is saved as .ome.tif comes to us."""
+    """Save layers with another plugin's writer, or return None if none takes them.
+
+    napari gives a file to the writer with the longest suffix, so any layer that is saved as .ome.tif comes to us.
+    """
     import npe2
 
     for writer in npe2.PluginManager.instance().iter_compatible_writers([kind for *_, kind in layers]):
@@ -230,13 +244,16 @@ def write_with_another_plugin(path: str, layers: list) -> list[str] | None:
 
 
 def claim_scanner_files() -> None:
-    """napari's own reader lists some scanners' suffixes too, so a drop would ask. A user's own choice stands."""
+    """Make this plugin the reader of scanners' files, unless the user has chosen another.
+
+    napari's own reader lists these suffixes too, so each drop would ask.
+    """
     plugins = get_settings().plugins
     plugins.extension2reader = dict.fromkeys(_SCANNER_PATTERNS, "napari-histo-anomaly") | plugins.extension2reader
 
 
 def keep_triton_out() -> None:
-    """On Linux, Mesa's OpenGL brings an LLVM that crashes the program as soon as Triton loads its own.
+    """Stop Triton from being imported once Mesa's OpenGL is loaded, since their two LLVMs crash the program.
 
     Torch imports Triton just to see whether it is there, and nothing here uses it.
     """
@@ -248,9 +265,9 @@ def keep_triton_out() -> None:
 
 
 def use_own_preferences() -> None:
-    """Panning is smooth only if napari reads tiles in the background, which it can do for all layers or for none.
+    """Give our window preferences apart from the user's napari, with tiles read in the background at first.
 
-    So our window keeps its preferences apart from the user's napari. That one starts out on, and can be turned off.
+    Panning is smooth only with that setting, and napari applies it to all layers or to none.
     """
     if "NAPARI_CONFIG" not in os.environ:
         is_new = not (path := data_folder() / "napari.yaml").exists()
@@ -287,10 +304,10 @@ def rest_hidden_panels(viewer: Viewer) -> None:
 
 
 def spare_garbage_collection(models_loaded: SignalInstance) -> None:
-    """A full collection walks all of napari and its libraries, and stops the window for a third of a second.
+    """Leave out of garbage collections what exists now, and what exists once the models have first loaded.
 
-    napari makes one for each layer that goes, and so several between two cases. What exists when the window opens,
-    and when the models have first loaded, is left out of them.
+    A full collection walks all of napari and its libraries, and stops the window for a third of a second. napari makes
+    one whenever layers go.
     """
     gc.freeze()
     models_loaded.connect(lambda: gc.freeze(), Qt.ConnectionType.SingleShotConnection)

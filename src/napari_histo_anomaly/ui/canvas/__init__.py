@@ -1,1 +1,1 @@
-"""What is drawn over the slide, and what the mouse does there."""
+"""What is drawn over the slide, and the tools that work on the canvas."""

@@ -29,11 +29,14 @@ _UNITS = ("um", "um")
 
 
 def heat_ramp(kind: MapKind) -> tuple[RGBA, RGBA]:
+    """Give the colours of a kind of map at its threshold and at the highest score."""
     low, high = kind.colours
     return (*low, 170), (*high, 255)
 
 
 class OverlayLayers:
+    """The napari layers of heat, findings and outlines, and the backdrop. It skips updates that change nothing."""
+
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
         self._pictures: dict[Image, tuple[MaxPyramid | None, int]] = {}
@@ -58,6 +61,7 @@ class OverlayLayers:
         """It lies under the slide, and shows wherever the slide's tiles have yet to come."""
 
     def is_for(self, layer: Layer, stain: Stain) -> bool:
+        """Whether a layer is shown on slides of this stain. Only heat and points belong to one stain."""
         others = (source for source, kind in MAP_KINDS.items() if kind.stain != stain)
         return not any(layer in (self.heat.get(source), self.points.get(source)) for source in others)
 
@@ -81,6 +85,7 @@ class OverlayLayers:
                     self._viewer.layers.remove(layer)
 
     def show_backdrop(self, state: SlideState) -> None:
+        """Show the slide's coarsest level under it, or nothing while it has no review."""
         if state.review:
             pixels = state.coarsest_level
             set_image(self.backdrop, pixels, np.divide(state.review.info.size_um[::-1], pixels.shape[:2]))
@@ -88,6 +93,7 @@ class OverlayLayers:
             set_image(self.backdrop, _NO_BACKDROP, 1)
 
     def show_map(self, layer: Image, picture: MaxPyramid | None) -> None:
+        """Show a pyramid in one of the map layers, or blank the layer for None."""
         before, now = self._pictures.get(layer, (None, 0)), (picture, picture.revision if picture else 0)
         if now == before:
             return
@@ -107,6 +113,7 @@ class OverlayLayers:
             set_image(self.outlines, painting.rgba, painting.um_per_px, (painting.top_um, painting.left_um))
 
     def show_points(self, all_items: Sequence[Item]) -> None:
+        """Put a point for each item into the layer of the map that found it."""
         for source, layer in self.points.items():
             items = self.items[source] = [item for item in all_items if item.kind.source == source]
             places_um = np.column_stack([[item.y_um for item in items], [item.x_um for item in items]])

@@ -58,7 +58,7 @@ class LightingBar(QFrame):
             layer.contrast_limits = _WHITE * (1 - 2 ** (-contrast / _STEPS)), _WHITE
 
     def _on_layer_event(self, event: Any) -> None:
-        """napari's own controls change the same settings."""
+        """Follow napari's own controls, which change the same settings."""
         if event.type in ("gamma", "contrast_limits") and event.sources[0] is self._shown.state.layer:
             self._show()
 

@@ -26,6 +26,8 @@ _FILL_ALPHA = 110
 
 @dataclass(frozen=True)
 class Mark:
+    """A shape to outline on the slide, with its label and style."""
+
     shape: shapely.Geometry
     """In micrometres. A point gets its label and nothing else."""
     colour: RGB
@@ -43,6 +45,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Painting:
+    """Painted marks as transparent pixels, with their place on the slide."""
+
     rgba: np.ndarray
     left_um: float = 0
     top_um: float = 0
@@ -53,7 +57,7 @@ BLANK = Painting(np.zeros((2, 2, 4), np.uint8))
 
 
 def paint(marks: Iterable[Mark], view: View, slide_size_um: tuple[float, float]) -> Painting:
-    """Earlier marks win the room for their labels."""
+    """Paint marks for a view of a slide. Earlier marks lie on top, and win the room for their labels."""
     left, top, right, bottom = painted_bounds(view, slide_size_um)
     width, height = math.floor((right - left) / view.um_per_px), math.floor((bottom - top) / view.um_per_px)
     if min(width, height) < 2 or not (marks := list(marks)):
@@ -109,6 +113,7 @@ def ink_on(colour: RGB) -> QColor:
 
 
 def _stroke(painter: QPainter, shape_px: shapely.Geometry, mark: Mark, clip: tuple[int, int, int, int]) -> None:
+    """Draw the part of a mark's outline that lies within `clip`."""
     edges = [edge for part in shapely.get_parts(shape_px) for edge in _edges(part)]
     visible = shapely.get_parts(shapely.clip_by_rect(edges, *clip))
     lines = [QPolygonF([QPointF(x, y) for x, y in line.simplify(0.5).coords]) for line in visible if line.length]
@@ -131,7 +136,7 @@ def _stroke(painter: QPainter, shape_px: shapely.Geometry, mark: Mark, clip: tup
 
 
 def _edges(part_px: shapely.Geometry) -> list[shapely.Geometry]:
-    """A hole is outlined once the zoom makes it large. Many small ones would bury a deposit under lines."""
+    """List the lines to draw of a shape. Holes count once the zoom makes them large, or they would bury a deposit."""
     if not isinstance(part_px, shapely.Polygon):
         return [part_px]
     return [part_px.exterior, *(hole for hole in part_px.interiors if hole.length > _SHORTEST_HOLE_PX)]
@@ -145,6 +150,7 @@ def _label_font() -> QFont:
 
 
 def _label(painter: QPainter, at: QPointF, mark: Mark, picture: QRectF, taken: list[QRectF]) -> None:
+    """Draw a mark's label unless it is crowded out, and add its plate to `taken`."""
     if not picture.contains(at):
         return
     painter.setFont(_label_font())

@@ -24,6 +24,8 @@ _LOWEST_SWEEP_POWER = 5
 
 
 class Microscope(QObject):
+    """Magnifies, pans, turns and sweeps the view, and records each field on which it rests."""
+
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
         self._shown, self._camera, self._messages = workspace.shown, workspace.camera, workspace.messages
@@ -42,6 +44,7 @@ class Microscope(QObject):
         self._camera.glide_to(self._camera.goal.centre_um, UM_PER_PX_AT_1X / power)
 
     def pan(self, right: int, down: int) -> None:
+        """Move the view by so many fifths of its width and height."""
         view = self._camera.goal
         on_screen_px = np.multiply((right, down), _PAN_SHARE_OF_VIEW * view.size_px)
         self._camera.stop()
@@ -75,6 +78,7 @@ class Microscope(QObject):
             self._messages.tell(f"All of {title} has been on screen at {power}x.")
 
     def _record(self) -> None:
+        """Record the view as seen, once its true pixels are on screen."""
         state, view = self._shown.state, self._camera.view
         if (
             self.is_covered()
@@ -99,11 +103,13 @@ class Microscope(QObject):
 
 
 def _following(state: SlideState) -> Item | None:
+    """Find the next item after the selected one that needs a verdict."""
     start = state.items.index(state.selected) + 1 if state.selected else 0
     return next((item for item in (*state.items[start:], *state.items[:start]) if item.needs_verdict), None)
 
 
 def _read(layer: Image, view: View) -> None:
+    """Read a view's tiles, at the level that napari would show."""
     level = int(np.clip(math.log2(view.um_per_px / layer.scale.max()), 0, len(layer.data) - 1))
     left, top, right, bottom = (np.divide(view.bounds_um, np.tile(layer.scale[::-1], 2)) / 2**level).clip(0).astype(int)
     layer.data[level][top : bottom + 1, left : right + 1].compute(scheduler="synchronous")

@@ -41,12 +41,14 @@ class Minimap(QWidget):
 
     @property
     def caption(self) -> str:
+        """The magnification, and how the view is turned or mirrored."""
         view = self._camera.view
         angle = round(np.degrees(np.arctan2(-view.turn[0, 1], view.turn[1, 1]))) % 360
         turns = [f"turned {angle}°"] * bool(angle) + ["mirrored"] * bool(np.linalg.det(view.turn) < 0)
         return ", ".join([view.power_text, *turns])
 
     def place_of(self, x_um: float, y_um: float) -> QPointF:
+        """Give the point of this widget that shows a place on the slide."""
         return self._transform().map(QPointF(x_um, y_um))
 
     def set_put_away(self, is_put_away: bool) -> None:
@@ -54,6 +56,7 @@ class Minimap(QWidget):
         self._show(self._state)
 
     def show_seen(self) -> None:
+        """Update the blue tint of what has been on screen."""
         if (session := self._state.session) and session.review:
             powers = session.review.viewed.powers
             rgba = np.full((*powers.shape, 4), (*_SEEN_RGB, 0), np.uint8)
@@ -71,7 +74,7 @@ class Minimap(QWidget):
     mouseMoveEvent = mouseDoubleClickEvent = mousePressEvent
 
     def mouseReleaseEvent(self, event: Any) -> None:
-        """Taking this keeps it from the canvas below."""
+        """Keep the event from the canvas below."""
 
     def paintEvent(self, event: Any) -> None:
         if (review := self._state.review) is None:
@@ -112,7 +115,7 @@ class Minimap(QWidget):
         return pixmap
 
     def _transform(self) -> QTransform:
-        """From the slide's micrometres. The map is turned like the view."""
+        """Give the transform from the slide's micrometres to this widget. The map is turned like the view."""
         turn, size_um = self._camera.view.turn, self._state.review.info.size_um if self._state.review else (1, 1)
         matrix = turn * (_SIDE_PX - 6) / (np.abs(turn) @ size_um).max()
         return QTransform(*matrix.T.flat, *(_SIDE_PX / 2 - matrix @ size_um / 2))
@@ -127,6 +130,7 @@ class Minimap(QWidget):
         self._give_way()
 
     def _give_way(self) -> None:
+        """Fold up or unfold for the present view, unless the user is dragging on the map."""
         is_in_use = self.underMouse() and QApplication.mouseButtons() != Qt.MouseButton.NoButton
         if not is_in_use:
             subject = subject_of(self._state)
@@ -136,7 +140,10 @@ class Minimap(QWidget):
 
 
 def _would_cover(outline_um: shapely.Geometry, view: View) -> bool:
-    """A deposit that is larger than the view does not count: the user is moving about in it, and needs the map."""
+    """Whether the unfolded map would hide part of an outline.
+
+    A deposit that is larger than the view does not count: the user is moving about in it, and needs the map.
+    """
     points_px = (shapely.get_coordinates(outline_um) - view.centre_um) @ view.turn.T / view.um_per_px + view.size_px / 2
     is_under_map = points_px < np.add((_SIDE_PX, _SIDE_PX + _CAPTION_PX), _MARGIN_PX + _CLEARANCE_PX)
     fits = (np.ptp(points_px, axis=0) <= view.size_px).all()

@@ -41,7 +41,10 @@ _LABEL_ROOM_PX = 30  # a region's label lies below it, since it could cover all 
 def marks_of(
     state: SlideState, view: View, stroke: Stroke | None, with_nodes: bool, case: CaseSummary | None
 ) -> Iterator[Mark]:
-    """A generator, so that outlines are traced on the painter's thread. The case gives the nodes their names."""
+    """Yield all marks for a view, the most important first.
+
+    It is a generator, so that outlines are traced on the painter's thread. The case gives the nodes their names.
+    """
     for outline in state.healthy_um:
         yield Mark(outline, _WHITE, "Healthy", top_of(outline, view), dashed=True)
     if stroke is not None and stroke.tool.shows_arrow:
@@ -95,6 +98,7 @@ def subject_of(state: SlideState) -> shapely.Geometry | None:
 
 
 def finding_marks(items: Sequence[Item], selected: Item | None, view: View) -> Iterator[Mark]:
+    """Yield the marks of the selected item and of those near the view. One too small to outline gets only its label."""
     left, top, right, bottom = view.bounds_um
 
     def may_show(item: Item) -> bool:
@@ -118,6 +122,7 @@ def finding_marks(items: Sequence[Item], selected: Item | None, view: View) -> I
 
 
 def remark_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
+    """Yield the reader's arrows and texts."""
     for remark in slide.remarks.values():
         shape = arrow(remark.place, _BARB_PX * view.um_per_px) if remark.is_arrow else remark.place
         text, side = remark_label(remark, view)
@@ -125,13 +130,14 @@ def remark_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
 
 
 def remark_label(remark: Remark, view: View) -> tuple[str, tuple[int, int]]:
-    """Its text, cut short if it is long, and the side of its place that leaves an arrow uncovered."""
+    """Give a remark's text, cut short if it is long, and the side of its place that leaves an arrow uncovered."""
     text = remark.text if len(remark.text) <= _LONGEST_LABEL else f"{remark.text[:_LONGEST_LABEL]}…"
     right, down = view.turn @ np.subtract(remark.place.coords[-1], remark.text_at_um)
     return text, (-1 if right > 0 else 1, 1 if down < 0 else -1)
 
 
 def _other_readers_marks(slide: ReviewState, case: CaseSummary | None, view: View) -> Iterator[Mark]:
+    """Yield the outlines on this slide where another reader's verdicts differ."""
     for each in case.differences if case else ():
         if (
             each.outline
@@ -146,6 +152,7 @@ def _other_readers_marks(slide: ReviewState, case: CaseSummary | None, view: Vie
 
 
 def _skipped_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
+    """Yield the parts of nodes that the scan took for glass."""
     if (first := next(iter(slide.maps.values()), None)) is None or not slide.was_scanned:
         return
     for section in slide.sections:
@@ -155,7 +162,7 @@ def _skipped_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
 
 
 def _measured(item: Item, outline: Mark, view: View) -> Iterator[Mark]:
-    """The outline with its size, and the caliper, which is bold while the size of confirmed tumour is not settled."""
+    """Yield an item's outline with its size, and its caliper, which is bold while a deposit's size is not settled."""
     whole, deposit = item.deposit or item, item.deposit
     label = f"{item.label}: {size_text(whole.size_mm)}"
     if deposit and deposit.verdicts[0].measured_on and deposit.is_size_settled:  # no line here has that length
@@ -167,7 +174,7 @@ def _measured(item: Item, outline: Mark, view: View) -> Iterator[Mark]:
 
 
 def _caliper(line: shapely.Geometry, view: View) -> shapely.Geometry:
-    """The line, with a jaw across each end."""
+    """Give a line a jaw across each end."""
     ends = shapely.get_coordinates(line)[[0, -1]]
     along = (ends[1] - ends[0]) / max(line.length, 1e-9)
     jaw = np.array([-along[1], along[0]]) * _JAW_PX * view.um_per_px
@@ -175,6 +182,7 @@ def _caliper(line: shapely.Geometry, view: View) -> shapely.Geometry:
 
 
 def top_of(shape: shapely.Geometry, view: View) -> tuple[float, float]:
+    """Find the point of a shape that is highest on screen."""
     points = shapely.get_coordinates(shape)
     x_um, y_um = points[(points @ view.turn[1]).argmin()]
     return x_um, y_um

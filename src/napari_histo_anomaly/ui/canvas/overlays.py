@@ -28,6 +28,8 @@ _DESCRIBE_MS = 250
 
 
 class Overlays(QObject):
+    """Fills, shows, hides and fades the overlay layers. They never show one slide's results on another's tissue."""
+
     changed = Signal()
     """The overlays were hidden or shown."""
     point_selected = Signal(Item)
@@ -66,7 +68,7 @@ class Overlays(QObject):
             layer.events.data.connect(lambda: self._describe_soon())  # deleting a point is no verdict
 
     def set_hidden(self, hidden: bool) -> None:
-        """Showing the overlays also brings back any that the user has removed."""
+        """Hide or show all overlays. That also brings back any that the user has removed."""
         self.hidden = hidden
         self._arrange()
         self.changed.emit()
@@ -80,10 +82,12 @@ class Overlays(QObject):
         self._fade()
 
     def show_nodes(self, shown: bool) -> None:
+        """Turn the outlines of the nodes on or off."""
         self._shows_nodes = shown
         self.repaint_soon()
 
     def _show(self, state: SlideState) -> None:
+        """Bring the layers up to a state at once, so that no frame falls between a new slide and its overlays."""
         before, self._drawn = self._drawn, None
         is_new = before is None or (before.layer, before.pictures) != (state.layer, state.pictures)
         try:
@@ -121,6 +125,7 @@ class Overlays(QObject):
             self.layers.show_threshold(source, criteria.threshold)
 
     def _arrange(self) -> None:
+        """Add the overlays that the shown slide needs, or remove them all if there is no slide for them to lie on."""
         state = self._workspace.shown.state
         with changing_layers(self._viewer):
             if not self._workspace.slides.sessions or (state.slide and state.slide.pixel_size is None):
@@ -145,7 +150,7 @@ class Overlays(QObject):
                 layer.visible = visible
 
     def _align(self) -> None:
-        """Whatever turns or moves the slide's layer does the same to all that lies over it."""
+        """Turn and move all that lies over the slide as its layer is turned and moved."""
         state = self._workspace.shown.state
         if state.layer is None or state.review is None:
             return
@@ -164,6 +169,7 @@ class Overlays(QObject):
             self._align_soon()
 
     def _describe(self) -> None:
+        """Update napari's tables and thumbnails, and put back any point that the user has deleted."""
         if self._drawn is not None:
             self.layers.show_points(self._drawn.items)
             self.layers.describe(with_thumbnails=self._drawn.phase is not Phase.SCANNING)
@@ -175,12 +181,12 @@ class Overlays(QObject):
             self.point_selected.emit(items[max(indexes)])
 
     def _on_case(self, summary: CaseSummary | None) -> None:
-        """The case names the nodes, and has the outlines of other readers."""
+        """Repaint for a new summary, which names the nodes and has the outlines of other readers."""
         if self._shows_nodes or (summary and summary.readings.ended):
             self.repaint_soon()
 
     def _on_tool(self) -> None:
-        """A stroke has to be seen, and must not go to a layer that is being edited."""
+        """Show the overlays and select the slide for a tool, whose stroke must be seen and go to no other layer."""
         if self._workspace.mouse.tool is not None:
             self._viewer.layers.selection.active = self._workspace.shown.state.layer
             self.set_hidden(False)
@@ -192,6 +198,7 @@ class Overlays(QObject):
             self.repaint_soon()
 
     def _fade(self) -> None:
+        """Set the opacity of heat and points, which is zero where outlines take their place."""
         view, subject = self._workspace.camera.view, subject_of(self._workspace.shown.state)
         fills_view = subject is not None and view.um_per_px < 1.1 * view.framing(subject.bounds).um_per_px
         is_faded = self.fades and (view.shows_cells or fills_view)
@@ -204,6 +211,7 @@ class Overlays(QObject):
                 layer.opacity = 0.0 if is_faded else 1.0
 
     def _repaint(self) -> None:
+        """Paint the outlines for the present view, in the background."""
         state, view = self._workspace.shown.state, self._workspace.camera.view
         if state.review is not None:
             stroke, case = self._workspace.mouse.stroke, self._workspace.case.summary

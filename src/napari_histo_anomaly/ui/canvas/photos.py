@@ -12,6 +12,8 @@ _LARGEST_PX = 420, 230
 
 
 class Photos(QWidget):
+    """The panel on the canvas that shows those photographs. It goes away when another slide is shown."""
+
     def __init__(self, workspace: Workspace, canvas: QWidget, reader: Worker) -> None:
         super().__init__(canvas)
         self._shown, self._messages, self._reader = workspace.shown, workspace.messages, reader

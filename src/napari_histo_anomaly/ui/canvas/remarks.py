@@ -28,6 +28,7 @@ class RemarkTools:
         self._workspace, self._overlays, self._parent = workspace, overlays, parent
 
     def draw_arrow(self) -> None:
+        """Have the user drag an arrow, and then ask for its text."""
         session = self._workspace.shown.session
         session.require_editable()
 
@@ -40,7 +41,7 @@ class RemarkTools:
         self._ask_for_place(add, is_arrow=True)
 
     def write_text(self) -> None:
-        """The text is asked for before its place, since whoever presses the key may start typing at once."""
+        """Ask for a text and then for its place, in that order since the user may start typing at once."""
         session = self._workspace.shown.session
         session.require_editable()
         answer, text = dialogs.ask_text(self._parent, "Text on the slide", "", "&Place it")
@@ -83,6 +84,7 @@ class RemarkTools:
             change(remark.place)
 
     def _ask_for_place(self, use: Callable[[shapely.Geometry], None], is_arrow: bool) -> None:
+        """Give the mouse a tool, whose arrow or spot goes to `use`."""
         on_drawn = self._workspace.handler(use)
         if is_arrow:
             tool = Tool("Drag an arrow to its target.", on_drawn, encloses=False, straight=True, shows_arrow=True)
@@ -92,6 +94,8 @@ class RemarkTools:
 
 
 def _is_at(remark: Remark, point_um: tuple[float, float], view: View, painted_um: shapely.Polygon) -> bool:
+    """Whether a click hits a remark's label, or its arrow short of the tip."""
+
     def from_click_px(places_um: np.ndarray) -> np.ndarray:
         return (places_um - point_um) @ view.turn.T / view.um_per_px
 

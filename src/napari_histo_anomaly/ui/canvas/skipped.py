@@ -14,7 +14,7 @@ _known: WeakKeyDictionary[SlideMap, dict[shapely.Geometry, shapely.Geometry]] = 
 
 
 def skipped_in(node_um: shapely.Geometry, slide_map: SlideMap) -> shapely.Geometry:
-    """What a map leaves out of a node. It is traced once for each outline."""
+    """Outline what a map leaves out of a node. It is traced once for each map and node."""
     known, grid = _known.setdefault(slide_map, {}), slide_map.grid
     if node_um not in known:
         box = grid.cells_over(*node_um.bounds)

@@ -22,12 +22,15 @@ _COPY, _SAVE, _REPORT = "&Copy", "&Save…", "Add to the &report"
 
 
 class Snapshots(QObject):
+    """Takes pictures of the field of view, and draws them in the background."""
+
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent)
         self._workspace, self._tell = workspace, workspace.messages.tell
         self._painter = Worker(self, workspace.messages.report)
 
     def take(self) -> None:
+        """Ask for a caption, and then copy the picture, save it or add it to the report."""
         session, view = self._workspace.shown.session, self._workspace.camera.view
         slide, frame, item = session.require_review().slide, shapely.Polygon(view.corners_um), session.state.selected
         assert slide is not None

@@ -28,6 +28,8 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class ComparisonBar(QFrame):
+    """The second section's menus, and a line that says how it is matched."""
+
     def __init__(self, workspace: Workspace, comparison: Comparison) -> None:
         super().__init__(comparison.pane)
         self._workspace, self._comparison, act = workspace, comparison, workspace.handler
@@ -50,7 +52,7 @@ class ComparisonBar(QFrame):
         comparison.pane.resized.connect(self._fit)
 
     def mousePressEvent(self, event: object) -> None:
-        """Taking this keeps it from the section below."""
+        """Keep the event from the section below."""
 
     mouseReleaseEvent = mousePressEvent
 
@@ -124,6 +126,7 @@ class ComparisonBar(QFrame):
         self._comparison.realign()
 
     def _decide(self, is_same: bool) -> None:
+        """Store whether the two sections in view count as one node."""
         summary, review = self._workspace.case.summary, self._comparison.other_review
         with self._workspace.shown.session.editing() as shown:
             assert summary and review and self._comparison.pane.view
@@ -155,6 +158,7 @@ class ComparisonBar(QFrame):
 
 
 def _in_view(slide: ReviewState, view: View) -> SectionOn:
+    """Find a slide's section that is nearest to the middle of a view."""
     if not slide.sections:
         raise HistoError(f"{slide.info.name} has no node. Draw one in the Report tab.")
     return slide, min(slide.sections, key=lambda each: each.outline.distance(shapely.Point(view.centre_um)))

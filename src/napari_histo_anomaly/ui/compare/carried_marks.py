@@ -21,7 +21,7 @@ _WHITE = (255, 255, 255)
 
 
 def carried_marks(slide: ReviewState, warp: Warp, view: View) -> Iterator[Mark]:
-    """They are dashed and loose, because a place on another section is only known so well."""
+    """Yield a slide's findings at their places on another. They are dashed and loose, since those are not exact."""
     items = [each for each in _worth_marking(slide) if each.call != "benign"]
     items.sort(key=lambda each: each is not slide.selected)
     points = np.reshape([(each.x_um, each.y_um) for each in items], (-1, 2))
@@ -38,13 +38,14 @@ def carried_marks(slide: ReviewState, warp: Warp, view: View) -> Iterator[Mark]:
 
 
 def own_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
-    """The second section has no layer of points, so a finding that is too small to outline gets a ring."""
+    """Yield the second section's own marks. It has no points, so a finding too small to outline gets a ring."""
     for mark in finding_marks(_worth_marking(slide), None, view):
         yield mark if mark.shape.area else replace(mark, shape=mark.shape.buffer(_MARGIN_PX * view.um_per_px))
     yield from remark_marks(slide, view)
 
 
 def click_marks(points_um: Sequence[np.ndarray], view: View) -> Iterator[Mark]:
+    """Yield a numbered ring for each point that the user has clicked."""
     for number, point in enumerate(points_um, 1):
         yield Mark(shapely.Point(point).buffer(5 * view.um_per_px), _WHITE, str(number), (point[0], point[1]))
 

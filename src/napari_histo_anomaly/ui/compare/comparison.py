@@ -36,6 +36,8 @@ _NO_OPEN_SLIDE = "There is no other section to compare. Open another slide, or p
 
 
 class Comparison(QObject):
+    """Shows another section of the block, beside the shown one ("split") or in its place ("flick")."""
+
     changed = Signal()
 
     def __init__(self, workspace: Workspace, overlays: Overlays, parent: QObject) -> None:
@@ -77,19 +79,19 @@ class Comparison(QObject):
 
     @property
     def warp(self) -> Warp | None:
-        """None while the two sections do not move together."""
+        """The warp from the shown slide to the other, or None while the two do not move together."""
         return self.warps[self.warp_number % len(self.warps)] if self.warps and self.clicks is None else None
 
     @property
     def other_review(self) -> SlideReview | None:
-        """The one in the window, if the other slide is open there too."""
+        """The other slide's review: the one in the window, if that slide is open there too."""
         if self.other is None:
             return None
         same = (each for each in self._workspace.slides.reviews if each.info == self.other.review.info)
         return next(same, self.other.review)
 
     def matches_of(self, item: Item) -> list[Warp]:
-        """The warps to a finding's place on the other slide. There are none if that does not hold it."""
+        """List the warps to a finding's place on the other slide. There are none if that does not hold it."""
         shown, review = self._workspace.shown.state.review, self.other_review
         if not (shown and review and self.other):
             return []
@@ -104,6 +106,7 @@ class Comparison(QObject):
         return place.intersects(shapely.Polygon(view.corners_um) & self._painted_um)
 
     def toggle(self, mode: Mode) -> None:
+        """Switch to a mode, or off if it is the present one."""
         size_um = self._workspace.shown.session.require_review().info.size_um
         shows_all = shapely.box(*self._camera.view.bounds_um).covers(shapely.box(0, 0, *size_um))
         self.show("off" if self.mode == mode else mode)
@@ -111,6 +114,7 @@ class Comparison(QObject):
             self._show_whole_soon()
 
     def show(self, mode: Mode) -> None:
+        """Switch to a mode, and look for another slide if there is none yet."""
         self.mode, self.clicks = mode, None
         self._place_pane()
         if mode != "off" and self.other is None and not self._worker.busy:
@@ -140,18 +144,19 @@ class Comparison(QObject):
         self._worker.call(work, self._on_found)
 
     def start_clicking(self) -> None:
+        """Let the user match the sections by clicking the same places on both."""
         self.show("split")
         self.clicks = [], []
         self._show_marks()
 
     def take_click(self, x_um: float, y_um: float) -> bool:
-        """Whether a click on the canvas was one of a pair."""
+        """Take a click on the canvas as one of a pair, if the user is matching by hand. Returns whether it did."""
         is_clicking = self.clicks is not None
         self._click(0, np.array([x_um, y_um]))
         return is_clicking
 
     def realign(self) -> None:
-        """Through the clicked pairs or, if the user is not clicking, automatically."""
+        """Align the slides again: through the clicked pairs or, if the user is not clicking, automatically."""
         other, shown, clicks = self.other, self._workspace.shown.state.review, self.clicks or ()
         if other and shown:
             self._worker.call(lambda: other.realigned(self._workspace.case.matcher, shown, clicks), self._on_realigned)
@@ -164,6 +169,7 @@ class Comparison(QObject):
             widget.deleteLater()
 
     def eventFilter(self, canvas: QWidget, event: Any) -> bool:
+        """Mirror the canvas's pointer on the pane, and keep a flicked pane as large as the canvas."""
         kind, warp = event.type(), self.warp
         if kind == QEvent.Type.Resize and self.mode == "flick":
             self.pane.setGeometry(canvas.rect())
@@ -232,6 +238,7 @@ class Comparison(QObject):
         self._workspace.messages.report(error)
 
     def _use(self, other: OtherSlide | None) -> None:
+        """Close the other slide, and compare with this one in its place."""
         if self.other is not None:
             self._painter.call(self.other.slide.close)  # after any read that is under way
         self.other, self.clicks, self.warps, self.warp_number = other, None, [], 0
@@ -243,6 +250,7 @@ class Comparison(QObject):
         self._show_marks()
 
     def _follow(self) -> None:
+        """Move the other section's view to match the camera."""
         if self.other is None or self.mode == "off":
             return
         view, before = self._camera.view, self.warps
@@ -261,7 +269,7 @@ class Comparison(QObject):
             self.changed.emit()
 
     def _lead(self, wanted: View) -> None:
-        """Dragging and zooming the other section moves the shown one, which it then follows."""
+        """Move the camera as the user drags or zooms the other section, which then follows it."""
         present, view = self.pane.view, self._camera.view
         if present is None or self.warp is None:
             self.pane.show_view(wanted)
@@ -279,6 +287,7 @@ class Comparison(QObject):
             self._crosshair.point_at(to_screen(self._camera.view, warp.inverse(point_um[None])[0]))
 
     def _click(self, side: int, point_um: np.ndarray) -> None:
+        """Note a clicked point on the shown slide (side 0) or the other (1), and align once there are enough."""
         if self.clicks is None or len(self.clicks[side]) == MOST_CLICKS:
             return
         self.clicks[side].append(point_um)
@@ -325,7 +334,7 @@ class Comparison(QObject):
 
 
 def _carried(view: View, warp: Warp) -> View:
-    """The view of the other section in which its tissue lies as it does in this one."""
+    """Give the view of the other section in which its tissue lies as it does in this one."""
     matrix = warp.flat_around(view.centre_um)
     linear = matrix[:2, :2]
     scale = float(np.sqrt(abs(np.linalg.det(linear))))

@@ -16,13 +16,15 @@ from napari_histo_anomaly.ui.workspace import Workspace
 
 
 class DemoLevels(QObject):
+    """Starts a comparison, and gives the demo slide something to be compared with."""
+
     def __init__(self, workspace: Workspace, comparison: Comparison, parent: QObject) -> None:
         super().__init__(parent)
         self._workspace, self._comparison = workspace, comparison
         self._painter = Worker(self, workspace.messages.report)
 
     def toggle(self, mode: Mode) -> None:
-        """Like the comparison's own, but the demo slide first gets its other levels, in one block with it."""
+        """Toggle the comparison. The demo slide first gets its other levels, in one block with it."""
         session, record = self._workspace.shown.session, self._workspace.case.record
         has_levels = record is not None and len(record.slides) > 1
         if session.path != demo_path() or self._comparison.mode != "off" or has_levels:
@@ -40,6 +42,7 @@ class DemoLevels(QObject):
 
 
 def _add_levels(first: Placement) -> None:
+    """Draw the demo's deeper levels, and place them in the first one's block."""
     if not first.case:
         first = replace(first, case="Demo", part="A", block="A1", level="1", stain="H&E")
     rows = [first]

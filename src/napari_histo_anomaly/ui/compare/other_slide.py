@@ -22,6 +22,8 @@ _MOST_LOOSE_SLIDES = 8  # each takes a second or two to align
 
 @dataclass(frozen=True, eq=False)
 class OtherSlide:
+    """A slide that is open for comparison, with its alignment to the shown one."""
+
     review: SlideReview
     slide: Slide
     """Opened for the comparison alone, so that closing a slide in the window does not close this."""
@@ -31,11 +33,12 @@ class OtherSlide:
 
     @classmethod
     def open(cls, matcher: SectionMatcher, shown: ReviewState, review: SlideReview) -> OtherSlide:
+        """Open a review's slide, and align the shown one to it unless that is stored."""
         alignment, slide = _aligned(matcher, shown, review), review.info.open()
         return cls(review, slide, _warmed(alignment), (slide.pyramid()[-1][:, :], (0, 0, *slide.size_um)))
 
     def realigned(self, matcher: SectionMatcher, shown: ReviewState, clicks: Sequence[Sequence] = ()) -> OtherSlide:
-        """Through the clicks on the shown slide and on this one or, without any, automatically."""
+        """Align again: through the clicks on the shown slide and on this one or, without any, automatically."""
         with shown.info.open() as slide:
             if clicks:
                 alignment = matcher.correct(slide, self.slide, np.array(clicks[0]), np.array(clicks[1]))
@@ -44,6 +47,7 @@ class OtherSlide:
         return replace(self, alignment=_warmed(alignment))
 
     def read(self, view: View, pixel_ratio: float) -> Placed | None:
+        """Read the pixels of a view, or None if it lies off the slide."""
         levels, size_um = self.slide.pyramid(), np.array(self.slide.size_um)
         halvings = math.log2(view.um_per_px / pixel_ratio / self.slide.require_pixel_size().mpp)
         level = levels[int(np.clip(halvings + 0.3, 0, len(levels) - 1))]
@@ -55,7 +59,7 @@ class OtherSlide:
 
 
 def candidates_for(shown: ReviewState, case: Case, opened: Sequence[SlideReview]) -> list[SlideReview]:
-    """The other slides of the shown one's block, those with another stain first.
+    """List the other slides of the shown one's block, those with another stain first.
 
     A slide that is in no case has no block, and gets the open slides that are in none either. The shown slide itself
     comes last, if it holds several sections.
@@ -72,7 +76,7 @@ def candidates_for(shown: ReviewState, case: Case, opened: Sequence[SlideReview]
 def best_of(
     matcher: SectionMatcher, shown: ReviewState, point_um: np.ndarray, candidates: Sequence[SlideReview]
 ) -> SlideReview | None:
-    """The first that holds this place, or else the first that matches anywhere."""
+    """Choose the first candidate that holds a place of the shown slide, or else the first that matches anywhere."""
     matching = None
     for review in candidates:
         alignment = _alignment_if_readable(matcher, shown, review)
@@ -97,7 +101,7 @@ def _aligned(matcher: SectionMatcher, shown: ReviewState, review: SlideReview) -
 
 
 def _warmed(alignment: Alignment) -> Alignment:
-    """A warp is solved on first use, which would stall the window."""
+    """Solve an alignment's warps now. That happens on first use, which would stall the window."""
     for warp in alignment.warps:
         warp.inverse(warp.target[:1])
     return alignment

@@ -39,6 +39,7 @@ class Crosshair(QWidget):
         self.hide()
 
     def point_at(self, place_px: np.ndarray | None) -> None:
+        """Move to a place on the parent widget, or hide for None."""
         if place_px is not None:
             self.move(*(place_px.clip(-1e4, 1e4) - _ARM_PX).round().astype(int).tolist())
         self.setVisible(place_px is not None)
@@ -53,6 +54,8 @@ class Crosshair(QWidget):
 
 
 class Pane(QWidget):
+    """The second section's picture. It reports drags, zooms and clicks, and leaves it to its owner to move the view."""
+
     view_wanted = Signal(View)
     """The user has dragged or zoomed."""
     hovered = Signal(object)
@@ -78,7 +81,7 @@ class Pane(QWidget):
         self.update()
 
     def show_picture(self, depth: int, picture: Placed | None) -> None:
-        """A greater depth lies on top."""
+        """Replace the picture at a depth, or remove it. A greater depth lies on top."""
         self._pictures.pop(depth, None)
         if picture is not None:
             self._pictures[depth] = as_pixmap(picture[0]), QRectF(*picture[1])

@@ -17,6 +17,8 @@ _Answers = dict[str, Callable[[SlideReview], object]]
 
 
 class QuestionStrip(QWidget):
+    """A banner that asks for a slide's stain, for its control, or whether two sections are one node."""
+
     def __init__(self, workspace: Workspace, comparison: Comparison) -> None:
         super().__init__()
         self._workspace, self._comparison = workspace, comparison
@@ -55,6 +57,7 @@ class QuestionStrip(QWidget):
         self.setVisible(bool(text))
 
     def _asked(self, slide: ReviewState, phase: Phase | None) -> tuple[str, _Answers]:
+        """Give the most pressing question and its answers, or empty ones if there is none."""
         if not slide.staining.is_certain:
             return slide.staining.question, {
                 title: partial(lambda stain, review: review.stain.set(stain), stain)
@@ -74,6 +77,7 @@ class QuestionStrip(QWidget):
         return "", {}
 
     def _proposal(self, slide: ReviewState) -> Link | None:
+        """Find the first unanswered match between a section of this slide and another."""
         proposals = summary.proposals if (summary := self._workspace.case.summary) else ()
         return next((each for each in proposals if slide.info.fingerprint in dict(each.ends)), None)
 

@@ -16,6 +16,8 @@ _STAINED, _WHOLE = "The &stained cluster's", "The &whole finding's"
 
 
 class WaitingFindings:
+    """Opens the immunostain when a waiting finding is selected, and gives verdicts with that stain in mind."""
+
     def __init__(self, workspace: Workspace, comparison: Comparison) -> None:
         self._workspace, self._comparison = workspace, comparison
         self._selected = ""
@@ -35,7 +37,7 @@ class WaitingFindings:
             comparison.frame_soon(state.selected.outline.bounds)
 
     def judge(self, review: SlideReview, items: Sequence[Item], call: Call, reason: str) -> Item | None:
-        """Any verdict of the window. Beside a stain, a waiting finding takes one only if its place there is seen."""
+        """Give any verdict of the window. Beside a stain, a waiting finding needs its place there in view."""
         comparison, item = self._comparison, items[0]
         is_waiting = len(items) == 1 and item.call == "immunostain" and call != "immunostain"
         if not is_waiting or comparison.mode == "off":
@@ -57,6 +59,7 @@ class WaitingFindings:
     def _settle(
         self, review: SlideReview, item: Item, call: Call, reason: str, stain: SlideReview, warp: Warp
     ) -> Item | None:
+        """Settle a finding on the stain, and ask for its size if the stained cluster falls in a smaller class."""
         stained_mm = max((each.size_mm for each in stained_at(item, warp, stain.state)), default=None)
         if call == "tumour" and stained_mm and size_class(stained_mm) != item.size_class and stained_mm < item.size_mm:
             question = (

@@ -26,7 +26,7 @@ _DOT_UM = 30
 
 
 def annotation_layers(path: Path, slide: Slide) -> list[LayerData]:
-    """One layer for the tumour less its holes, and one for each other group. Empty if the user cancels."""
+    """Describe one layer for the tumour less its holes, and one for each other group. Empty if the user cancels."""
     slide.require_pixel_size()
     if (annotations := _placed(path, slide)) is None:
         return []
@@ -43,6 +43,7 @@ def annotation_layers(path: Path, slide: Slide) -> list[LayerData]:
 
 
 def _placed(path: Path, slide: Slide) -> Annotations | None:
+    """Read annotations onto a slide, and ask for their origin if it is unclear. None if the user cancels."""
     try:
         return annotations_on(slide, path)
     except UnclearOriginError as error:
@@ -51,6 +52,7 @@ def _placed(path: Path, slide: Slide) -> Annotations | None:
 
 
 def _roles(annotations: Annotations) -> dict[str, AnnotationRole] | None:
+    """Find what each group marks, and ask about unknown names. None if the user cancels."""
     try:
         return annotations.roles()
     except UnknownGroupsError as error:
@@ -59,6 +61,7 @@ def _roles(annotations: Annotations) -> dict[str, AnnotationRole] | None:
 
 
 def _layers(name: str, shapes_px: Sequence[shapely.Geometry], colour: RGB, slide: Slide) -> Iterator[LayerData]:
+    """Yield a shapes layer for the outlines and a points layer for the dots, if there are any."""
     parts = shapely.get_parts(shapely.get_parts(shapes_px))
     lines = [*shapely.get_rings(parts), *(part for part in parts if isinstance(part, shapely.LineString))]
     dots = [part for part in parts if isinstance(part, shapely.Point)]

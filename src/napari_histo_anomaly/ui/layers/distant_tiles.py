@@ -32,6 +32,8 @@ _QUIET_S = 1
 
 
 class _Chunk(NamedTuple):
+    """A square of one level, which dask reads at once."""
+
     level: DisplayLevel
     box: Box
 
@@ -57,6 +59,7 @@ class DistantTiles:
             return any(level.shape == shape and not box.clipped_to(view).is_empty for level, box in self._blurred)
 
     def pixels_in_time(self, chunk: _Chunk) -> np.ndarray | None:
+        """Fetch a chunk, and wait a moment for it. None if it is late or has failed."""
         from napari_histo_anomaly.web.session import in_background
 
         with self._lock:
@@ -79,6 +82,7 @@ class DistantTiles:
 
     @ensure_main_thread
     def _on_late(self, chunk: _Chunk, read: Future) -> None:
+        """Draw again when a late chunk has come, or tell of its failure and try again later."""
         if error := read.exception():
             with self._lock:
                 self._reads.pop(chunk, None)  # so that drawing it asks again
@@ -128,4 +132,5 @@ _tiles: WeakKeyDictionary[Slide, DistantTiles] = WeakKeyDictionary()
 
 
 def distant_tiles(slide: Slide) -> DistantTiles:
+    """Get the one `DistantTiles` of a slide."""
     return _tiles.setdefault(slide, DistantTiles(slide))

@@ -15,13 +15,13 @@ _CHUNK_PX = 512
 
 
 def show_scale_bar(viewer: Viewer) -> None:
-    """Only for a viewer's first slide, so that the bar stays off if the user turns it off."""
+    """Turn the scale bar on, but only for a viewer's first slide, so that it stays off if the user turns it off."""
     if not any("slide" in layer.metadata for layer in viewer.layers):
         viewer.canvas.overlays.scale_bar.visible = viewer.canvas.overlays.scale_bar.box = True
 
 
 def slide_layer(slide: Slide) -> LayerData:
-    """A lazy image layer whose world is micrometres from the slide's corner, or pixels if their size is unknown."""
+    """Describe a slide's lazy layer. Its world is micrometres from the corner, or pixels if their size is unknown."""
     import numpy as np
 
     pixels = layer_pixels(slide)
@@ -51,7 +51,7 @@ def warm_up_dask() -> None:
 
 
 def layer_pixels(slide: Slide, focal_plane: int | None = None) -> Any:
-    """A list of lazy levels, or one array for a small slide."""
+    """Give a slide's pyramid as a list of dask arrays, or as one array for a small slide."""
     import dask.array as da
     import numpy as np
 

@@ -16,12 +16,14 @@ _HEAD_BYTES = 4096
 
 
 def sample_slide() -> list[LayerData]:
+    """Draw the synthetic demo slide, for File > Open Sample."""
     from napari_histo_anomaly.demo import demo_slide
 
     return read_slides(demo_slide())
 
 
 def get_annotation_reader(path: Paths) -> Callable[[str], list] | None:
+    """Offer napari a reader for a file whose name or first bytes show it to hold annotations."""
     if isinstance(path, list) or not Path(path).is_file():
         return None
     with Path(path).open("rb") as file:
@@ -32,6 +34,7 @@ def get_annotation_reader(path: Paths) -> Callable[[str], list] | None:
 
 
 def get_table_reader(path: Paths) -> Callable[[str], list] | None:
+    """Offer napari a reader for a case file, a table of cases or a cohort's table, which the dock then opens."""
     from napari_histo_anomaly.batch import is_cohort_table
     from napari_histo_anomaly.case.intake import is_case_table
     from napari_histo_anomaly.readings import is_case_file

@@ -9,13 +9,14 @@ Paths = str | PathLike[str] | list[str]
 
 
 def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
-    """None for a photograph, a stack or anything else that another plugin shows better."""
+    """Offer napari the reader for slides, but not for a photograph or a stack, which other plugins show better."""
     from napari_histo_anomaly.slide import is_slide
 
     return read_slides if all(is_slide(each) for each in _listed(path)) else None
 
 
 def read_slides(path: Paths) -> list[LayerData]:
+    """Open slides as layers. The window goes on drawing while a server is asked."""
     import napari
 
     from napari_histo_anomaly.address import is_url

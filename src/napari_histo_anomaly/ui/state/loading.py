@@ -17,6 +17,8 @@ from napari_histo_anomaly.ui.state.pictures import OverlayImages
 
 @dataclass(frozen=True)
 class Loaded:
+    """What a session needs to show its slide: the review, the maps as images, and why it cannot be scanned, if so."""
+
     review: SlideReview
     pictures: OverlayImages
     problem: str
@@ -50,7 +52,10 @@ def open_known(known: AnySlide) -> Slide:
 
 
 def review_with_maps(slide: Slide, result: Result | None, preferred: Iterable[ModelFile]) -> SlideReview:
-    """`result` brings its own maps. `preferred` are the user's models for a slide that has never been scanned."""
+    """Open a slide's review, with the maps of `result` or of a known result folder if there is one.
+
+    `preferred` are the user's models for a slide that has never been scanned.
+    """
     review = open_review(slide)
     if result is not None:
         return _with_result(slide, review, result)
@@ -66,7 +71,10 @@ def review_with_maps(slide: Slide, result: Result | None, preferred: Iterable[Mo
 
 
 def maps_to_scan(review: ReviewState) -> list[SlideMap]:
-    """With the quality map. A result folder may also bring the map of a model that is too slow for the window."""
+    """List the maps that a scan in the window fills, with the quality map if one of them needs it.
+
+    A result folder may also bring the map of a model that is too slow for the window, which is left out.
+    """
     maps, quality = [each.map for each in review.maps.values() if each.map.card.whole_slide], review.quality_map
     return [*maps, quality] if quality and any(each.card.kind.needs_quality_check for each in maps) else maps
 
@@ -80,7 +88,7 @@ def remembered_mpp(slide: Slide) -> float | None:
 
 
 def is_installed(model: ModelFile) -> bool:
-    """A map from a result folder knows its model's card, but not where the weights are."""
+    """Whether a model's weights are on this computer. A map from a result folder knows only its card."""
     return model.path.is_absolute()
 
 
@@ -99,7 +107,7 @@ def _how_far(slide_map: SlideMap) -> tuple[float, bool, bool]:
 
 
 def _fullest(slide: Slide, result_map: SlideMap) -> SlideMap:
-    """The result's map, unless its scan has been carried further on this computer."""
+    """Choose the result's map, unless its scan has been carried further on this computer."""
     installed = {model.identity: model for model in list_models(result_map.card.source)}
     if (model := installed.get(result_map.model.identity)) is None:
         return result_map

@@ -13,6 +13,8 @@ from napari_histo_anomaly.ui.state.reader import Reader
 
 
 class Messages(QObject):
+    """The channel for notices and failures. It also wraps the user's actions, so that their failures are shown."""
+
     said = Signal(str, bool)
     """The text, and whether it is about a failure. Empty text withdraws the last message."""
     acting = Signal()
@@ -25,9 +27,11 @@ class Messages(QObject):
         self.reader = reader
 
     def tell(self, text: str) -> None:
+        """Show a notice. Empty text withdraws the last message."""
         self.said.emit(text, False)
 
     def report(self, error: BaseException) -> None:
+        """Show a failure. An unexpected one also goes to napari, with its traceback."""
         if isinstance(error, HistoError):
             self.said.emit(str(error), True)
             if isinstance(error, SignedError):
@@ -43,6 +47,7 @@ class Messages(QObject):
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
+        """Report any exception of the block, in place of raising it."""
         try:
             yield
         except Exception as error:

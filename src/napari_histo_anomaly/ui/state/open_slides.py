@@ -28,6 +28,8 @@ from napari_histo_anomaly.ui.workarounds import changing_layers, is_opening_file
 
 
 class OpenSlides(QObject):
+    """Keeps a session for each slide in the viewer, whether napari or the dock opened it, and shows one of them."""
+
     changed = Signal(Session)
     """This slide, shown or not, has been opened or closed, or has a new review state or phase."""
     dropped_together = Signal(list)
@@ -57,7 +59,7 @@ class OpenSlides(QObject):
 
     @property
     def latest_first(self) -> list[Session]:
-        """By when each was last on screen."""
+        """The sessions, with the one that was last on screen first."""
         return self._shown_in_turn[::-1]
 
     @property
@@ -88,11 +90,13 @@ class OpenSlides(QObject):
         return session
 
     def open_result(self, result: Result) -> Session:
+        """Show the slide of a result folder, with that folder's maps."""
         return self.open_with(result.slide.path, result.slide.open, result)
 
     def open_with(
         self, path: Address, opening: Callable[[], Slide], result: Result | None = None, keep_mpp: bool = True
     ) -> Session:
+        """Show the slide that `opening` gives, in place of any that is open from the same path."""
         self.opening_by_itself.emit()
         (session := self._replace(path)).start_opening(opening, result, keep_mpp)
         self.show(session)
@@ -118,6 +122,7 @@ class OpenSlides(QObject):
             session.when_ready(lambda: session is self._shown.state.session and then())
 
     def show(self, session: Session | None) -> None:
+        """Put a slide on screen, or none."""
         self._shown_in_turn = [each for each in self._shown_in_turn if each is not session]
         self._shown_in_turn += [session] if session else []
         with changing_layers(self._viewer):
@@ -165,11 +170,12 @@ class OpenSlides(QObject):
         return failures
 
     def use_model(self, session: Session, model: ModelFile) -> None:
-        """For this slide, and for the unscanned ones that are opened after it."""
+        """Use a model for this slide, and for the unscanned ones that are opened after it."""
         self.models[model.card.source] = model
         session.when_ready(partial(session.use_model, model))
 
     def _replace(self, path: Address) -> Session:
+        """Make a session for a path, and close any that it had."""
         for session in self.sessions:
             if session.path == path.absolute():
                 self.close(session)
@@ -182,6 +188,7 @@ class OpenSlides(QObject):
         return session
 
     def _adopt(self, layer: Layer) -> None:
+        """Make a session for a slide's layer that napari has added."""
         slide = layer.metadata.get("slide")
         if isinstance(layer, Image) and isinstance(slide, Slide) and not self._session_of(layer):
             self._messages.tell("")
@@ -196,6 +203,7 @@ class OpenSlides(QObject):
             self._tidy_soon()
 
     def _on_state(self, state: SlideState) -> None:
+        """Take in a session's new state, unless its review is withheld."""
         if state.session is None or (before := self._states.get(state.session)) is None:
             return
         is_new_by_itself = not before.review and state.session not in self._of_cases
@@ -258,6 +266,7 @@ class OpenSlides(QObject):
             self._on_layer_chosen(layer)
 
     def _on_layer_chosen(self, layer: Layer | None) -> None:
+        """Show the slide whose layer the user has selected or made visible."""
         session, shown = self._session_of(layer), self._shown.state
         if session and not self._is_arranging and shown.session not in (None, session):
             self.show(session)

@@ -17,7 +17,7 @@ _COARSEST_CELLS = 512
 
 
 class MaxPyramid:
-    """Levels that keep the highest of each four cells, so that the smallest focus shows at any zoom."""
+    """A map at several zooms. Each coarser cell has the highest of four, so that the smallest focus always shows."""
 
     def __init__(self, grid: Grid, blank: np.generic) -> None:
         self.grid = grid
@@ -28,6 +28,7 @@ class MaxPyramid:
         self.levels = [np.full((rows << step, cols << step), blank) for step in range(halvings, -1, -1)]
 
     def put(self, box: Box, values: np.ndarray) -> None:
+        """Write values into a box of the finest level, and update the coarser ones."""
         self.levels[0][box.slices] = values
         for finer, coarser in zip(self.levels, self.levels[1:], strict=False):
             x, y = box.x // 2, box.y // 2
@@ -39,7 +40,7 @@ class MaxPyramid:
 
 
 class Heat(MaxPyramid):
-    """One score of one map."""
+    """One score of one map, as a pyramid. Any thread may update it."""
 
     def __init__(self, slide_map: SlideMap, score: str | None) -> None:
         super().__init__(slide_map.grid, np.float32("nan"))
@@ -49,12 +50,14 @@ class Heat(MaxPyramid):
         self.put(self.grid.box, slide_map.score(score))
 
     def use_score(self, score: str | None) -> None:
+        """Show another of the map's scores."""
         with self._lock:
             if score != self._score:
                 self._score = score
                 self.put(self.grid.box, self._map.score(score))
 
     def update(self, box: Box) -> None:
+        """Take in the map's new values in a box."""
         with self._lock:
             self.put(box, self._map.score(self._score, box))
 
@@ -74,7 +77,7 @@ _COVER_OF_STATE = np.array([Cover[state.name] for state in sorted(CellState)], n
 
 
 class ScoredCells(MaxPyramid):
-    """What the models have scored, on the first one's grid."""
+    """The `Cover` of each cell by all the models together, on the first one's grid."""
 
     def __init__(self, first: SlideMap, *others: SlideMap) -> None:
         super().__init__(first.grid, np.uint8(Cover.SCORED))
@@ -82,6 +85,7 @@ class ScoredCells(MaxPyramid):
         self.update(first.grid, first.grid.box)
 
     def update(self, grid: Grid, changed: Box) -> None:
+        """Take in a changed box of any of the maps, whose grid is `grid`."""
         edges_um = np.multiply((changed.x, changed.y, changed.right, changed.bottom), grid.cell_um)
         box = self.grid.cells_over(*edges_um)
         cover = _COVER_OF_STATE[self._first.state[box.slices]]
@@ -96,19 +100,22 @@ class ScoredCells(MaxPyramid):
 
 @lru_cache(1)
 def doubtful_picture(doubts: Doubts) -> MaxPyramid:
-    """1 where the tissue is doubtful."""
+    """Make the pyramid that is 1 where the tissue is doubtful. The last one is cached."""
     picture = MaxPyramid(doubts.grid, np.uint8(0))
     picture.put(doubts.grid.box, doubts.causes > 0)
     return picture
 
 
 class OverlayImages:
+    """The pyramids of one slide: each map's heat, and which cells are scored."""
+
     def __init__(self, review: ReviewState) -> None:
         maps = {source: review.maps[source].map for source in SOURCES if source in review.maps}
         self.heat = {source: Heat(each, review.criteria[source].score) for source, each in maps.items()}
         self.coverage = ScoredCells(*maps.values()) if maps else None
 
     def update(self, slide_map: SlideMap, box: Box) -> None:
+        """Take in a box that a scan has just changed."""
         if heat := self.heat.get(slide_map.card.source):
             heat.update(box)
         if self.coverage:

@@ -17,13 +17,13 @@ class Reader(QObject):
         self.name = ""
 
     def rename(self, name: str) -> None:
-        """What is stored already keeps its author."""
+        """Read under another name from now on. What is stored already keeps its author."""
         remember_reader(name := checked_reader(name))
         self.name = name
         self.changed.emit()
 
     def ask_if_unnamed(self) -> bool:
-        """Returns whether there is a name now."""
+        """Ask for a name if there is none, and return whether there is one now."""
         if not self.name:
             self.wanted.emit()
         return bool(self.name)

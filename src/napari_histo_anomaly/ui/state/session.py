@@ -44,6 +44,8 @@ _LOADING = threading.Semaphore(
 
 
 class Phase(Enum):
+    """What an open slide is doing, or waiting for."""
+
     OPENING = auto()
     """Also while the slide takes on another pixel size or another model."""
     NEEDS_PIXEL_SIZE = auto()
@@ -82,12 +84,13 @@ class SlideState:
 
     @property
     def coarsest_level(self) -> np.ndarray:
-        """The whole slide, which is in memory."""
+        """The pixels of the whole slide at its lowest resolution, which are in memory."""
         assert self.layer is not None
         return np.asarray(self.layer.data[-1] if self.layer.multiscale else self.layer.data)
 
     @property
     def chosen(self) -> list[Item]:
+        """The items that take the next verdict together, if there are several."""
         return [item for item in self.items if item.key in self.chosen_keys] if self.chosen_keys else []
 
     @property
@@ -104,7 +107,7 @@ class SlideState:
 
     @property
     def items(self) -> Sequence[Item]:
-        """Those that are not folded away."""
+        """The findings and verdicts in the list, less those that are folded away."""
         return self.review.shown_items if self.review else ()
 
     @property
@@ -113,6 +116,8 @@ class SlideState:
 
 
 class Session(QObject):
+    """A slide while it is open in the window. It opens, scans, lists and saves, and announces each new `state`."""
+
     changed = Signal(SlideState)
 
     def __init__(self, path: Address, models: Iterable[ModelFile], messages: Messages, parent: QObject) -> None:
@@ -135,6 +140,7 @@ class Session(QObject):
         self._show_progress = qthrottled(self._publish_progress, _PROGRESS_MS, parent=self)
 
     def update(self, **changes: Any) -> None:
+        """Replace fields of the state, and announce it."""
         self.state = replace(self.state, **changes)
         self.changed.emit(self.state)
 
@@ -146,6 +152,7 @@ class Session(QObject):
             request()
 
     def require_review(self) -> SlideReview:
+        """Get the review, or tell the user why the slide has none yet."""
         if self.review is None or self.state.review is None:
             raise HistoError(self.state.problem or f"{self.path.name} is still opening.")
         return self.review
@@ -170,19 +177,24 @@ class Session(QObject):
             self._save_soon()
 
     def record_seen(self, field_um: shapely.Geometry, power: float) -> None:
+        """Note that a field has been on screen at a magnification."""
         self.require_review().viewed.add(field_um, power)
         self._save_soon()
 
     # Opening and closing
 
     def start_opening(self, opening: Callable[[], Slide], result: Result | None = None, keep_mpp: bool = True) -> None:
+        """Open the slide in the background with `opening`, and then `load` its layer."""
         self._begin_opening()
         self._scanner.call(
             lambda: slide_layer(opening()), lambda made: self.load(Image(made[0], **made[1]), result, keep_mpp)
         )
 
     def load(self, layer: Image, result: Result | None = None, keep_mpp: bool = False) -> None:
-        """Unless `keep_mpp`, the slide is opened again if it was last reviewed at another pixel size."""
+        """Show a slide's layer, and read its review in the background.
+
+        Unless `keep_mpp`, the slide is opened again if it was last reviewed at another pixel size.
+        """
         slide, before = layer.metadata["slide"], self.state.slide
         self._tiles.follow(layer)
         distant_tiles(slide).on_failure = self._messages.report
@@ -202,6 +214,7 @@ class Session(QObject):
         self._scanner.call(work, lambda next_step: next_step())
 
     def set_pixel_size(self, mpp: float) -> None:
+        """Open the slide again at another pixel size."""
         if self.review:
             self.review.refuse_if_signed()
         self.save()
@@ -209,6 +222,7 @@ class Session(QObject):
         self.start_opening(partial(open_slide, self.path, mpp))
 
     def use_model(self, *models: ModelFile) -> None:
+        """Switch to these models' maps, in the background."""
         review, slide = self.require_review(), self.state.slide
         assert slide is not None
 
@@ -249,6 +263,7 @@ class Session(QObject):
             worker.close()
 
     def save(self) -> None:
+        """Store the thresholds and the open findings now. Verdicts are stored as they are given."""
         if self.review and self.state.review:
             try:
                 _catch_up(self.review, self.state)
@@ -258,6 +273,7 @@ class Session(QObject):
                 raise StorageError(f"{lost} {error}") from error
 
     def _begin_opening(self) -> None:
+        """Stop the work on the present review, and take it off the screen."""
         self._stop.set()
         self._lister.cancel()
         self._saver.cancel()
@@ -351,11 +367,13 @@ class Session(QObject):
     # The list
 
     def set_criteria(self, source: MapName, **changes: Any) -> None:
+        """Change a map's criteria at once. The list follows in the background."""
         self.update(criteria={**self.state.criteria, source: replace(self.state.criteria[source], **changes)})
         self._save_soon.cancel()
         self._relist()
 
     def _relist(self) -> None:
+        """Rebuild the list in the background, and end the scan on screen if it is over."""
         review, state = self.review, self.state
         if review is None or (pictures := state.pictures) is None:
             return
@@ -407,7 +425,7 @@ class Session(QObject):
 
 
 def _catch_up(review: SlideReview, state: SlideState) -> None:
-    """Take in where the controls stand, and what a scan has added."""
+    """Bring a review up to where the controls stand, and to what a scan has added."""
     for source, criteria in state.criteria.items():
         if criteria != review.state.criteria.get(source, criteria):
             review.set_criteria(source, criteria, save=False)

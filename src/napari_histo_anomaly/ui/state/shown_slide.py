@@ -20,6 +20,7 @@ class ShownSlide(QObject):
 
     @property
     def session(self) -> Session:
+        """The shown slide's session. Without one, the user is told to open a slide."""
         if self.state.session is None:
             raise HistoError("Open a slide first.")
         return self.state.session
@@ -33,5 +34,6 @@ class ShownSlide(QObject):
         show(self.state)
 
     def show(self, state: SlideState) -> None:
+        """Take on a new state, and announce which fields differ."""
         before, self.state = vars(self.state), state
         self.changed.emit({name for name, value in vars(state).items() if value is not before[name]})

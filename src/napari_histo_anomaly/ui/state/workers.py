@@ -40,14 +40,17 @@ class Worker(QObject):
 
     @property
     def busy(self) -> bool:
+        """Whether a job is waiting or running, or has yet to report its end."""
         return bool(self._jobs)
 
     def call(
         self, work: Callable[[], T], on_result: Callable[[T], object] = _ignore, on_end: Callable[[], object] = _ignore
     ) -> None:
+        """Run `work` on the thread. Its result, and then its end, are announced on the window's thread."""
         self.stream((work() for _ in range(1)), on_result, on_end)
 
     def call_latest(self, work: Callable[[], T], on_result: Callable[[T], object] = _ignore) -> None:
+        """Run `work` in place of the jobs that have not started."""
         self.drop_waiting()
         self.call(work, on_result)
 
@@ -58,7 +61,7 @@ class Worker(QObject):
     def stream(
         self, items: Generator[T, None, None], on_item: Callable[[T], object], on_end: Callable[[], object] = _ignore
     ) -> None:
-        """Run a generator. `on_end` is called after its last item, and also after an error."""
+        """Run a generator, and hand each item to the window's thread. `on_end` follows, even after an error."""
         cancelled, copy = self._cancelled, current_copy()  # a job stays with the store that it was given for
 
         def post(callback: Callable[[], object]) -> None:

@@ -26,6 +26,8 @@ Bounds = tuple[float, float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """What the canvas shows of a slide: where, how large and which way up."""
+
     centre_um: np.ndarray
     """x, then y, as everywhere but in napari."""
     um_per_px: float
@@ -35,17 +37,19 @@ class View:
 
     @property
     def bounds_um(self) -> Bounds:
+        """The upright rectangle on the slide that holds the whole view."""
         (left, top), (right, bottom) = self.corners_um.min(axis=0), self.corners_um.max(axis=0)
         return left, top, right, bottom
 
     @property
     def corners_um(self) -> np.ndarray:
-        """Clockwise on screen, from the top left."""
+        """The view's corners on the slide, clockwise on screen from the top left."""
         corners_px = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * self.size_px / 2
         return self.centre_um + np.linalg.solve(self.turn, corners_px.T).T * self.um_per_px
 
     @property
     def power(self) -> float:
+        """The magnification, as of a microscope's objective."""
         return UM_PER_PX_AT_1X / self.um_per_px
 
     @property
@@ -54,20 +58,21 @@ class View:
 
     @property
     def shows_cells(self) -> bool:
+        """Whether single cells can be told apart."""
         return self.um_per_px < _CELLS_SHOW_UM_PER_PX
 
     def um_per_px_to_fit(self, size_um: np.ndarray) -> float:
         return (np.abs(self.turn) @ size_um / self.size_px.clip(1)).max()
 
     def framing(self, bounds_um: Bounds) -> "View":
-        """The view at which a finding or a node arrives."""
+        """Give the view that frames a finding or a node, with some tissue around it."""
         near_um, far_um = np.reshape(bounds_um, (2, 2))
         um_per_px = max(self.um_per_px_to_fit(far_um - near_um) / _FINDING_SHARE_OF_VIEW, _CLOSEST_UM_PER_PX)
         return replace(self, centre_um=(near_um + far_um) / 2, um_per_px=um_per_px)
 
 
 class Camera(QObject):
-    """Each slide keeps its own view."""
+    """Reads and moves the view of the shown slide. Each slide keeps its own view."""
 
     moved = Signal()
 
@@ -96,6 +101,7 @@ class Camera(QObject):
         return View(centre_um, 1 / self._camera.zoom, np.array(self._viewer.canvas.size[::-1]), turn)
 
     def on_slide(self, world_position: tuple[float, ...]) -> tuple[float, float]:
+        """Convert a position in napari's world to x and y on the slide."""
         y_um, x_um, _ = np.linalg.solve(self._affine(), (*world_position[-2:], 1)).tolist()
         return x_um, y_um
 
@@ -107,16 +113,19 @@ class Camera(QObject):
         return replace(self.view, centre_um=self._route[1, :2], um_per_px=np.exp(self._route[1, 2]))
 
     def fly_to(self, bounds_um: Bounds) -> None:
+        """Glide to the view that frames a rectangle."""
         goal = self.view.framing(bounds_um)
         self.glide_to(goal.centre_um, goal.um_per_px)
 
     def glide_to(self, centre_um: np.ndarray, um_per_px: float) -> None:
+        """Move to a view in a short flight."""
         view, route = self.view, [(*centre_um, np.log(um_per_px))]
         self._flight.stop()
         self._route = np.array([(*view.centre_um, np.log(view.um_per_px)), *route])
         self._flight.start()
 
     def stop(self) -> None:
+        """End any flight where it is."""
         self._flight.stop()
 
     def turn(self, on_screen: np.ndarray) -> None:
@@ -127,7 +136,7 @@ class Camera(QObject):
             self._layer.affine = (self._affine() @ change).round(12)
 
     def show_whole_slide(self) -> None:
-        """This also follows napari's Home, which would fit the hidden slides too."""
+        """Fit the shown slide to the canvas. This also follows napari's Home, which would fit hidden slides too."""
         if self._layer:
             size_um = (self._layer.level_shapes[0][:2] * self._layer.scale)[::-1]
             self._flight.stop()
@@ -135,6 +144,7 @@ class Camera(QObject):
             self._on_moved()
 
     def look_at(self, centre_um: np.ndarray, um_per_px: float) -> None:
+        """Jump to a view."""
         self._camera.center = tuple((self._to_canvas() @ (*centre_um, 1))[1::-1])
         self._camera.zoom = 1 / um_per_px
 
@@ -142,7 +152,7 @@ class Camera(QObject):
         return self._layer.affine.affine_matrix if self._layer else np.eye(3)
 
     def _to_canvas(self) -> np.ndarray:
-        """From the slide's x and y to the camera's horizontal and vertical. napari's Transpose swaps the two."""
+        """Give the matrix from the slide's x and y to the camera's across and down, which Transpose swaps."""
         vertical, horizontal = self._viewer.dims.order[-2:]
         return self._affine()[[1, 0, 2] if vertical < horizontal else [0, 1, 2]][:, [1, 0, 2]]
 
@@ -165,7 +175,7 @@ class Camera(QObject):
             self.moved.emit()
 
     def _on_layer_event(self, event: Any) -> None:
-        """napari turns its layers about the middle of them all, which would carry the tissue off the screen."""
+        """Keep the tissue in view when its layer turns. napari turns layers about the middle of them all."""
         if event.type == "affine" and (before := self._layer and self._views.get(self._layer)):
             if not np.allclose(before.turn, self.view.turn):
                 self.look_at(before.centre_um, before.um_per_px)

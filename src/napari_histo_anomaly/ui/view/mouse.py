@@ -17,6 +17,8 @@ _CLICK_SLACK_PX = 4
 
 @dataclass(frozen=True)
 class Tool:
+    """What a drag on the slide draws, and what becomes of the shape."""
+
     instruction: str
     on_drawn: Callable[[shapely.Geometry], object]
     """Gets an area or, from a tool that does not enclose, a line or a spot. All are in micrometres."""
@@ -37,7 +39,7 @@ class Stroke:
 
 
 class Mouse(QObject):
-    """While a tool is in hand, dragging draws in place of panning."""
+    """Turns presses on the canvas into clicks and strokes. While a tool is in hand, dragging draws and does not pan."""
 
     clicked = Signal(float, float)
     tool_changed = Signal()
@@ -55,6 +57,7 @@ class Mouse(QObject):
         connections.callback(viewer.mouse_drag_callbacks.remove, self._on_press)
 
     def take(self, tool: Tool | None) -> None:
+        """Take a tool in hand, or put it down with None."""
         if tool is self.tool:
             return
         self.tool = tool
@@ -64,6 +67,7 @@ class Mouse(QObject):
         self.tool_changed.emit()
 
     def _on_press(self, viewer: Viewer, event: Any) -> Iterator[None]:
+        """Follow a press to its release. napari resumes this generator at each of the drag's events."""
         if event.button != 1 or getattr(viewer.layers.selection.active, "mode", "pan_zoom") != "pan_zoom":
             return
         tool, start_px, points_um = self.tool, event.pos, [self._camera.on_slide(event.position)]
@@ -87,6 +91,7 @@ class Mouse(QObject):
             self._finish(tool, points_um)
 
     def _finish(self, tool: Tool, points_um: list[tuple[float, float]]) -> None:
+        """Hand the tool its shape, unless that is empty."""
         shape = shapely.Point(points_um[-1]) if tool.takes_spot else shapely.LineString(points_um)
         if tool.encloses:
             ring = shapely.Polygon([*points_um, points_um[0], points_um[0]])

@@ -33,6 +33,7 @@ class Arrivals(QObject):
             self.look()
 
     def look(self) -> None:
+        """Look into the folders now, in the background."""
         with using_copy(None):
             self._looker.call_latest(_take_in, self._on_looked)
 
@@ -45,7 +46,7 @@ class Arrivals(QObject):
 
 
 def _take_in() -> tuple[bool, Proposal]:
-    """Returns whether any slide has joined a case, and those that are left."""
+    """Place the new slides that belong to stored cases. Returns whether there were any, and the others."""
     proposal = arrivals()
     if not (late := [each for each in proposal.slides if each.is_late]):
         return False, proposal

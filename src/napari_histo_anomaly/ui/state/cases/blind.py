@@ -36,12 +36,14 @@ class BlindReading(QObject):
         reader.changed.connect(self._follow_reader)
 
     def choose(self, manner: Manner) -> None:
+        """Set how the cases of the list are opened from now on."""
         if manner != "own":
             self._switch(None)  # the case that is open behind the list may show another reading
         self.manner = manner
         self.changed.emit()
 
     def enter(self, reading: Reading) -> None:
+        """Switch the window to a second reading's store, unless it is there already."""
         if not (self.reading and self.reading.key == reading.key):
             self._switch(reading)
 
@@ -51,7 +53,7 @@ class BlindReading(QObject):
             self._switch(None)
 
     def let_go(self) -> None:
-        """Call this when the window goes. Its slides are not closed."""
+        """Give up the blind store as the window goes. Its slides are not closed."""
         self._of_program.discard(self)
         if self.reading:
             switch_to_copy(None)

@@ -47,7 +47,7 @@ class CaseList(QObject):
         blind.changed.connect(lambda: self._show(self._unmasked))
 
     def refresh(self, then: Callable[[], object] = lambda: None) -> None:
-        """`then` is called as soon as the list has all its rows, of which some may still be "checking"."""
+        """Read the list again. `then` is called once it has all its rows, of which some may still be "checking"."""
         self._waiting.append(then)
         self._lister.cancel()
         with using_copy(None):
@@ -58,12 +58,13 @@ class CaseList(QObject):
             self.refresh()
 
     def note_edit(self, then: Callable[[], object] = lambda: None) -> None:
-        """Call this once slides have been placed, so that the whole window takes that in."""
+        """Tell the whole window that slides have been placed, moved or taken out."""
         self.refresh(then)
         self._tracker.stage_soon()
         self.edited.emit()
 
     def narrow_to(self, worklist: Worklist | None) -> None:
+        """List only a cohort's slides, or all cases for None."""
         if worklist is not self.worklist:
             self.worklist = worklist
             self.refresh()
@@ -74,7 +75,7 @@ class CaseList(QObject):
         self.changed.emit()
 
     def sort_by(self, column: str, is_descending: bool) -> None:
-        """With no column, the cases with work to do come first. A cohort then keeps its own order."""
+        """Sort the rows. With no column, the cases with work to do come first, and a cohort keeps its own order."""
         self._column, self._is_descending = column, is_descending
         self._show(self._unmasked)
 
@@ -88,6 +89,7 @@ class CaseList(QObject):
             request()
 
     def _show(self, rows: list[CaseRow]) -> None:
+        """Publish rows, sorted and searched, and less what a blind reader must not see."""
         self._unmasked, manner = rows, self._blind.manner
         if manner != "own":
             cases = (row for row in rows if row.key not in row.fingerprints)
@@ -123,7 +125,7 @@ def _listed(worklist: Worklist | None) -> list[CaseRow]:
 
 
 def _corrected(rows: list[CaseRow]) -> Generator[list[CaseRow], None, None]:
-    """The whole list again, now and then, while its outdated rows are staged."""
+    """Yield the whole list again, now and then, while its outdated rows are staged."""
     by_key, due, is_pending = {row.key: row for row in rows}, time.monotonic() + _SHOW_EVERY_S, False
     for row in checked_rows(rows):
         by_key[row.key], is_pending = row, True

@@ -29,13 +29,14 @@ def point_to_file(key: str, fingerprint: str, path: Address) -> tuple[CaseRecord
 
 
 def try_again(key: str, slide: CaseSlide) -> tuple[CaseRecord, CaseSlide]:
-    """Like `point_to_file`, for a slide whose file could not be read before. If it still cannot, nothing changes."""
+    """Try the file of a slide that could not be read before, as `point_to_file` does. If it fails, nothing changes."""
     with suppress(SlideError):
         return point_to_file(key, slide.fingerprint, slide.path)
     return Case.with_key(key).record, slide
 
 
 def _at(row: Placement, path: Address) -> Placement:
+    """Give a slide's row with another path, once the file there has proved to be that slide."""
     with open_slide(path) as slide:
         if slide.fingerprint != row.fingerprint and not row.fingerprint.startswith(AWAITED):
             raise SlideError(

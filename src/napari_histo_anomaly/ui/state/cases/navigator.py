@@ -71,6 +71,7 @@ class Navigator(QObject):
         return [rows[each] for each in following if each in rows and has_work(rows[each])]
 
     def open_from_list(self, key: str) -> None:
+        """Open a case, and keep the list's present order for stepping to the next."""
         self._order = [row.key for row in self._cases.shown]
         self.open_case(key)
 
@@ -85,6 +86,7 @@ class Navigator(QObject):
             )
 
     def step_case(self, steps: int) -> None:
+        """Open the case that is so many places on in the list."""
         keys = self._keys()
         place = keys.index(self._key) + steps if self._key in keys else 0
         if 0 <= place < len(keys):
@@ -93,7 +95,7 @@ class Navigator(QObject):
             self._messages.tell("That is the end of the list of cases.")
 
     def go_to(self, slide: AnySlide | Session, then: Callable[[], object] | None = None) -> None:
-        """A slide whose file could not be read when it was placed is first tried again."""
+        """Show a slide, and call `then` once it is ready. A file that could not be read before is first tried again."""
         self._reader.cancel()
         if isinstance(slide, Session):
             self._slides.show(slide)
@@ -111,6 +113,7 @@ class Navigator(QObject):
         self._slides.go_to(slide, then)
 
     def step_slide(self, steps: int) -> None:
+        """Show the slide that is so many places on in the tray, going round at its ends."""
         session, tray = self._shown.session, self.tray
         if len(tray) < 2:
             self._messages.tell("No other slide is open or in this case.")
@@ -143,12 +146,13 @@ class Navigator(QObject):
         return True
 
     def _close_for_new_reader(self) -> None:
+        """Close a case with an open second reading, since the new reader may have to read it blind."""
         summary = self._tracker.summary
         if summary and not self._blind.reading and Case.with_key(summary.key).readings.open:
             self._slides.close_all()
 
     def _choose_reading(self, record: CaseRecord, has_open_readings: bool, fingerprint: str) -> None:
-        """Whether a case may show its verdicts can depend on who is reading."""
+        """Show a case in its own reading or in a blind one, which can depend on who is reading."""
         reader, manner = self._messages.reader, self._blind.manner
         if manner == "own" and not has_open_readings:
             self._show_case(record, None, fingerprint)
@@ -170,6 +174,7 @@ class Navigator(QObject):
         self.opened.emit()
 
     def _close_others(self) -> None:
+        """Close the slides of other cases, and this case's beyond the few that were last on screen."""
         summary, session = self._tracker.summary, self._shown.state.session
         if summary is None or session is None:
             return

@@ -84,12 +84,12 @@ class Scans(QObject):
         cases.edited.connect(self._forget)
 
     def pause(self, is_paused: bool) -> None:
-        """While it is paused, a slide is scanned only when the user asks."""
+        """Pause or resume. While it is paused, a slide is scanned only when the user asks."""
         self.is_paused = is_paused
         self._advance()
 
     def follow_store(self) -> None:
-        """A second reading keeps its own note of what has been scanned."""
+        """Start afresh in another store, since a second reading keeps its own note of what has been scanned."""
         self._stop.set()
         self._forget()
 
@@ -97,6 +97,7 @@ class Scans(QObject):
         self._settled, self.problems = set(), {}
 
     def _note_servers(self) -> None:
+        """Allow background scans from the servers of the open slides and the open case."""
         paths = [each.path for each in self._slides.sessions]
         paths += [each.path for each in self._tracker.record.slides] if self._tracker.record else []
         if new := {each.origin for each in paths if isinstance(each, Url)} - self._servers:
@@ -104,6 +105,7 @@ class Scans(QObject):
             self._settled = set()
 
     def _advance(self) -> None:
+        """Start the most pressing scan, and stop one that is in its way."""
         self._note_servers()
         scanning = [each for each in self._slides.sessions if each.state.phase is Phase.SCANNING]
         self._started.update(scanning)
@@ -130,6 +132,7 @@ class Scans(QObject):
         return self._shown.state.phase is Phase.OPENING or bool(self._tracker.record and not self._tracker.summary)
 
     def _is_due(self, session: Session) -> bool:
+        """Whether an open slide of the case needs a scan, and the user has not stopped one."""
         record, state = self._tracker.record, session.state
         has_had_its_turn = session in self._started and session not in self._interrupted
         if not (record and record.accession) or has_had_its_turn or state.phase is not Phase.READY:
@@ -138,7 +141,7 @@ class Scans(QObject):
         return place is not None and can_scan and awaits_scan(record, place.slide, state.review)
 
     def _jobs(self) -> Iterator[Job]:
-        """The slides that need a scan and are not open, the most pressing first."""
+        """Yield the slides that need a scan and are not open, the most pressing first."""
         passed_over = self._settled | {each.fingerprint for each in self._slides.sessions}
         jobs = [Job(row.key, each) for row in self._navigator.upcoming[:MAX_CASES_AHEAD] for each in row.unscanned]
         if (summary := self._tracker.summary) and summary.accession:
@@ -146,6 +149,7 @@ class Scans(QObject):
         return (job for job in jobs if job.fingerprint not in passed_over)
 
     def _may_go_on(self, job: Job, wanted: Job | None) -> bool:
+        """Whether a background scan may go on: its slide is not open, and the open case is not waiting for it."""
         record = self._tracker.record
         is_open = any(each.fingerprint == job.fingerprint for each in self._slides.sessions)
         return not is_open and not (record and wanted and wanted.key == record.key != job.key)
@@ -162,7 +166,7 @@ class Scans(QObject):
         self._announce()
 
     def _on_failure(self, error: BaseException) -> None:
-        """It may be about another patient's slide, so only that slide's tray tells of it."""
+        """Keep a scan's failure for its slide's tray, since it may be about another patient than the shown one."""
         if not isinstance(error, HistoError):
             self._messages.report(error)
         elif self.job:

@@ -49,18 +49,19 @@ class StageChanges(QObject):
 
 
 def _is_overturned(before: ReviewState, after: ReviewState) -> bool:
+    """Whether any verdict of `before` has been changed or taken back."""
     verdicts = {item.key: item.verdict for item in after.items}
     return any(item.call and item.verdict != verdicts.get(item.key) for item in before.items)
 
 
 def _named(case: CaseSummary) -> str:
-    """A stage of several words is quoted, or it would run into the sentence around it."""
+    """Give a case's stage for a sentence. One of several words is quoted, or it would run into the words around it."""
     category = case.stage.category
     return f'"{category}"' if " " in category else category
 
 
 def _differ(old: CaseSummary, new: CaseSummary) -> bool:
-    """A mere count of open steps is no stage."""
+    """Whether two summaries have different stages. A mere count of open steps is no stage."""
     if old.stage.open and new.stage.open and not (old.stage.positive or new.stage.positive):
         return False
     if old.stage.open and new.stage.open and not old.procedure.rules.categories:

@@ -52,6 +52,7 @@ class CaseTracker(QObject):
             self._stage()
 
     def of_shown_slide(self) -> Case:
+        """Read the shown slide's case, with the reviews that are open in the window."""
         return self._case_of(self._shown.session)
 
     def expect(self, record: CaseRecord) -> None:
@@ -59,7 +60,7 @@ class CaseTracker(QObject):
         self.record = record
 
     def set_procedure(self, field: str, value: object, session: Session | None = None) -> None:
-        """By default, for the shown slide's case."""
+        """Store a statement about a slide's case, by default the shown one's."""
         self._stage_soon()
         self._case_of(session or self._shown.session).set_procedure(**{field: value})
 
@@ -71,14 +72,18 @@ class CaseTracker(QObject):
         self._stage(request)
 
     def _case_of(self, session: Session) -> Case:
-        """A slide that cannot be reviewed yet may still have its place in a case."""
+        """Read a slide's case. One that cannot be reviewed yet may still have its place in a case."""
         reviews = self._slides.reviews
         if session.state.review is None and (case := Case.of_slide(session.fingerprint, reviews)):
             return case
         return Case.of(session.require_review(), reviews)
 
     def _on_slide(self, state: SlideState) -> None:
-        """Another slide of the same case keeps the summary on screen, and the same slide with other maps does not."""
+        """Stage a newly shown slide's case.
+
+        Another slide of the same case keeps the summary on screen meanwhile, and the same slide with other maps does
+        not.
+        """
         before, self._session = self._session, state.session
         self._stager.cancel()
         self._case, self._requests = None, []
@@ -90,6 +95,7 @@ class CaseTracker(QObject):
         self._stage_soon()
 
     def _holds(self, session: Session | None) -> bool:
+        """Whether a slide is one of the present case's."""
         slides = self.record.slides if self.record and session else []
         return any(
             session and (each.fingerprint == session.fingerprint or each.path == session.path) for each in slides
@@ -115,6 +121,7 @@ class CaseTracker(QObject):
         self._stager.call_latest(work, partial(self._on_staged, len(self._requests)))
 
     def _on_staged(self, requests_by_then: int, staged: tuple[CaseSummary, set[str]]) -> None:
+        """Show a new summary, align its slides, and answer the requests unless more have come since it was begun."""
         summary, self.lost = staged
         self._show(summary)
         is_scanning = any(each.state.phase is Phase.SCANNING for each in self._slides.sessions)
