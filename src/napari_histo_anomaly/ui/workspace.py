@@ -51,7 +51,7 @@ class Workspace:
         self.arrivals = Arrivals(self.cases, self.messages, owner)
         self.camera = Camera(viewer, self.shown, self.connections, owner)
         self.mouse = Mouse(viewer, self.camera, self.connections, owner)
-        self.shown.watch(lambda _: self.mouse.take(None), "pictures")  # a tool belongs to one slide and its maps
+        self.shown.watch(lambda _: self.mouse.take(None), "overlay_images")  # a tool belongs to one slide and its maps
 
     def pressing(self, action: Action) -> Callable[..., None]:
         """Make the function that a button or a menu entry calls to carry out an action, as its key would."""

@@ -8,7 +8,7 @@ from qtpy.QtTest import QTest
 
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.scan import SlideMap, warm_up
-from napari_histo_anomaly.ui.state.pictures import Cover
+from napari_histo_anomaly.ui.state.overlay_images import Cover
 from tests.slides import damage_tile, tissue, write_svs
 from tests.ui.driver import pause, wait
 from tests.ui.green_slides import BIG, OTHER

@@ -39,7 +39,7 @@ class OverlayLayers:
 
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
-        self._pictures: dict[Image, tuple[MaxPyramid | None, int]] = {}
+        self._pyramids: dict[Image, tuple[MaxPyramid | None, int]] = {}
         self._stale_thumbnails: set[Image] = set()
         self._features: dict[MapName, dict[str, list]] = {}
         self.items: dict[MapName, Sequence[Item]] = dict.fromkeys(MAP_KINDS, ())
@@ -56,7 +56,7 @@ class OverlayLayers:
         maps = self.coverage, self.doubtful, *self.heat.values()
         self.all: list[Layer] = [*maps, *self.points.values(), self.outlines]
         for layer in self.all:
-            layer.metadata["is_overlay"] = True
+            layer.metadata["is_overlay"] = True  # a slide that opens goes under these
         self.backdrop = Image(_NO_BACKDROP, name="Low power", rgb=True, interpolation2d="linear", units=_UNITS)
         """It lies under the slide, and shows wherever the slide's tiles have yet to come."""
 
@@ -92,16 +92,16 @@ class OverlayLayers:
         elif self.backdrop.data is not _NO_BACKDROP:
             set_image(self.backdrop, _NO_BACKDROP, 1)
 
-    def show_map(self, layer: Image, picture: MaxPyramid | None) -> None:
+    def show_map(self, layer: Image, pyramid: MaxPyramid | None) -> None:
         """Show a pyramid in one of the map layers, or blank the layer for None."""
-        before, now = self._pictures.get(layer, (None, 0)), (picture, picture.revision if picture else 0)
+        before, now = self._pyramids.get(layer, (None, 0)), (pyramid, pyramid.revision if pyramid else 0)
         if now == before:
             return
-        if picture is before[0]:
+        if pyramid is before[0]:
             layer.events.set_data()
         else:
-            set_image(layer, picture.levels if picture else _blank(layer.dtype), picture.grid.cell_um if picture else 1)
-        self._pictures[layer] = now
+            set_image(layer, pyramid.levels if pyramid else _blank(layer.dtype), pyramid.grid.cell_um if pyramid else 1)
+        self._pyramids[layer] = now
         self._stale_thumbnails.add(layer)
 
     def show_threshold(self, source: MapName, threshold: float) -> None:

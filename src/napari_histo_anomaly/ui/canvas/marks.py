@@ -17,6 +17,7 @@ from superqt.utils import qimage_to_array
 from napari_histo_anomaly.models import RGB
 from napari_histo_anomaly.ui.view.camera import View
 
+WHITE: RGB = (255, 255, 255)
 _MARGIN_PX = 48  # a short pan shows painted outlines at once
 _LABEL_OFFSET_PX = 9
 _MOST_LABELS = 16

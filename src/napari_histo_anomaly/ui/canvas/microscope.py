@@ -36,7 +36,7 @@ class Microscope(QObject):
         """Whether another section lies over the slide, so that it is not being seen."""
         self._record_soon = qdebounced(self._record, _REST_MS, parent=self)
         self._camera.moved.connect(self._record_soon)
-        self._shown.watch(self._record_soon, "pictures")
+        self._shown.watch(self._record_soon, "overlay_images")
         self._shown.watch(qdebounced(self._read_ahead, _REST_MS, parent=self), "spot_um")
 
     def magnify(self, power: float) -> None:
@@ -48,7 +48,7 @@ class Microscope(QObject):
         view = self._camera.goal
         on_screen_px = np.multiply((right, down), _PAN_SHARE_OF_VIEW * view.size_px)
         self._camera.stop()
-        self._camera.look_at(view.centre_um + np.linalg.solve(view.turn, on_screen_px) * view.um_per_px, view.um_per_px)
+        self._camera.look_at(view.centre_um + view.shift_um(on_screen_px), view.um_per_px)
 
     def turn(self, degrees: float) -> None:
         cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
@@ -80,12 +80,7 @@ class Microscope(QObject):
     def _record(self) -> None:
         """Record the view as seen, once its true pixels are on screen."""
         state, view = self._shown.state, self._camera.view
-        if (
-            self.is_covered()
-            or state.session is None
-            or state.review is None
-            or not (state.layer and state.layer.visible)
-        ):
+        if self.is_covered() or not (state.session and state.review and state.layer and state.layer.visible):
             return
         tiles = distant_tiles(state.layer.metadata["slide"])
         if state.layer.loaded and not tiles.is_blurred_in(state.layer):

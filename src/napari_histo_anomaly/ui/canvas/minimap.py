@@ -15,6 +15,8 @@ from napari_histo_anomaly.ui.view.camera import Camera, View
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap
 
 _MARGIN_PX, _SIDE_PX, _CAPTION_PX = 6, 170, 20
+BESIDE_MINIMAP_PX = 184
+"""Where other widgets on the canvas may start, from its left edge."""
 _CLEARANCE_PX = 12
 _MOST_DOTS = 300
 _SEEN_RGB = (0, 150, 255)
@@ -123,7 +125,7 @@ class Minimap(QWidget):
     def _show(self, state: SlideState) -> None:
         before, self._state, self._map_drawn_for = self._state, state, None
         self.setVisible(state.review is not None and not self._is_put_away)
-        if state.review is not None and before.pictures is not state.pictures:
+        if state.review is not None and before.overlay_images is not state.overlay_images:
             smoothly = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
             self._tissue = as_pixmap(state.coarsest_level).scaled(2 * _SIDE_PX, 2 * _SIDE_PX, *smoothly)
             self.show_seen()
@@ -144,7 +146,7 @@ def _would_cover(outline_um: shapely.Geometry, view: View) -> bool:
 
     A deposit that is larger than the view does not count: the user is moving about in it, and needs the map.
     """
-    points_px = (shapely.get_coordinates(outline_um) - view.centre_um) @ view.turn.T / view.um_per_px + view.size_px / 2
+    points_px = view.to_screen(shapely.get_coordinates(outline_um))
     is_under_map = points_px < np.add((_SIDE_PX, _SIDE_PX + _CAPTION_PX), _MARGIN_PX + _CLEARANCE_PX)
     fits = (np.ptp(points_px, axis=0) <= view.size_px).all()
     return bool(fits and (is_under_map & (points_px > 0)).all(axis=1).any())

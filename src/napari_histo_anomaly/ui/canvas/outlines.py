@@ -21,7 +21,7 @@ from napari_histo_anomaly.review import (
     size_text,
 )
 from napari_histo_anomaly.review.store.records import arrow
-from napari_histo_anomaly.ui.canvas.marks import Mark
+from napari_histo_anomaly.ui.canvas.marks import WHITE, Mark
 from napari_histo_anomaly.ui.canvas.skipped import skipped_in
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.view.camera import View
@@ -33,7 +33,6 @@ _TICKS_PX = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])[:, None] * [[9], [16]] 
 _JAW_PX = 8
 _BARB_PX = 12
 _LONGEST_LABEL = 60
-_WHITE = (255, 255, 255)
 _FRAME_COLOUR = (110, 135, 160)
 _LABEL_ROOM_PX = 30  # a region's label lies below it, since it could cover all of a small one
 
@@ -46,19 +45,19 @@ def marks_of(
     It is a generator, so that outlines are traced on the painter's thread. The case gives the nodes their names.
     """
     for outline in state.healthy_um:
-        yield Mark(outline, _WHITE, "Healthy", top_of(outline, view), dashed=True)
+        yield Mark(outline, WHITE, "Healthy", top_of(outline, view), dashed=True)
     if stroke is not None and stroke.tool.shows_arrow:
         yield Mark(arrow(stroke.line, _BARB_PX * view.um_per_px), REMARK_COLOUR, width_px=2.5)
     elif stroke is not None:
         length = size_text(stroke.line.length / 1000) if stroke.tool.straight else ""
-        yield Mark(stroke.line, _WHITE, length, stroke.line.coords[-1], 2, needs_label=True)
+        yield Mark(stroke.line, WHITE, length, stroke.line.coords[-1], 2, needs_label=True)
     for line in state.rulers_um:
         in_view = (line & shapely.Polygon(view.corners_um)) or line
         length, middle_um = size_text(line.length / 1000), in_view.centroid.coords[0]
-        yield Mark(_caliper(line, view), _WHITE, length, middle_um, needs_label=True)
+        yield Mark(_caliper(line, view), WHITE, length, middle_um, needs_label=True)
     selected = state.selected
     if state.spot_um is not None and not (selected and state.spot_um == (selected.x_um, selected.y_um)):
-        yield Mark(shapely.multilinestrings(state.spot_um + _TICKS_PX * view.um_per_px), _WHITE)
+        yield Mark(shapely.multilinestrings(state.spot_um + _TICKS_PX * view.um_per_px), WHITE)
     for section in state.review.sections if state.review and with_nodes else ():
         title = node_title(state, section, case) + (" ✓" if section.examined else "")
         width_px = 3 if section.number == state.section_number else 1.5
@@ -148,7 +147,7 @@ def _other_readers_marks(slide: ReviewState, case: CaseSummary | None, view: Vie
             points = shapely.get_coordinates(each.outline)
             x_um, y_um = points[(points @ view.turn[1]).argmax()]  # this reading's own label is at the top
             text = f"{each.other_reader}: {each.other}"
-            yield Mark(each.outline, _WHITE, text, (x_um, y_um), 2, dashed=True, needs_label=True, label_side=(1, 1))
+            yield Mark(each.outline, WHITE, text, (x_um, y_um), 2, dashed=True, needs_label=True, label_side=(1, 1))
 
 
 def _skipped_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
@@ -170,7 +169,7 @@ def _measured(item: Item, outline: Mark, view: View) -> Iterator[Mark]:
         return
     yield replace(outline, label=label)
     is_bold = deposit is not None and not deposit.is_size_settled
-    yield Mark(_caliper(whole.axis, view), _WHITE, width_px=2 if is_bold else 1.2, dashed=not is_bold)
+    yield Mark(_caliper(whole.axis, view), WHITE, width_px=2 if is_bold else 1.2, dashed=not is_bold)
 
 
 def _caliper(line: shapely.Geometry, view: View) -> shapely.Geometry:

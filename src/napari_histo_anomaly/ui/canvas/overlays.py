@@ -17,7 +17,7 @@ from napari_histo_anomaly.ui.canvas.layers import OverlayLayers
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Mark, paint
 from napari_histo_anomaly.ui.canvas.outlines import marks_of, subject_of
 from napari_histo_anomaly.ui.state import Phase, SlideState, Worker
-from napari_histo_anomaly.ui.state.pictures import doubtful_picture
+from napari_histo_anomaly.ui.state.overlay_images import doubtful_image
 from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.workarounds import changing_layers, hide_key_hint, listen
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -52,7 +52,7 @@ class Overlays(QObject):
         self._arrange_soon, self._align_soon = soon(self._arrange, 0), soon(self._align, 0)
         self.repaint_soon, self._describe_soon = soon(self._repaint, _REPAINT_MS), soon(self._describe, _DESCRIBE_MS)
 
-        workspace.shown.watch(self._show, "layer", "review", "pictures", "progress")
+        workspace.shown.watch(self._show, "layer", "review", "overlay_images", "progress")
         # Heat and points change in one frame, unless the list is so slow that the heat has to go ahead.
         workspace.shown.watch(soon(self._show_thresholds, _HEAT_MS), "criteria")
         workspace.shown.watch(self.repaint_soon, "review", "spot_um", "section_number", "healthy_um", "rulers_um")
@@ -89,7 +89,7 @@ class Overlays(QObject):
     def _show(self, state: SlideState) -> None:
         """Bring the layers up to a state at once, so that no frame falls between a new slide and its overlays."""
         before, self._drawn = self._drawn, None
-        is_new = before is None or (before.layer, before.pictures) != (state.layer, state.pictures)
+        is_new = before is None or (before.layer, before.overlay_images) != (state.layer, state.overlay_images)
         try:
             if is_new:
                 self._painter.cancel()
@@ -108,17 +108,17 @@ class Overlays(QObject):
         self._describe_soon()
 
     def _show_maps(self, state: SlideState) -> None:
-        pictures = state.pictures
+        images = state.overlay_images
         self._show_thresholds()
         for layer in self.layers.all:
             layer.metadata["review"] = state.layer and state.layer.metadata.get("review")
         for source, layer in self.layers.heat.items():
-            self.layers.show_map(layer, pictures.heat.get(source) if pictures else None)
+            self.layers.show_map(layer, images.heat.get(source) if images else None)
         doubts = state.review.unseen.doubts if state.review else None
-        self.layers.show_map(self.layers.doubtful, doubtful_picture(doubts) if doubts and doubts.area_mm2 else None)
+        self.layers.show_map(self.layers.doubtful, doubtful_image(doubts) if doubts and doubts.area_mm2 else None)
         # Before the first scan there is no result that unscored tissue could be mistaken for.
         has_begun = state.phase is Phase.SCANNING or any(each.revision for each in state.maps.values())
-        self.layers.show_map(self.layers.coverage, pictures.coverage if pictures and has_begun else None)
+        self.layers.show_map(self.layers.coverage, images.coverage if images and has_begun else None)
 
     def _show_thresholds(self) -> None:
         for source, criteria in self._workspace.shown.state.criteria.items():

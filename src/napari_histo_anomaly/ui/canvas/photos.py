@@ -4,6 +4,7 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QWidget
 
+from napari_histo_anomaly.ui.canvas.minimap import BESIDE_MINIMAP_PX
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap, column
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -19,7 +20,7 @@ class Photos(QWidget):
         self._shown, self._messages, self._reader = workspace.shown, workspace.messages, reader
         self.pictures = {name: QLabel() for name in ("label", "macro")}
         column(*self.pictures.values(), on=self)
-        self.move(184, 44)
+        self.move(BESIDE_MINIMAP_PX, 44)
         workspace.shown.watch(lambda _: self._put_away(), "layer")
 
     def toggle(self) -> None:

@@ -10,6 +10,7 @@ from napari_histo_anomaly.case.levels.counterparts import can_settle
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.ui.actions import Action
+from napari_histo_anomaly.ui.canvas.minimap import BESIDE_MINIMAP_PX
 from napari_histo_anomaly.ui.compare.comparison import Comparison
 from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.widgets import dialogs
@@ -78,8 +79,7 @@ class ComparisonBar(QFrame):
         self._fit()
 
     def _fit(self) -> None:
-        # Over the canvas it starts to the right of the minimap.
-        left = 184 if self._comparison.mode == "flick" else 0
+        left = BESIDE_MINIMAP_PX if self._comparison.mode == "flick" else 0
         width = self._comparison.pane.width() - left
         self.setGeometry(left, 0, width, max(self.heightForWidth(width), self.minimumSizeHint().height()))
 

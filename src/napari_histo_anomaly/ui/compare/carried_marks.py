@@ -9,7 +9,7 @@ import shapely
 
 from napari_histo_anomaly.alignment import Warp
 from napari_histo_anomaly.review import Item, ReviewState, colour_of
-from napari_histo_anomaly.ui.canvas.marks import Mark
+from napari_histo_anomaly.ui.canvas.marks import WHITE, Mark
 from napari_histo_anomaly.ui.canvas.outlines import finding_marks, remark_marks, top_of
 from napari_histo_anomaly.ui.view.camera import View
 
@@ -17,7 +17,6 @@ _MOST_MARKS = 60
 _ON_THE_SECTION_UM = 700
 _MARGIN_UM, _MARGIN_PX = 25, 5
 _LABELLED_UM_PER_PX = 2.5
-_WHITE = (255, 255, 255)
 
 
 def carried_marks(slide: ReviewState, warp: Warp, view: View) -> Iterator[Mark]:
@@ -47,7 +46,7 @@ def own_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
 def click_marks(points_um: Sequence[np.ndarray], view: View) -> Iterator[Mark]:
     """Yield a numbered ring for each point that the user has clicked."""
     for number, point in enumerate(points_um, 1):
-        yield Mark(shapely.Point(point).buffer(5 * view.um_per_px), _WHITE, str(number), (point[0], point[1]))
+        yield Mark(shapely.Point(point).buffer(5 * view.um_per_px), WHITE, str(number), (point[0], point[1]))
 
 
 def _worth_marking(slide: ReviewState) -> list[Item]:

@@ -22,7 +22,7 @@ from napari_histo_anomaly.ui.canvas.marks import Mark, paint
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.compare.carried_marks import carried_marks, click_marks, own_marks
 from napari_histo_anomaly.ui.compare.other_slide import OtherSlide, best_of, candidates_for
-from napari_histo_anomaly.ui.compare.pane import Crosshair, Pane, Placed, to_screen, to_slide
+from napari_histo_anomaly.ui.compare.pane import Crosshair, Pane, PlacedPixels
 from napari_histo_anomaly.ui.state import SlideState, Worker
 from napari_histo_anomaly.ui.view.camera import View
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -75,7 +75,7 @@ class Comparison(QObject):
         self.pane.clicked.connect(workspace.handler(partial(self._click, 1)))
         workspace.slides.changed.connect(self._show_marks)
         workspace.case.changed.connect(self._on_case)
-        workspace.shown.watch(self._on_slide, "pictures")
+        workspace.shown.watch(self._on_slide, "overlay_images")
 
     @property
     def warp(self) -> Warp | None:
@@ -174,8 +174,8 @@ class Comparison(QObject):
         if kind == QEvent.Type.Resize and self.mode == "flick":
             self.pane.setGeometry(canvas.rect())
         elif kind == QEvent.Type.MouseMove and self.mode == "split" and warp and self.pane.view:
-            there_um = warp(to_slide(self._camera.view, event.pos())[None])[0]
-            self.pane.crosshair.point_at(to_screen(self.pane.view, there_um))
+            there_um = warp(self._camera.view.to_slide(event.pos())[None])[0]
+            self.pane.crosshair.point_at(self.pane.view.to_screen(there_um))
         elif kind == QEvent.Type.Leave:
             self.pane.crosshair.point_at(None)
         return False
@@ -275,8 +275,8 @@ class Comparison(QObject):
             self.pane.show_view(wanted)
             self._repaint_soon()
             return
-        moved_px = present.turn @ (wanted.centre_um - present.centre_um) / present.um_per_px
-        centre_um = view.centre_um + np.linalg.solve(view.turn, moved_px) * view.um_per_px
+        moved_px = present.to_screen(wanted.centre_um) - present.size_px / 2
+        centre_um = view.centre_um + view.shift_um(moved_px)
         self._camera.stop()
         self._camera.look_at(centre_um, view.um_per_px * wanted.um_per_px / present.um_per_px)
 
@@ -284,7 +284,7 @@ class Comparison(QObject):
         if (warp := self.warp) is None or point_um is None:
             self._crosshair.point_at(None)
         else:
-            self._crosshair.point_at(to_screen(self._camera.view, warp.inverse(point_um[None])[0]))
+            self._crosshair.point_at(self._camera.view.to_screen(warp.inverse(point_um[None])[0]))
 
     def _click(self, side: int, point_um: np.ndarray) -> None:
         """Note a clicked point on the shown slide (side 0) or the other (1), and align once there are enough."""
@@ -316,12 +316,12 @@ class Comparison(QObject):
             marks = chain(marks, carried, own_marks(review.state, view))
         pixel_ratio = self.pane.devicePixelRatioF()
 
-        def work() -> tuple[Placed | None, Placed]:
+        def work() -> tuple[PlacedPixels | None, PlacedPixels]:
             painting = paint(marks, view, other.slide.size_um)
             width, height = np.multiply(painting.rgba.shape[1::-1], painting.um_per_px)
             return other.read(view, pixel_ratio), (painting.rgba, (painting.left_um, painting.top_um, width, height))
 
-        def show(pictures: tuple[Placed | None, Placed]) -> None:
+        def show(pictures: tuple[PlacedPixels | None, PlacedPixels]) -> None:
             if self.other and self.other.slide is other.slide:
                 self._painted_um = shapely.Polygon(view.corners_um) if pictures[0] else shapely.Polygon()
                 self.pane.show_picture(_TISSUE, pictures[0])

@@ -14,7 +14,7 @@ from napari_histo_anomaly.case.levels.counterparts import matches_at
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.review import ReviewState, SlideReview
 from napari_histo_anomaly.slide import Slide
-from napari_histo_anomaly.ui.compare.pane import Placed
+from napari_histo_anomaly.ui.compare.pane import PlacedPixels
 from napari_histo_anomaly.ui.view.camera import View
 
 _MOST_LOOSE_SLIDES = 8  # each takes a second or two to align
@@ -29,7 +29,7 @@ class OtherSlide:
     """Opened for the comparison alone, so that closing a slide in the window does not close this."""
     alignment: Alignment
     """From the shown slide to this one."""
-    overview: Placed
+    overview: PlacedPixels
 
     @classmethod
     def open(cls, matcher: SectionMatcher, shown: ReviewState, review: SlideReview) -> OtherSlide:
@@ -46,7 +46,7 @@ class OtherSlide:
                 alignment = matcher.align(slide, self.slide, afresh=True)
         return replace(self, alignment=_warmed(alignment))
 
-    def read(self, view: View, pixel_ratio: float) -> Placed | None:
+    def read(self, view: View, pixel_ratio: float) -> PlacedPixels | None:
         """Read the pixels of a view, or None if it lies off the slide."""
         levels, size_um = self.slide.pyramid(), np.array(self.slide.size_um)
         halvings = math.log2(view.um_per_px / pixel_ratio / self.slide.require_pixel_size().mpp)

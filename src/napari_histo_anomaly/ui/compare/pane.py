@@ -16,17 +16,8 @@ _CLICK_SLACK_PX = 4
 _ZOOM_PER_NOTCH = 1.2
 _ARM_PX = 12
 
-Placed = tuple[np.ndarray, tuple[float, float, float, float]]
+PlacedPixels = tuple[np.ndarray, tuple[float, float, float, float]]
 """Pixels, with their left, top, width and height on the slide in micrometres."""
-
-
-def to_screen(view: View, point_um: np.ndarray) -> np.ndarray:
-    return view.turn @ (point_um - view.centre_um) / view.um_per_px + view.size_px / 2
-
-
-def to_slide(view: View, position: QPoint) -> np.ndarray:
-    offset_px = np.array([position.x(), position.y()]) - view.size_px / 2
-    return view.centre_um + np.linalg.solve(view.turn, offset_px) * view.um_per_px
 
 
 class Crosshair(QWidget):
@@ -80,7 +71,7 @@ class Pane(QWidget):
         self.view = view and replace(view, size_px=self.size_px)
         self.update()
 
-    def show_picture(self, depth: int, picture: Placed | None) -> None:
+    def show_picture(self, depth: int, picture: PlacedPixels | None) -> None:
         """Replace the picture at a depth, or remove it. A greater depth lies on top."""
         self._pictures.pop(depth, None)
         if picture is not None:
@@ -96,7 +87,7 @@ class Pane(QWidget):
         painter.fillRect(self.rect(), QColor("black"))
         if (view := self.view) is not None:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.setTransform(QTransform(*(view.turn / view.um_per_px).T.flat, *to_screen(view, np.zeros(2))))
+            painter.setTransform(QTransform(*(view.turn / view.um_per_px).T.flat, *view.to_screen(np.zeros(2))))
             for _, (pixmap, place) in sorted(self._pictures.items(), key=lambda each: each[0]):
                 painter.drawPixmap(place, pixmap, QRectF(pixmap.rect()))
 
@@ -110,19 +101,19 @@ class Pane(QWidget):
         if (view := self.view) is None:
             return
         if event.buttons() & Qt.MouseButton.LeftButton:
-            moved_um = to_slide(view, event.pos()) - to_slide(view, self._dragged_to)
+            moved_um = view.to_slide(event.pos()) - view.to_slide(self._dragged_to)
             self._dragged_to = event.pos()
             self.view_wanted.emit(replace(view, centre_um=view.centre_um - moved_um))
-        self.hovered.emit(to_slide(self.view or view, event.pos()))
+        self.hovered.emit((self.view or view).to_slide(event.pos()))
 
     def mouseReleaseEvent(self, event: Any) -> None:
         if self.view and (event.pos() - self._pressed_at).manhattanLength() <= _CLICK_SLACK_PX:
-            self.clicked.emit(to_slide(self.view, event.pos()))
+            self.clicked.emit(self.view.to_slide(event.pos()))
 
     def wheelEvent(self, event: Any) -> None:
         if (view := self.view) is not None:
             factor = math.pow(_ZOOM_PER_NOTCH, -event.angleDelta().y() / 120)
-            fixed_um = to_slide(view, event.position().toPoint())
+            fixed_um = view.to_slide(event.position().toPoint())
             centre_um = fixed_um + (view.centre_um - fixed_um) * factor
             self.view_wanted.emit(replace(view, centre_um=centre_um, um_per_px=view.um_per_px * factor))
 

@@ -29,8 +29,8 @@ class ModelChoice(QWidget):
         self._warmer = Worker(self, workspace.messages.report)
         self.scope, self.device = label(kind="hint"), label(kind="hint")
         column(form(*self.choices.values()), self.scope, self.device, on=self)
-        workspace.shown.watch(self._show, "pictures")
-        workspace.shown.watch(self._warm_up, "pictures")
+        workspace.shown.watch(self._show, "overlay_images")
+        workspace.shown.watch(self._warm_up, "overlay_images")
 
     def _pick(self, map_name: MapName, model: ModelFile | None) -> None:
         """Use a model for the shown slide. With None, ask for its file."""

@@ -34,7 +34,7 @@ class OwnTissue(ModelMaker):
         self.choose_folder = button("Folder of normal slides…", act(self._choose_folder))
         self.clear = button("Clear", act(self._clear))
         self._column.insertLayout(0, row(self.outline, self.choose_folder, self.clear))
-        workspace.shown.watch(lambda _: self._show(), "pictures", "healthy_um")
+        workspace.shown.watch(lambda _: self._show(), "overlay_images", "healthy_um")
 
     def _add_outline(self, outline_um: shapely.Geometry) -> None:
         session = self._workspace.shown.session

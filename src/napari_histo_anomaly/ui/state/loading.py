@@ -12,19 +12,19 @@ from napari_histo_anomaly.review import ReviewState, SlideReview, chosen_models,
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.scan import SlideMap, open_map, store_map
 from napari_histo_anomaly.slide import Slide, open_slide
-from napari_histo_anomaly.ui.state.pictures import OverlayImages
+from napari_histo_anomaly.ui.state.overlay_images import OverlayImages
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSlide:
     """What a session needs to show its slide: the review, the maps as images, and why it cannot be scanned, if so."""
 
     review: SlideReview
-    pictures: OverlayImages
+    overlay_images: OverlayImages
     problem: str
 
     @classmethod
-    def of(cls, slide: Slide, review: SlideReview) -> "Loaded":
+    def of(cls, slide: Slide, review: SlideReview) -> "LoadedSlide":
         problem = NO_MODEL if review.state.staining.stain == "other" else ""
         try:
             for source, model in chosen_models(slide.fingerprint).items():

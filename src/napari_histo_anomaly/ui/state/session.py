@@ -27,9 +27,15 @@ from napari_histo_anomaly.scan import Focus, Progress, SlideMap, open_map, scan_
 from napari_histo_anomaly.slide import Slide, open_slide
 from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
 from napari_histo_anomaly.ui.layers.slide import slide_layer
-from napari_histo_anomaly.ui.state.loading import Loaded, is_installed, maps_to_scan, remembered_mpp, review_with_maps
+from napari_histo_anomaly.ui.state.loading import (
+    LoadedSlide,
+    is_installed,
+    maps_to_scan,
+    remembered_mpp,
+    review_with_maps,
+)
 from napari_histo_anomaly.ui.state.messages import Messages
-from napari_histo_anomaly.ui.state.pictures import OverlayImages
+from napari_histo_anomaly.ui.state.overlay_images import OverlayImages
 from napari_histo_anomaly.ui.state.workers import Worker
 from napari_histo_anomaly.ui.workarounds import TileWatch
 
@@ -38,9 +44,8 @@ _PROGRESS_MS = 250  # each report costs a frame, which without a graphics card t
 _told_notices: set[str] = set()
 _RELIST_EVERY_S = 0.7
 _RELIST_SHARE_OF_SCAN = 0.1
-_LOADING = threading.Semaphore(
-    2
-)  # slides that are dropped together would otherwise all load at once, and the first would be late
+_LOADING = threading.Semaphore(2)
+"""Slides that are dropped together would otherwise all load at once, and the first would be late."""
 
 
 class Phase(Enum):
@@ -64,8 +69,8 @@ class SlideState:
     problem: str = ""
     """Why the slide cannot be scanned, if it cannot."""
     review: ReviewState | None = None
-    """None unless the slide is ready or scanning. The same holds for `pictures`, which show the same maps."""
-    pictures: OverlayImages | None = None
+    """None unless the slide is ready or scanning. The same holds for `overlay_images`, which show the same maps."""
+    overlay_images: OverlayImages | None = None
     criteria: Mapping[MapName, Criteria] = field(default_factory=dict)
     """As the controls stand. The review may take a moment to catch up with them."""
     progress: Progress | None = None
@@ -209,7 +214,7 @@ class Session(QObject):
                 return partial(self._restore_pixel_size, mpp)
             slide.require_pixel_size()
             with nullcontext() if slide.is_remote else _LOADING:  # a slow server must not hold up other slides
-                return partial(self._on_loaded, Loaded.of(slide, review_with_maps(slide, result, self._models)))
+                return partial(self._on_loaded, LoadedSlide.of(slide, review_with_maps(slide, result, self._models)))
 
         self._scanner.call(work, lambda next_step: next_step())
 
@@ -226,13 +231,13 @@ class Session(QObject):
         review, slide = self.require_review(), self.state.slide
         assert slide is not None
 
-        def work() -> Generator[Loaded, None, None]:
+        def work() -> Generator[LoadedSlide, None, None]:
             try:
                 for model in models:
                     review.set_map(open_map(slide, model))
                 review.save()
             finally:
-                yield Loaded.of(slide, review)  # list and heatmap show the same maps, whichever these now are
+                yield LoadedSlide.of(slide, review)  # list and heatmap show the same maps, whichever these now are
 
         self.save()
         self._begin_opening()
@@ -283,7 +288,7 @@ class Session(QObject):
             phase=Phase.OPENING,
             problem="",
             review=None,
-            pictures=None,
+            overlay_images=None,
             progress=None,
             spot_um=None,
             chosen_keys=frozenset(),
@@ -293,13 +298,17 @@ class Session(QObject):
         self._messages.tell(f"{self.path.name} is shown at {mpp:g} µm per pixel, the size that was last used for it.")
         self.set_pixel_size(mpp)
 
-    def _on_loaded(self, loaded: Loaded) -> None:
+    def _on_loaded(self, loaded: LoadedSlide) -> None:
         review = self.review = loaded.review
         assert self.state.layer is not None
         self.state.layer.metadata["review"] = lambda: review  # a function, since napari copies metadata deeply
         criteria = dict(review.state.criteria)
         self.update(
-            phase=Phase.READY, review=review.state, pictures=loaded.pictures, criteria=criteria, problem=loaded.problem
+            phase=Phase.READY,
+            review=review.state,
+            overlay_images=loaded.overlay_images,
+            criteria=criteria,
+            problem=loaded.problem,
         )
         self._save_soon()
         waiting, self._waiting = self._waiting, []
@@ -321,14 +330,14 @@ class Session(QObject):
 
     def scan(self, thoroughly: shapely.Geometry | None = None) -> None:
         """Scan what is left of the slide, or else let the second look see all the tissue in an outline."""
-        slide, pictures = self.state.slide, self.state.pictures
+        slide, images = self.state.slide, self.state.overlay_images
         if self.state.phase is Phase.SCANNING:
             self._messages.tell("This slide is being scanned already.")
             return
         maps = self.state.maps_to_scan
         if self.state.review and self.state.review.hides_models:
             raise SlideError("This reading is made without the models, so there is nothing to scan.")
-        if not maps or slide is None or pictures is None:
+        if not maps or slide is None or images is None:
             raise SlideError(self.state.problem or "No model is chosen that can scan a whole slide.")
         stop = self._stop = threading.Event()
 
@@ -337,7 +346,7 @@ class Session(QObject):
                 with closing(scan_blocks(slide, maps, None, self.focus, thoroughly, thorough=bool(thoroughly))) as scan:
                     for progress in scan:
                         for slide_map, box in progress.changed:
-                            pictures.update(slide_map, box)
+                            images.update(slide_map, box)
                         if stop.is_set():
                             break
                         yield progress
@@ -375,7 +384,7 @@ class Session(QObject):
     def _relist(self) -> None:
         """Rebuild the list in the background, and end the scan on screen if it is over."""
         review, state = self.review, self.state
-        if review is None or (pictures := state.pictures) is None:
+        if review is None or (images := state.overlay_images) is None:
             return
         ends_scan = state.phase is Phase.SCANNING and not self._scanner.busy
 
@@ -383,7 +392,7 @@ class Session(QObject):
             started = time.monotonic()
             try:
                 for source, criteria in state.criteria.items():
-                    pictures.heat[source].use_score(criteria.score)
+                    images.heat[source].use_score(criteria.score)
                 _catch_up(review, state)
             finally:
                 yield time.monotonic() - started  # a scan must come to its end on screen even if this fails

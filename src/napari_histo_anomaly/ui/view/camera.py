@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from napari import Viewer
 from napari.layers import Image
-from qtpy.QtCore import QEasingCurve, QObject, QVariantAnimation, Signal
+from numpy.typing import ArrayLike
+from qtpy.QtCore import QEasingCurve, QObject, QPoint, QVariantAnimation, Signal
 
 from napari_histo_anomaly.ui.state import ShownSlide, SlideState
 from napari_histo_anomaly.ui.workarounds import listen
@@ -45,7 +46,7 @@ class View:
     def corners_um(self) -> np.ndarray:
         """The view's corners on the slide, clockwise on screen from the top left."""
         corners_px = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * self.size_px / 2
-        return self.centre_um + np.linalg.solve(self.turn, corners_px.T).T * self.um_per_px
+        return self.centre_um + self.shift_um(corners_px.T).T
 
     @property
     def power(self) -> float:
@@ -60,6 +61,18 @@ class View:
     def shows_cells(self) -> bool:
         """Whether single cells can be told apart."""
         return self.um_per_px < _CELLS_SHOW_UM_PER_PX
+
+    def to_screen(self, points_um: ArrayLike) -> np.ndarray:
+        """Convert a place on the slide, or rows of them, to pixels from the canvas's top left corner."""
+        return (np.asarray(points_um) - self.centre_um) @ self.turn.T / self.um_per_px + self.size_px / 2
+
+    def to_slide(self, position: QPoint) -> np.ndarray:
+        """Convert a position on the canvas to a place on the slide."""
+        return self.centre_um + self.shift_um(np.array([position.x(), position.y()]) - self.size_px / 2)
+
+    def shift_um(self, shift_px: np.ndarray) -> np.ndarray:
+        """Convert a distance right and down on the screen to one along the slide's x and y."""
+        return np.linalg.solve(self.turn, shift_px) * self.um_per_px
 
     def um_per_px_to_fit(self, size_um: np.ndarray) -> float:
         return (np.abs(self.turn) @ size_um / self.size_px.clip(1)).max()
@@ -82,6 +95,7 @@ class Camera(QObject):
         self._layer: Image | None = None
         self._views: WeakKeyDictionary[Image, View] = WeakKeyDictionary()
         self._route = np.zeros((2, 3))
+        """A flight's start and goal: x, y and the logarithm of µm per pixel."""
         self._flight = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=_FLIGHT_MS)
         self._flight.setEasingCurve(QEasingCurve.Type.InOutQuad)
         self._flight.valueChanged.connect(self._fly)
@@ -119,9 +133,9 @@ class Camera(QObject):
 
     def glide_to(self, centre_um: np.ndarray, um_per_px: float) -> None:
         """Move to a view in a short flight."""
-        view, route = self.view, [(*centre_um, np.log(um_per_px))]
+        view = self.view
         self._flight.stop()
-        self._route = np.array([(*view.centre_um, np.log(view.um_per_px)), *route])
+        self._route = np.array([(*view.centre_um, np.log(view.um_per_px)), (*centre_um, np.log(um_per_px))])
         self._flight.start()
 
     def stop(self) -> None:

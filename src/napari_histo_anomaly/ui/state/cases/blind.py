@@ -21,7 +21,7 @@ class BlindReading(QObject):
 
     changed = Signal()
     """`reading` or `manner` has changed."""
-    _of_program: ClassVar[WeakSet[BlindReading]] = WeakSet()
+    _all_windows: ClassVar[WeakSet[BlindReading]] = WeakSet()
     """The store is chosen for the whole program, which may have further windows."""
 
     def __init__(self, slides: OpenSlides, reader: Reader, parent: QObject) -> None:
@@ -31,7 +31,7 @@ class BlindReading(QObject):
         """The second reading that is on screen."""
         self.manner: Manner = "own"
         """How the cases of the list are opened."""
-        self._of_program.add(self)
+        self._all_windows.add(self)
         slides.opening_by_itself.connect(self.leave)
         reader.changed.connect(self._follow_reader)
 
@@ -49,21 +49,21 @@ class BlindReading(QObject):
 
     def leave(self) -> None:
         """Go back to the cases' own readings. A second reading stays as it is, and can be opened again."""
-        if any(each.reading for each in self._of_program):
+        if any(each.reading for each in self._all_windows):
             self._switch(None)
 
     def let_go(self) -> None:
         """Give up the blind store as the window goes. Its slides are not closed."""
-        self._of_program.discard(self)
+        self._all_windows.discard(self)
         if self.reading:
             switch_to_copy(None)
 
     def _switch(self, reading: Reading | None) -> None:
-        for window in self._of_program:
+        for window in self._all_windows:
             window._slides.close_all()
             window.reading = reading if window is self else None
         switch_to_copy(reading.store if reading else None)
-        for window in self._of_program:
+        for window in self._all_windows:
             window.changed.emit()
 
     def _follow_reader(self) -> None:

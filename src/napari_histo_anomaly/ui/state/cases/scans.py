@@ -33,7 +33,7 @@ MAX_CASES_AHEAD = 30
 _PROGRESS_MS = 1000
 
 
-class Job(NamedTuple):
+class ScanJob(NamedTuple):
     """A slide to scan in the background, and the key of its case."""
 
     key: str
@@ -62,7 +62,7 @@ class Scans(QObject):
         super().__init__(parent)
         self._slides, self._shown, self._tracker = slides, shown, tracker
         self._navigator, self._cases, self._messages = navigator, cases, messages
-        self.job: Job | None = None
+        self.job: ScanJob | None = None
         self.share_done: float | None = None
         """Of the job, once it has turned out to need a scan."""
         self.problems: dict[str, HistoError] = {}
@@ -140,21 +140,21 @@ class Scans(QObject):
         place, can_scan = record.place_of(session.fingerprint), not all(each.complete for each in state.maps_to_scan)
         return place is not None and can_scan and awaits_scan(record, place.slide, state.review)
 
-    def _jobs(self) -> Iterator[Job]:
+    def _jobs(self) -> Iterator[ScanJob]:
         """Yield the slides that need a scan and are not open, the most pressing first."""
         passed_over = self._settled | {each.fingerprint for each in self._slides.sessions}
-        jobs = [Job(row.key, each) for row in self._navigator.upcoming[:MAX_CASES_AHEAD] for each in row.unscanned]
+        jobs = [ScanJob(row.key, each) for row in self._navigator.upcoming[:MAX_CASES_AHEAD] for each in row.unscanned]
         if (summary := self._tracker.summary) and summary.accession:
-            jobs = [*(Job(summary.key, each.fingerprint) for each in summary.unscanned), *jobs]
+            jobs = [*(ScanJob(summary.key, each.fingerprint) for each in summary.unscanned), *jobs]
         return (job for job in jobs if job.fingerprint not in passed_over)
 
-    def _may_go_on(self, job: Job, wanted: Job | None) -> bool:
+    def _may_go_on(self, job: ScanJob, wanted: ScanJob | None) -> bool:
         """Whether a background scan may go on: its slide is not open, and the open case is not waiting for it."""
         record = self._tracker.record
         is_open = any(each.fingerprint == job.fingerprint for each in self._slides.sessions)
         return not is_open and not (record and wanted and wanted.key == record.key != job.key)
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: ScanJob) -> None:
         self.job, self._stop = job, threading.Event()
         scan = _scan(job, list(self._slides.models.values()), self._servers, self._stop)
         is_of_open_case = self._tracker.record and self._tracker.record.key == job.key
@@ -172,7 +172,7 @@ class Scans(QObject):
         elif self.job:
             self.problems[self.job.fingerprint] = error
 
-    def _on_end(self, job: Job) -> None:
+    def _on_end(self, job: ScanJob) -> None:
         if not self._stop.is_set():
             self._settled.add(job.fingerprint)
         if self.share_done is not None or job.fingerprint in self.problems:
@@ -184,7 +184,7 @@ class Scans(QObject):
 
 
 def _scan(
-    job: Job, preferred: list[ModelFile], servers: set[str], stop: threading.Event
+    job: ScanJob, preferred: list[ModelFile], servers: set[str], stop: threading.Event
 ) -> Generator[float, None, None]:
     """Scan a slide into the store, if it still needs that, and yield the share that is done."""
     record = Case.with_key(job.key).record

@@ -41,9 +41,9 @@ class CaseTracker(QObject):
         self._stager = Worker(self, self._on_failure)
         self.matcher = SectionMatcher()
         self._aligner = Worker(self, messages.report)
-        self._stage_soon = qthrottled(lambda: self._stage(), _STAGE_EVERY_MS, leading=False, parent=self)
-        shown.watch(self._on_slide, "pictures")
-        slides.changed.connect(self._stage_soon)
+        self.stage_soon = qthrottled(lambda: self._stage(), _STAGE_EVERY_MS, leading=False, parent=self)
+        shown.watch(self._on_slide, "overlay_images")
+        slides.changed.connect(self.stage_soon)
         # A scan or a review in another program may change the case at any time.
         self.startTimer(_LOOK_AGAIN_MS)
 
@@ -61,11 +61,8 @@ class CaseTracker(QObject):
 
     def set_procedure(self, field: str, value: object, session: Session | None = None) -> None:
         """Store a statement about a slide's case, by default the shown one's."""
-        self._stage_soon()
+        self.stage_soon()
         self._case_of(session or self._shown.session).set_procedure(**{field: value})
-
-    def stage_soon(self) -> None:
-        self._stage_soon()
 
     def when_staged(self, request: Callable[[CaseSummary], object]) -> None:
         """Hand over a summary that takes in all that has happened so far, unless another slide is shown by then."""
@@ -92,7 +89,7 @@ class CaseTracker(QObject):
             self.left.emit()
         is_kept = self.record and self.summary and self.summary.record.key == self.record.key
         self._show(self.summary if is_kept and (state.session is not before or state.review) else None)
-        self._stage_soon()
+        self.stage_soon()
 
     def _holds(self, session: Session | None) -> bool:
         """Whether a slide is one of the present case's."""
@@ -127,7 +124,7 @@ class CaseTracker(QObject):
         is_scanning = any(each.state.phase is Phase.SCANNING for each in self._slides.sessions)
         is_begun = len(summary.slides) > 1 or any(each.was_scanned for each in summary.slides)
         if (case := self._case) and is_begun and not (is_scanning or self._aligner.busy):
-            self._aligner.call(case.align, lambda did: did and self._stage_soon())
+            self._aligner.call(case.align, lambda did: did and self.stage_soon())
         for session in self._slides.sessions:
             session.publish_review()  # staging takes in what other programs have scanned
         if requests_by_then == len(self._requests):

@@ -45,7 +45,7 @@ class FindingList(QStackedWidget):
 
     def _show(self, state: SlideState) -> None:
         before, self._state = self._state, state
-        is_same_list = before.pictures is state.pictures
+        is_same_list = before.overlay_images is state.overlay_images
         if _contents(before) != _contents(state):
             bar = self.view.verticalScrollBar()
             scrolled_to = bar.value() if is_same_list else 0

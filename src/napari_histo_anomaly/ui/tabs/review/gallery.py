@@ -34,7 +34,7 @@ class GalleryModel(QAbstractListModel):
         self._blank = QIcon(blank)
         self._worker = Worker(self, workspace.messages.report)
         self._read_soon = qdebounced(self._read, 30, parent=self)
-        workspace.shown.watch(lambda _: self._forget(), "pictures")
+        workspace.shown.watch(lambda _: self._forget(), "overlay_images")
 
     def set_items(self, items: Sequence[Item]) -> None:
         self.beginResetModel()

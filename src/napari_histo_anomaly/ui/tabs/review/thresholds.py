@@ -48,7 +48,7 @@ class Thresholds(QWidget):
         self.more = QWidget()
         """The rarely used controls, for the tab to fold away."""
         column(row(self.min_size.native, self.reset), *(each.native for each in self.scores.values()), on=self.more)
-        shown.watch(self._show, "criteria", "pictures")
+        shown.watch(self._show, "criteria", "overlay_images")
 
     def _set_threshold(self, map_name: MapName, stop: int) -> None:
         self._shown.session.set_criteria(map_name, threshold=self._stops[map_name][stop])

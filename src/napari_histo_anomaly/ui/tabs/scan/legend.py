@@ -36,7 +36,7 @@ class Legend(QWidget):
         self.fades = CheckBox(text="Outlines only at high zoom", value=overlays.fades)
         self.fades.changed.connect(overlays.set_fades)
         column(label("On the slide", "heading"), *self._keys.values(), form(self.opacity), self.fades.native, on=self)
-        shown.watch(self._show, "pictures")
+        shown.watch(self._show, "overlay_images")
 
     def _show(self, state: SlideState) -> None:
         for stain, key in self._keys.items():

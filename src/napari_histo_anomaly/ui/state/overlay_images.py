@@ -99,11 +99,11 @@ class ScoredCells(MaxPyramid):
 
 
 @lru_cache(1)
-def doubtful_picture(doubts: Doubts) -> MaxPyramid:
+def doubtful_image(doubts: Doubts) -> MaxPyramid:
     """Make the pyramid that is 1 where the tissue is doubtful. The last one is cached."""
-    picture = MaxPyramid(doubts.grid, np.uint8(0))
-    picture.put(doubts.grid.box, doubts.causes > 0)
-    return picture
+    pyramid = MaxPyramid(doubts.grid, np.uint8(0))
+    pyramid.put(doubts.grid.box, doubts.causes > 0)
+    return pyramid
 
 
 class OverlayImages:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from napari_histo_anomaly.geometry import Box, Grid
 from napari_histo_anomaly.review.wording import duration_text
-from napari_histo_anomaly.ui.state.pictures import MaxPyramid
+from napari_histo_anomaly.ui.state.overlay_images import MaxPyramid
 from napari_histo_anomaly.ui.widgets.wording import probability_text, share_text
 
 
