@@ -1,4 +1,4 @@
-"""The search for how one section lies against another: every turn, mirrored or not, on a very coarse picture."""
+"""The search for how one section lies against another: every turn, mirrored or not, on a very coarse image."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ class PoseSearch:
             )
             mapping = AffineTransform(matrix)
             mirrored, turn, _ = np.unravel_index(index, best.shape)
-            # The picture around the target may also show its neighbours, or the piece itself.
+            # The image around the target may also show its neighbours, or the piece itself.
             if share(shapely.transform(self._piece.outline, mapping), target.outline) > _LEAST_OVERLAP:
                 yield Pose(float(best.max()), target, mapping, bool(mirrored))
             best[mirrored, (turn + np.arange(-_SAME_TURNS, _SAME_TURNS + 1)) % _TURNS] = -np.inf

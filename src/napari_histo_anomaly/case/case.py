@@ -135,6 +135,7 @@ class Case:
 
     @property
     def parts(self) -> tuple[Part, ...]:
+        """Its specimens, each with its blocks and their slides."""
         return self.record.parts
 
     @property

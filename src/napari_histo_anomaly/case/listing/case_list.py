@@ -22,7 +22,7 @@ from napari_histo_anomaly.errors import HistoError
 
 _Spans = Mapping[str, tuple[int, int]]
 _FINGERPRINT = re.compile(r"[0-9a-f]{32}")
-_STAGING_PACKAGES = ("alignment", "case", "findings", "review", "schemes")
+_STAGING_PACKAGES = ("alignment", "case", "findings", "migrations", "review", "schemes")
 _cache = Cache("rows")
 
 

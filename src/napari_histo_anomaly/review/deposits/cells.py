@@ -36,9 +36,9 @@ class CellTotal(NamedTuple):
             return cls(cells, summed, cells, cells, cells)
         estimated = sum(each.cell_count or 0 for each in verdicts if each.is_count_estimated)
         counted = summed - estimated
-        readings = [counted + estimated / _ESTIMATE_FACTOR, counted + estimated * _ESTIMATE_FACTOR]
-        readings += [each.cells + summed - each.summed for each in statements]
-        return cls(summed, summed, counted, round(min(readings)), round(max(readings)))
+        possible = [counted + estimated / _ESTIMATE_FACTOR, counted + estimated * _ESTIMATE_FACTOR]
+        possible += [each.cells + summed - each.summed for each in statements]
+        return cls(summed, summed, counted, round(min(possible)), round(max(possible)))
 
     @property
     def is_settled(self) -> bool:

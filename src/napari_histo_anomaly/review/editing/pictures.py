@@ -16,7 +16,7 @@ class ReportPictures(Editor):
     def add(self, corners_um: ArrayLike, caption: str) -> None:
         """Add a field of view.
 
-        Its four (x, y) corners go clockwise on screen from the top left, which gives its turn.
+        Its four (x, y) corners go clockwise on screen from the top left, so they also say how the view is turned.
         """
         with self._editing() as state:
             if len(state.pictures) >= MAX_PICTURES:

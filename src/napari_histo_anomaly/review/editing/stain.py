@@ -102,9 +102,9 @@ def _recognised(slide: Slide | SlideInfo, store: RecordStore) -> RecognisedStain
 
 def _read(slide: Slide, known: RecognisedStain | None, store: RecordStore) -> RecognisedStain:
     """Recognise a slide's stain from its colours. If that differs from what was known, it becomes a question."""
-    reading = recognise_stain(slide)
-    basis: Literal["colours", "guess"] = "guess" if reading.doubt else "colours"
-    found = RecognisedStain(stain=reading.stain, basis=basis, doubt=reading.doubt, rules=RULES)
+    proposed = recognise_stain(slide)
+    basis: Literal["colours", "guess"] = "guess" if proposed.doubt else "colours"
+    found = RecognisedStain(stain=proposed.stain, basis=basis, doubt=proposed.doubt, rules=RULES)
     # Earlier releases stored nothing for H&E. Work that was done on another stain never changes its meaning unasked.
     before = known.stain if known else "he" if store.get(Settings) else found.stain
     return found if before == found.stain else _doubting(found, found.stain)

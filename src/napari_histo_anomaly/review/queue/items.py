@@ -135,10 +135,7 @@ class Item:
 
     @property
     def is_open(self) -> bool:
-        """Whether the stage waits for it.
-
-        It does not for an optional row, unless that awaits a stain or has come back.
-        """
+        """Whether the stage waits for it: unjudged and not optional, or awaiting a stain, or back for review."""
         if self.call is None:
             return self.group not in ("minor", "stray", "missed", "unfamiliar")
         return self.call == "immunostain" or bool(self.returned)
