@@ -89,6 +89,10 @@ def test_a_name_that_is_taken_or_unfit_for_a_file_is_refused(name):
         user_model_path(name)
 
 
+def test_a_name_may_have_a_comma():
+    assert user_model_path("ours, looking twice").name == "ours, looking twice.json"
+
+
 def test_reading_cards_needs_no_torch():
     code = "import sys, napari_histo_anomaly.models as m; m.list_models('anomaly'); print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 BUNDLED = Path(__file__).parent / "bundled"
 MAX_CARD_BYTES = 1 << 20
 MAX_WEIGHTS_BYTES = 4 << 30
-_PORTABLE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .()+-]{0,78}[\w)])?", re.IGNORECASE)
+_PORTABLE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .,()+-]{0,78}[\w)])?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
