@@ -61,6 +61,16 @@ def colours(folder, side=48):
     return folder
 
 
+def test_a_teacher_keeps_the_options_of_the_folder_that_it_was_tuned_from(tmp_path, command):
+    start = tiny.timm_folder(tmp_path / "start", model_args={"act_layer": "gelu"})
+    data, quick = (
+        tiny.write_data_set(tmp_path / "data", count=32),
+        ["--set", "input_px=48", "--runs", tmp_path / "runs"],
+    )
+    command("train", "teacher", data, "--out", tmp_path / "t", "--model", start, *quick)
+    assert type(TimmTeacher(tmp_path / "t").net.act1) is type(TimmTeacher(start).net.act1) is not torch.nn.ReLU
+
+
 def test_the_commands_make_a_teacher_then_a_second_look_and_distil_from_that(tmp_path, command):
     data, first = tiny.write_data_set(tmp_path / "données", count=32), green_detector(tmp_path, mpp=0.972, pool=2)
     start = tiny.timm_folder(tmp_path / "start", architecture="test_vit", side=160)

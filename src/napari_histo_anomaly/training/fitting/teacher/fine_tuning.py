@@ -18,11 +18,13 @@ from napari_histo_anomaly.training.auroc import auroc
 from napari_histo_anomaly.training.data.augment import Augmentation, augment
 from napari_histo_anomaly.training.data.patches import Patches
 from napari_histo_anomaly.training.fitting.optimisers import freeze, layered_optimiser
-from napari_histo_anomaly.training.fitting.pretrained import has_fixed_size
 from napari_histo_anomaly.training.fitting.recipes import Recipe, Schedule
 from napari_histo_anomaly.training.fitting.run import Run, ShuffledBatches, mixed_precision
 from napari_histo_anomaly.training.fitting.teacher.networks import TEMPERATURE, TimmTeacher
 from napari_histo_anomaly.training.progress import TaskProgress
+
+_OF_TRAINING = ("num_classes", "drop_path_rate")
+"""Options of timm that fine-tuning sets. All others say how to build the network, and are saved with it."""
 
 
 class TeacherRecipe(Recipe):
@@ -97,7 +99,7 @@ def _save(teacher: TimmTeacher, out: Path, card: dict[str, Any]) -> None:
         "architecture": source["architecture"],
         "num_classes": 2,
         "label_names": ["normal", "tumor"],
-        "model_args": {"img_size": teacher.input_px} if has_fixed_size(teacher.net) else {},
+        "model_args": {key: value for key, value in source["model_args"].items() if key not in _OF_TRAINING},
         "pretrained_cfg": {
             **kept,
             "input_size": [3, teacher.input_px, teacher.input_px],
