@@ -157,8 +157,8 @@ def domain(tissue: Tissue) -> None:
         "formats/test3-TRITC 2 (560).ndpi",
     ):
         with tissue.open(name) as slide:
-            row(name, f"{foreign_share(detector.card, scanned(slide, detector).channels):.0%}")
-    shares = [foreign_share(detector.card, scanned(field.rgb, detector).channels) for field in tissue.fields()]
+            row(name, f"{foreign_share(scanned(slide, detector).channels[1]):.0%}")
+    shares = [foreign_share(scanned(field.rgb, detector).channels[1]) for field in tissue.fields()]
     row("The most foreign of the fields", f"{max(shares):.0%}")
 
 

@@ -217,3 +217,13 @@ def test_a_scan_goes_on_while_another_program_has_its_stored_map_open(tmp_path, 
         monkeypatch.setattr(Path, "rename", rename_as_on_windows)
         assert scanned(slide, detector).complete
         assert open_map(slide, detector).complete == is_stored
+
+
+def test_a_scan_under_the_limit_measures_no_other_map(green, monkeypatch):
+    slides = [array_slide(node(seed=seed), 1.0) for seed in range(3)]
+    for slide in slides[:2]:
+        scanned(slide, green)
+    earlier, walked, walk = set(stored_maps().folder.iterdir()), [], os.walk
+    monkeypatch.setattr(os, "walk", lambda folder: walked.append(folder) or walk(folder))
+    scanned(slides[2], green)
+    assert walked and not earlier & set(walked)

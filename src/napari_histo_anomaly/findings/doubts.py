@@ -12,7 +12,7 @@ from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.geometry import Grid
-from napari_histo_anomaly.models.faults import CHANNELS, FAULTS, shares_of_limits
+from napari_histo_anomaly.models.faults import FAULTS, shares_of_limits
 from napari_histo_anomaly.scan import CellState, SlideMap, outline_of
 from napari_histo_anomaly.slide.nodes import SMALLEST_NODE_MM2
 from napari_histo_anomaly.slide.tissue import TissueMask
@@ -91,10 +91,9 @@ class Doubts:
         # The states are read first, so that a cell which a scan fills meanwhile does not count as checked.
         state, card = quality.state.copy(), quality.card
         is_checked, is_complete = state == CellState.SCORED.value, not (state == CellState.WAITING.value).any()
-        readings = dict(zip(CHANNELS, quality.channels_at(is_checked), strict=True))
-        is_solid, is_opaque, looks_solid = np.zeros_like(is_checked), np.zeros_like(is_checked), readings["solid"] > 0.5
-        is_solid[is_checked] = looks_solid
-        is_opaque[is_checked] = (readings["solid"] + readings["opaque"] > 0.5) & ~looks_solid
+        solid, opaque = (quality.channel_at(name, is_checked) for name in ("solid", "opaque"))
+        is_solid, is_opaque = np.zeros_like(is_checked), np.zeros_like(is_checked)
+        is_solid[is_checked], is_opaque[is_checked] = solid > 0.5, (solid <= 0.5) & (solid + opaque > 0.5)
         is_faulty = is_checked & (quality.score() > card.threshold)
         is_doubtful = is_faulty & (is_solid | _over_tissue(is_opaque & is_faulty, is_solid, quality.grid))
         is_doubtful = _without_specks(is_doubtful, quality.grid)
@@ -106,8 +105,8 @@ class Doubts:
         if not is_complete or np.count_nonzero(is_solid) * quality.grid.cell_mm2 < _LEAST_EVIDENCE_MM2:
             return cls(cells, quality.grid, is_complete)
 
-        are_swapped = bool(np.median(readings["swapped"][looks_solid]) > 0.5)
-        octaves = float(np.median(readings["cell_size"][looks_solid]))
+        are_swapped = bool(np.median(quality.channel_at("swapped", is_solid)) > 0.5)
+        octaves = float(np.median(quality.channel_at("cell_size", is_solid)))
         # A wrong pixel size comes from a wrong level or objective, so it is off by a power of two.
         doublings = math.copysign(math.ceil(abs(octaves) - _WRONG_SIZE_OCTAVES), octaves)
         likely_mpp = quality.pixel_size.mpp / 2**doublings if doublings else None

@@ -54,15 +54,12 @@ def derive_score(card: Card, channels: np.ndarray, score: str | None = None) -> 
     return _share_below(raw, card.healthy.quantiles[score], card.healthy.shares)
 
 
-def foreign_share(card: Card, channels: np.ndarray) -> float:
-    """Measure how much of the stained tissue is unlike both the healthy and the tumour training tissue.
+def foreign_share(distances: np.ndarray) -> float:
+    """Measure from a detector's "foreign" channel how much of the stained tissue is unlike all its training tissue.
 
-    Fat and glass look alike on every slide, so they are not counted. It is 0 for a model without a domain check.
+    Fat and glass look alike on every slide, so they are not counted.
     """
-    if "foreign" not in card.channels:
-        return 0
-    distance = channels[card.channels.index("foreign")]
-    return int(np.count_nonzero(distance > 1)) / max(1, int(np.count_nonzero(distance >= 0)))
+    return int(np.count_nonzero(distances > 1)) / max(1, int(np.count_nonzero(distances >= 0)))
 
 
 def anomaly_scores(channel_names: Sequence[str]) -> list[str]:

@@ -114,11 +114,15 @@ class SlideMap:
 
     def is_foreign_in(self, cells: np.ndarray) -> bool:
         """Whether most of the scored tissue among the marked cells is unlike the model's training tissue."""
-        return bool(foreign_share(self.card, self.channels_at(cells & self.is_scored())) > 0.5)
+        return "foreign" in self.card.channels and foreign_share(self.channel_at("foreign", cells)) > 0.5
 
     def is_scored(self, box: Box | None = None) -> np.ndarray:
         """Mark the scored cells of `box`, or of the whole map."""
         return self.state[(box or self.grid.box).slices] == CellState.SCORED.value
+
+    def channel_at(self, name: str, is_marked: np.ndarray) -> np.ndarray:
+        """Copy one raw output for the marked tissue cells of the whole map, with NaN where it is not scored."""
+        return self._channels[self.card.channels.index(name)][is_marked[self.state.astype(bool)]]
 
     def channels_in(self, box: Box) -> np.ndarray:
         """Copy the raw outputs for a box, as channels x rows x columns, with NaN where nothing is scored."""

@@ -72,7 +72,7 @@ def test_tumour_and_healthy_tissue_are_familiar_and_other_stains_are_not(pcam):
     network = model.load()
 
     def share(pixels):
-        return foreign_share(model.card, network(as_pixels(pixels)).flatten(1).T.numpy())
+        return foreign_share(network(as_pixels(pixels))[:, model.card.channels.index("foreign")].numpy())
 
     healthy, tumour = valid.pixels[valid.labels == 0][::15], valid.pixels[valid.labels == 1][::15]
     immunostain = hed2rgb(rgb2hed(tumour)[..., [0, 1, 1]] * (0.5, 0, 4)) * 255

@@ -57,9 +57,9 @@ class BatchScorer:
         return scored
 
     def _decode(self, block: ScanBlock) -> _Decoded:
-        source = self._slide.read_unresized(block.pixels, block.mpp)
-        taps = [(self._pinned(index.T), self._pinned(weight.T)) for index, weight in source.taps or ()]
-        return _Decoded(block, self._pinned(source.rgb), taps, source.unreadable)
+        region = self._slide.read_unresized(block.pixels, block.mpp)
+        taps = [(self._pinned(index.T), self._pinned(weight.T)) for index, weight in region.taps or ()]
+        return _Decoded(block, self._pinned(region.rgb), taps, region.unreadable)
 
     def _pinned(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(np.require(array, requirements=("C", "W")))
