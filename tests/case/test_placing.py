@@ -88,8 +88,8 @@ def test_a_case_is_edited_and_each_change_is_undone():
             change()
 
     undos = [
-        case.change_part("A", name="B", sentinel=True),
-        case.change_slide("a", block="B1"),
+        case.change_part("A", sentinel=True),
+        case.change_slide("a", part="B", block="B1"),
         case.change_slide("b", case="S2", part="A", block="A1"),
     ]
     assert (tray("S1"), tray("S2"), case.key) == ({"B1": "a"}, {"A1": "cb"}, before.key)

@@ -240,7 +240,7 @@ class Case:
         return self._change("The case's", lambda draft: draft.change_procedure(**changes))
 
     def change_part(self, name: str, /, **changes: Any) -> Undo:
-        """Change a part's `name`, `site`, `side` or `sentinel`."""
+        """Change a part's `site`, `side` or `sentinel`."""
         return self._change("The part's", lambda draft: draft.change_part(name, **changes))
 
     def change_slide(self, fingerprint: str, **changes: Any) -> Undo:

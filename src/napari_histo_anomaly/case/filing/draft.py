@@ -66,26 +66,15 @@ class CaseDraft:
         self.put(Place(part, block, slide.with_changes(**changes)))
 
     def change_part(self, name: str, /, **changes: Any) -> None:
-        """Change a part's fields. A new name must not be that of another part."""
-        if (old := _BlockKey.of(name).part) not in self._parts:
+        """Change what is stated of a part. It gets another name by having its slides placed anew."""
+        if (where := _BlockKey.of(name).part) not in self._parts:
             raise DataError(f'There is no part "{name}" in {self._title}.')
-        part = self._parts[old].with_changes(**changes)
-        if (new := _BlockKey.of(part.name).part) != old and new in self._parts:
-            raise DataError(f'There is a part "{part.name}" already. Choose another name, or move the slides into it.')
-        self._parts[new] = part
-        self._rekey({each: each._replace(part=new) for each in self._blocks if each.part == old != new})
+        self._parts[where] = self._parts[where].with_changes(**changes)
 
     def change_block(self, part: str, name: str, /, **changes: Any) -> None:
-        """Change a block's fields. A new name must not be that of another block in its part."""
-        if (old := _BlockKey.of(part, name)) not in self._blocks:
+        if (where := _BlockKey.of(part, name)) not in self._blocks:
             raise DataError(f'There is no block "{name}" in {self._title}.')
-        block = self._blocks[old].with_changes(**changes)
-        if (new := _BlockKey.of(part, block.name)) != old and new in self._blocks:
-            raise DataError(
-                f'There is a block "{block.name}" already. Choose another name, or move the slides into it.'
-            )
-        self._blocks[old] = block
-        self._rekey({old: new} if new != old else {})
+        self._blocks[where] = self._blocks[where].with_changes(**changes)
 
     def change_procedure(self, **changes: Any) -> None:
         self.procedure = Procedure(**{**dict(self.procedure), **changes})
@@ -107,10 +96,6 @@ class CaseDraft:
     @property
     def _title(self) -> str:
         return f"the case {self.accession}" if self.accession else "this case"
-
-    def _rekey(self, moves: dict[_BlockKey, _BlockKey]) -> None:
-        self._blocks = {moves.get(where, where): block for where, block in self._blocks.items()}
-        self._slides = {key: (moves.get(where, where), slide) for key, (where, slide) in self._slides.items()}
 
 
 @contextmanager
