@@ -33,6 +33,7 @@ NAMES = [
     "alignment.corrected",
     # batch
     "batch.Result",
+    "batch.estimate_thorough_scan",
     "batch.read_cohort",
     "batch.read_result",
     "batch.scan_cohort",

@@ -123,7 +123,26 @@ def scan_to_folder(
 
 
 def estimate_thorough_scan(slide: AddressLike, **options: Any) -> float | None:
-    """Estimate the seconds that `thorough` adds to a slide's scan. None if it has no second look, or nothing to add."""
+    """Estimate how much longer a scan takes with `thorough=True`, by timing a sample of its looks.
+
+    Parameters
+    ----------
+    slide : str or pathlib.Path
+        The slide's path or URL.
+    **options
+        As for `scan_to_folder`.
+
+    Returns
+    -------
+    float or None
+        Seconds. None if the slide's models have no second look, or its scan is thorough already.
+
+    Examples
+    --------
+    >>> from napari_histo_anomaly.batch import estimate_thorough_scan
+    >>> estimate_thorough_scan(slide_path) > 0
+    True
+    """
     settings = ScanOptions.from_keywords(**options)
     with open_slide(slide, settings.mpp) as opened:
         device, start = choose_device(settings.device, fp32=settings.fp32), empty_map if settings.fresh else open_map
