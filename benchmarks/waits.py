@@ -25,7 +25,7 @@ GLASS_PX = 256
 
 
 def nodes_of(tissue: Tissue) -> list[np.ndarray]:
-    """Each real node, cut out with some glass around it."""
+    """Cut out each real node, with some glass around it."""
     nodes = []
     for name in ("small/small_foci.tif", "nodes/benign.tif"):
         with tissue.open(name) as slide:
@@ -36,7 +36,7 @@ def nodes_of(tissue: Tissue) -> list[np.ndarray]:
 
 
 def write_slide(path: Path, rgb: np.ndarray, number: int) -> None:
-    """Each number gives another turn and shift, and so another slide."""
+    """Write pixels as a slide. Each number gives another turn and shift, and so another slide."""
     rgb = turned(rgb[None, number:, number:], number % 4)[0]
     options = {"tile": (256, 256), "compression": "jpeg", "resolutionunit": "centimeter"}
     with tifffile.TiffWriter(path) as tiff:
@@ -45,7 +45,7 @@ def write_slide(path: Path, rgb: np.ndarray, number: int) -> None:
 
 
 def window(tissue: Tissue, folder: Path, size: int) -> None:
-    """A case of `size` blocks with two levels each, and another of three slides."""
+    """Time the window with a case of `size` blocks with two levels each, and another of three slides."""
     from window import Bench
 
     from napari_histo_anomaly.ui.actions import Action
@@ -96,7 +96,7 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
     bench.settle()
     timed(f"Opening the case of {2 * size} slides", partial(press, Action.GO_ON), shows_another_slide)
     timed("The next finding, with the flight to it", partial(press, Action.NEXT), has_arrived, 6)
-    timed("A verdict, until all background work has ended", partial(press, Action.BENIGN), is_idle, 3)
+    timed("A verdict, until all background work has ended", partial(press, Action.BENIGN), is_idle)
     timed("The next slide", partial(press, Action.NEXT_SLIDE), shows_another_slide, 10)
     steps = iter([Action.NEXT_CASE, Action.PREVIOUS_CASE] * 2)
     timed("The next case", lambda: press(next(steps)), shows_another_slide, 4)
@@ -104,6 +104,7 @@ def window(tissue: Tissue, folder: Path, size: int) -> None:
 
 
 def commands(tissue: Tissue, folder: Path, size: int) -> None:
+    """Time the first scans after installing, and a cohort of small slides."""
     table("On the command line", "Wait", "Seconds")
     with tissue.open("nodes/metastasis.tif") as slide:
         rgb = slide.read(Box(0, 0, *(int(um / MPP) for um in slide.size_um)), MPP).rgb

@@ -64,6 +64,8 @@ class Application(QApplication):
 
 
 class Bench:
+    """The window at a laptop's size, driven through its real event loop."""
+
     def __init__(self) -> None:
         self.app = Application()
         self.viewer, self.dock = open_window()
@@ -91,7 +93,7 @@ class Bench:
         self.run_until(lambda: self.app.frames > frames)
 
     def open(self, path: Path) -> float:
-        """The seconds until the slide is on screen."""
+        """Drop a slide on napari, and give the seconds until it is on screen."""
         started = time.perf_counter()
         (layer,) = self.viewer.open(path, plugin="napari-histo-anomaly")
         self.next_frame()
@@ -104,7 +106,7 @@ class Bench:
         self.settle()
 
     def scan_and_pan(self) -> tuple[float, float, float]:
-        """The seconds from Scan to the first heat in view, and the longest stall after it, without and with drawing."""
+        """Scan and pan. Give the seconds to the first heat in view, and the longest stall without and with drawing."""
         shown, camera = self.workspace.shown, self.viewer.scene.camera
         grid, heat = shown.state.maps["detector"].grid, self.viewer.layers["Tumour heatmap"]
         tissue = (np.argwhere(shown.state.maps["detector"].state == CellState.WAITING) + 0.5) * grid.cell_um
@@ -136,7 +138,7 @@ class Bench:
         return first_heat_s, float((gaps_s - drawing_s).max()), float(gaps_s.max())
 
     def change_threshold(self) -> tuple[int, list[float], list[float]]:
-        """The number of findings, and the seconds from each move of the slider to new points and rows.
+        """Move the slider. Give the number of findings, and the seconds from each move to new points and rows.
 
         The last list runs on until the frame that shows them is drawn. Neither sets any drawing aside.
         """
@@ -163,7 +165,7 @@ class Bench:
 
 
 def store_specks(path: Path, model: object) -> None:
-    """A map of many small findings whose scores differ, so that each move of the slider changes the list."""
+    """Store a map of many small findings whose scores differ, so that each move of the slider changes the list."""
     rng = np.random.default_rng(0)
     with open_slide(path) as slide:
         slide_map = empty_map(slide, model)
@@ -177,7 +179,7 @@ def store_specks(path: Path, model: object) -> None:
 
 
 def leaks(bench: Bench, slides: int) -> tuple[str, str, str]:
-    """What the program holds after the first fifth of the slides, and after the last."""
+    """Open, scan and close slides. Give what the program holds after the first fifth, and after the last."""
     write_demo_slide(demo := Path(SCRATCH.name, "demo.tif"), small=True)
     pixels, process, held = tifffile.imread(demo, key=1)[:1024, :1536], psutil.Process(), []
     for number in range(slides):

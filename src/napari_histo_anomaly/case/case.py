@@ -164,6 +164,10 @@ class Case:
         """The reviews of those of its slides that have ever been opened, whatever their role."""
         return list(self._reviews.of(self.record).values())
 
+    def reuse_reviews(self, earlier: Case) -> None:
+        """Take over the closed slides' reviews from an earlier `Case` of the same store, which saves remaking them."""
+        self._reviews.reuse(earlier._reviews)
+
     def block_mates(self, fingerprint: str) -> list[SlideReview]:
         """List the reviews of the slides that a slide is compared with, itself among them."""
         record = self.record

@@ -27,6 +27,12 @@ class CaseReviews:
                 reviews[slide.fingerprint] = review
         return reviews
 
+    def reuse(self, earlier: "CaseReviews") -> None:
+        """Take over the reviews that `earlier` has made of slides that are still closed."""
+        self._closed = earlier._closed.copy()
+        for fingerprint in self._open:
+            self._closed.pop(fingerprint, None)
+
     def open_in(self, record: CaseRecord) -> list[SlideReview]:
         """List the open reviews whose slides are in a case."""
         return [self._open[slide.fingerprint] for slide in record.slides if slide.fingerprint in self._open]

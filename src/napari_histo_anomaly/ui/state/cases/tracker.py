@@ -7,6 +7,7 @@ from qtpy.QtCore import QObject, Signal
 from superqt.utils import qthrottled
 
 from napari_histo_anomaly.case import Case, CaseRecord, CaseSummary, SectionMatcher
+from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.open_slides import OpenSlides
 from napari_histo_anomaly.ui.state.session import Phase, Session, SlideState
@@ -35,7 +36,8 @@ class CaseTracker(QObject):
         """The fingerprints of the case's slides whose files are not where they were."""
         self._case: Case | None = None
         """Kept from one staging to the next, since it holds the closed slides' reviews."""
-        self._reviews = slides.reviews
+        self._reviews: list[SlideReview] | None = None
+        """The open reviews that `_case` was made with, or None if it has to be made again."""
         self._session: Session | None = None
         self._requests: list[Callable[[CaseSummary], object]] = []
         self._stager = Worker(self, self._on_failure)
@@ -83,9 +85,9 @@ class CaseTracker(QObject):
         """
         before, self._session = self._session, state.session
         self._stager.cancel()
-        self._case, self._requests = None, []
+        self._reviews, self._requests = None, []
         if state.session is not before and not self._holds(state.session):
-            self.record = None
+            self.record = self._case = None
             self.left.emit()
         is_kept = self.record and self.summary and self.summary.record.key == self.record.key
         self._show(self.summary if is_kept and (state.session is not before or state.review) else None)
@@ -105,7 +107,9 @@ class CaseTracker(QObject):
         if state.review is None and not Case.of_slide(state.session.fingerprint):
             return
         if self._case is None or self._reviews != self._slides.reviews:
-            self._case, self._reviews = self.of_shown_slide(), self._slides.reviews
+            earlier, self._case, self._reviews = self._case, self.of_shown_slide(), self._slides.reviews
+            if earlier is not None:
+                self._case.reuse_reviews(earlier)
         case = self._case
         at_rest = [each.require_review() for each in self._slides.sessions if each.state.phase is Phase.READY]
 
