@@ -33,14 +33,13 @@ def test_rows_join_their_cases_in_the_order_of_the_tray_and_read_back_the_same()
     first = place_slides([row("a", block="A10"), row("b", block="A2", level="10"), row("c", "S2", site="Axilla")])
     second = place_slides([row("d", " s1 ", "a2", level="2", stain="CK", gross="one node", side="left")])
     assert list(tray().items()) == [("A2", "db"), ("A10", "a")]
-    assert (len(first.added), len(first.cases), second.keys) == (3, 2, first.keys[:1])
-    assert [len(each) for each in (second.added, second.changed, second.moved)] == [1, 2, 0]
+    assert (len(first.keys), second.keys, tray("S2")) == (2, first.keys[:1], {"A1": "c"})
     assert placement_of("b") == row(
         "b", "S1", "A2", level="10", site="", side="left", gross="one node", scheme="breast"
     )
 
     before = verdicts_path().read_bytes()
-    assert not place_slides(Case.named("S1").placements).cases
+    place_slides(Case.named("S1").placements)
     Case.named("S1").summary()
     assert verdicts_path().read_bytes() == before
 
@@ -130,7 +129,9 @@ def test_a_slide_that_has_moved_is_found_where_it_was_placed_last(tmp_path):
     with open_slide(path, MPP) as slide:
         open_review(slide).save()
     moved = path.rename(tmp_path / "b.tif")
-    assert not place_slides([Placement(case="S1", path=path)]).cases
+    before = verdicts_path().read_bytes()
+    place_slides([Placement(case="S1", path=path)])
+    assert verdicts_path().read_bytes() == before
     place_slides([Placement(case="S1", path=moved)])
     assert [each.info.path for each in Case.named("S1").reviews] == [moved]
 

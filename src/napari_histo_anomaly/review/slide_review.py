@@ -69,7 +69,7 @@ class SlideReview:
         self._deposits: tuple[object, tuple[Deposit, ...]] = None, ()
         self._scheme = DEFAULT_SCHEME
         self._on_other_levels: Mapping[int, Largest] = {}
-        self._depth = self._revision = 0
+        self._depth = 0
         access = ReviewAccess(self.info, self._store, self._editing, self._commit)
         self.queue = ReviewQueue(self.slide, self._changing)
         self.verdicts = Verdicts(access, self.queue)
@@ -289,7 +289,6 @@ class SlideReview:
 
     def _publish(self) -> None:
         """Make the next state, with the list's present order and selection."""
-        self._revision += 1
         self.state = replace(
             self._unpublished,
             items=self.queue.items,
@@ -299,5 +298,4 @@ class SlideReview:
             can_undo=self._history.can_undo,
             can_redo=self._history.can_redo,
             is_shared=self._store.is_shared,
-            revision=self._revision,
         )

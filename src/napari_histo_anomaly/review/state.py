@@ -89,8 +89,6 @@ class ReviewState:
     can_redo: bool = False
     is_shared: bool = False
     """Whether another window or program has written on this slide since it was opened."""
-    revision: int = 0
-    """A number that is higher in every later state of the same review."""
 
     @property
     def criteria(self) -> dict[MapName, Criteria]:

@@ -98,7 +98,7 @@ def test_a_state_never_changes_and_keeps_its_list_while_only_the_selection_moves
     review = review_of(MACRO, MICRO)
     first = review.state
     review.queue.step()
-    assert review.state.items is first.items and review.state.revision > first.revision
+    assert review.state.items is first.items and review.state is not first
     review.verdicts.judge(review.state.selected, "tumour")
     assert (first.selected, first.deposits, [item.call for item in first.items]) == (None, (), [None, None])
 

@@ -37,14 +37,6 @@ class Placed:
 
     keys: tuple[str, ...]
     """The cases that the rows name, in their order, whether or not they changed."""
-    cases: tuple[CaseRecord, ...]
-    """The cases that changed, as they are now."""
-    added: tuple[Placement, ...]
-    """The slides that were in no case."""
-    moved: tuple[Placement, ...]
-    """The slides that were in another case."""
-    changed: tuple[Placement, ...]
-    """The slides that stay in their case, but of which something else is stated now."""
     undo: Undo
 
 
@@ -121,21 +113,11 @@ class _Placing:
 
         finished = {key: draft.finished() for key, draft in self._drafts.items()}
         changes = {key: record for key, record in finished.items() if record != self._store.get(key)}
-        after = [each for record in changes.values() if record for each in record.placements()]
-        cases_before = {fingerprint: each.case for fingerprint, each in before.items() if each.case}
-        stayed = (each for each in after if cases_before.get(each.fingerprint) == each.case)
         undo = self._store.commit(changes)
         for source, (heir, *other_heirs) in heirs.items():
             if not (source.slides or other_heirs or heir.key == source.key):
                 pass_on_readings(source.key, heir.key)
-        return Placed(
-            keys=tuple(dict.fromkeys(each.key for each in targets)),
-            cases=tuple(filter(None, changes.values())),
-            added=tuple(each for each in after if each.fingerprint not in cases_before),
-            moved=tuple(each for each in after if cases_before.get(each.fingerprint, each.case) != each.case),
-            changed=tuple(each for each in stayed if each != before[each.fingerprint]),
-            undo=undo,
-        )
+        return Placed(tuple(dict.fromkeys(each.key for each in targets)), undo)
 
     def _pass_on_signatures(self, heirs: Mapping[CaseDraft, set[CaseDraft]]) -> None:
         """Let a signed case that only gets another accession keep its key, and so its versions."""

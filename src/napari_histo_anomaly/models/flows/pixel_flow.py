@@ -110,13 +110,10 @@ class PixelScorer(Network):
         self.flows = [PixelFlow(shape) for _ in range(shape.checkpoints)]
         self.checkpoints = nn.ModuleList(self.flows)
 
-    def features(self, pixels: Tensor) -> Tensor:
-        return functional.pixel_unshuffle(pixels, self.shape.patch_px)
-
     @torch.no_grad()
     def forward(self, pixels: Tensor) -> Tensor:
         side = self.shape.patch_px
-        cells = self.features(pixels).permute(0, 2, 3, 1)
+        cells = functional.pixel_unshuffle(pixels, side).permute(0, 2, 3, 1)
         # Every patch and checkpoint gets the same random numbers. New ones would add to the variance, and would
         # make a score depend on its batch.
         generator = torch.Generator().manual_seed(0)

@@ -86,8 +86,8 @@ class ReviewQueue:
     def find(self, key: str) -> Item | None:
         return next((item for item in self.items if item.key == key), None)
 
-    def at(self, x_um: float, y_um: float, reach_um: float = 0) -> Item | None:
-        """Find the smallest item under a point, or else the one whose own point is nearest and within reach."""
+    def at(self, x_um: float, y_um: float) -> Item | None:
+        """Find the smallest item under a point, or else one whose own point it is."""
         point, items = shapely.Point(x_um, y_um), self.items
 
         def distance_um(item: Item) -> float:
@@ -97,7 +97,7 @@ class ReviewQueue:
         candidates = [item for item in items if item.verdict or distance_um(item) < 1000 * item.size_mm + 200]
         if under := [item for item in candidates if item.outline.contains(point)]:
             return min(under, key=attrgetter("area_mm2"))
-        return min((item for item in items if distance_um(item) <= reach_um), key=distance_um, default=None)
+        return next((item for item in items if not distance_um(item)), None)
 
     def learn_lookalikes(self, give_way: Callable[[], bool] = lambda: False) -> None:
         """Compute the detector's features of new items, so that verdicts reorder them. This loads the network.
