@@ -11,6 +11,7 @@ from skimage.measure import regionprops
 
 from napari_histo_anomaly.geometry import Grid
 from napari_histo_anomaly.scan import cells_centred_in
+from napari_histo_anomaly.slide.tissue import fill_holes
 from napari_histo_anomaly.training.auroc import BOOTSTRAP_ROUNDS, central_95
 
 GRID_UM = 7.776
@@ -60,7 +61,7 @@ def _regions(tumour: shapely.Geometry, grid: Grid) -> NDArray[np.int32]:
     window = grid.cells_over(*tumour.bounds).grown(reach + 1).clipped_to(grid.box)
     disc = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) * GRID_UM < GROWTH_UM
     grown = ndimage.binary_dilation(_cells_in(tumour, grid)[window.slices], disc)
-    regions[window.slices] = ndimage.label(_filled(grown), np.ones((3, 3)))[0]
+    regions[window.slices] = ndimage.label(fill_holes(grown, np.inf), np.ones((3, 3)))[0]
     return regions
 
 
@@ -72,12 +73,6 @@ def _cells_in(tumour: shapely.Geometry, grid: Grid) -> NDArray[np.bool_]:
         if is_missed and (cell := grid.cell_at(*deposit.representative_point().coords[0])):
             inside[cell] = True
     return inside
-
-
-def _filled(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Fill holes, as SciPy's `binary_fill_holes` does, but much faster."""
-    background = ndimage.label(np.pad(~mask, 1, constant_values=True))[0]
-    return (background != background[0, 0])[1:-1, 1:-1]
 
 
 class Froc:

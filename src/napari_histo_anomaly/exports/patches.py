@@ -82,7 +82,7 @@ def _write_slide(review: SlideReview, card: Card, folder: Path) -> Iterator[str]
     patches = {box: _CLASSES[str(verdict.call)] for verdict, own in boxes for box in own}
     for box, name in patches.items():
         region = review.slide.read(box, card.mpp)
-        if region.unreadable is None or not region.unreadable.any():
+        if not region.has_unreadable:
             with replacing(folder / name / f"{prefix}_{box.x}_{box.y}.png") as scratch:
                 Image.fromarray(region.rgb).save(scratch)
             yield name

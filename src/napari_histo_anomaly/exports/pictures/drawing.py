@@ -51,7 +51,7 @@ def close_up(
     """Draw a square of tissue with an outline on it."""
     mpp = span_um / side_px
     box = Box.around(*centre_um, side_px, mpp)
-    picture = _tissue(slide, box, mpp)
+    picture = tissue_picture(slide, box, mpp)
     draw_outline(ImageDraw.Draw(picture), outline_um, (box.x, box.y), mpp, colour)
     draw_remarks(picture, remarks, lambda points_um: points_um / mpp - (box.x, box.y))
     if side_px >= _LARGE_PICTURE_PX:
@@ -67,7 +67,7 @@ def field_picture(
     mpp = float(np.hypot(*(top_right - top_left))) / width_px
     height_px = max(1, round(np.hypot(*(bottom_left - top_left)) / mpp))
     (left, top), (right, bottom) = np.floor(corners.min(axis=0) / mpp), np.ceil(corners.max(axis=0) / mpp)
-    upright = _tissue(slide, Box(int(left), int(top), int(right - left), int(bottom - top)), mpp)
+    upright = tissue_picture(slide, Box(int(left), int(top), int(right - left), int(bottom - top)), mpp)
     quad = np.array([top_left, bottom_left, bottom_right, top_right]) / mpp - (left, top)
     picture = upright.transform(
         (width_px, height_px), Image.Transform.QUAD, quad.ravel().tolist(), Image.Resampling.BICUBIC
@@ -83,8 +83,8 @@ def field_picture(
     return page
 
 
-def _tissue(slide: Slide, box: Box, mpp: float) -> Image.Image:
-    # Reading mirrors the slide past its edge, which a picture must not show as tissue.
+def tissue_picture(slide: Slide, box: Box, mpp: float) -> Image.Image:
+    """Read a box of a slide in the screen's colours. It is white beyond the slide's edge, where reading mirrors."""
     on_slide = box.clipped_to(Box(0, 0, *(round(side_um / mpp) for side_um in slide.size_um)))
     picture = Image.new("RGB", (box.width, box.height), "white")
     if not on_slide.is_empty:

@@ -38,6 +38,10 @@ class Region:
         return Region(rgb, mask if self.unreadable is None else mask | self.unreadable)
 
     @property
+    def has_unreadable(self) -> bool:
+        return self.unreadable is not None and bool(self.unreadable.any())
+
+    @property
     def nbytes(self) -> int:
         return self.rgb.nbytes
 

@@ -182,7 +182,7 @@ class _Cutter:
         """Save one patch. Return False if the slide is damaged there."""
         mpp = self._settings.mpp
         region = self._slide.read(box, mpp)
-        if region.unreadable is not None and region.unreadable.any():
+        if region.has_unreadable:
             return False
         x_px, y_px = self._slide.require_pixel_size().to_px(
             (box.x + box.width / 2) * mpp, (box.y + box.height / 2) * mpp

@@ -100,7 +100,7 @@ def _reviewed(info: SlideInfo, card: Card, most_patches: int) -> list[_Verdict]:
 
         def readable(own: Sequence[Box]) -> list[np.ndarray]:
             regions = (slide.read(box, view.mpp) for box in own)
-            return [region.rgb for region in regions if region.unreadable is None or not region.unreadable.any()]
+            return [region.rgb for region in regions if not region.has_unreadable]
 
         return [
             _Verdict(info.fingerprint[:16], verdict.call == "tumour", readable([own[row] for row in rows]))

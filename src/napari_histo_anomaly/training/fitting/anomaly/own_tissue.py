@@ -120,7 +120,7 @@ def _require_enough(tissue_mm2: float) -> None:
 def _describe_tile(tile: _Tile, card: Card, scorer: FeatureScorer, turns: int) -> Tensor | None:
     """Describe a tile as healthy cells x spots x embedding. Return None if it is damaged."""
     region = tile.slide.read(tile.cells.scaled(card.stride_px).grown(card.halo_px), card.mpp)
-    if region.unreadable is not None and region.unreadable.any():
+    if region.has_unreadable:
         return None
     views, masks = (
         np.concatenate([turned(each[None], turn) for turn in range(turns)]) for each in (region.rgb, tile.healthy)

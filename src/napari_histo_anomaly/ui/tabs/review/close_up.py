@@ -7,6 +7,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPixmap
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
+from napari_histo_anomaly.exports.pictures.drawing import tissue_picture
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap
@@ -18,12 +19,7 @@ _BARS_UM = (1000, 500, 200, 100, 50, 20, 10, 5, 2)
 def read_close_up(slide: Slide, spot_um: tuple[float, float]) -> np.ndarray:
     """Read a square of RGB pixels around a spot, at full resolution. It is white beyond the slide's edge."""
     mpp = slide.require_pixel_size().mpp
-    box = Box.around(*spot_um, _SIDE_PX, mpp)
-    # Reading mirrors the slide past its edge, which a picture must not show as tissue.
-    on_slide = box.clipped_to(Box(0, 0, *(round(side_um / mpp) for side_um in slide.size_um)))
-    rgb = np.full((_SIDE_PX, _SIDE_PX, 3), 255, np.uint8)
-    rgb[on_slide.relative_to(box).slices] = slide.for_display(slide.read(on_slide, mpp))
-    return rgb
+    return np.asarray(tissue_picture(slide, Box.around(*spot_um, _SIDE_PX, mpp), mpp))
 
 
 class CloseUp(QWidget):
