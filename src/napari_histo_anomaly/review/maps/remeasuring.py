@@ -6,7 +6,7 @@ for review like any other finding.
 
 import shapely
 
-from napari_histo_anomaly.findings import Finding, find_suspect_clusters, greatest_dimension_mm, piece_at
+from napari_histo_anomaly.findings import Finding, greatest_dimension_mm, piece_at
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.store.record_store import RecordStore
 from napari_histo_anomaly.review.store.records import Verdict
@@ -31,11 +31,10 @@ class _FinishedScan:
     def __init__(self, snapshot: MapSnapshot, verdicts: list[Verdict]) -> None:
         self._scores = snapshot.scores
         findings = self._scores.find(snapshot.criteria.threshold)
-        suspect = find_suspect_clusters(self._scores.values, self._scores.grid.cell_um, self._scores.card)
         self._under: dict[str, list[Finding]] = {}
         self._over: dict[Finding, list[Verdict]] = {}
         for verdict in sorted(verdicts, key=lambda each: -each.size_mm):
-            self._under[verdict.id] = self._touched(findings, verdict) or self._touched(suspect, verdict)
+            self._under[verdict.id] = self._touched(findings, verdict) or self._touched(self._scores.suspect, verdict)
             for finding in self._under[verdict.id]:
                 self._over.setdefault(finding, []).append(verdict)
 

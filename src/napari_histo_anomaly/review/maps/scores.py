@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from napari_histo_anomaly.findings import Criteria, Finder, Finding, cells_of
+from napari_histo_anomaly.findings import Criteria, Finder, Finding, cells_of, find_suspect_clusters
 from napari_histo_anomaly.geometry import Grid
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.review.store.records import Verdict, kind_of
@@ -55,6 +55,11 @@ class Scores:
         finder = Finder(values, grid, card)
         self.find = lru_cache(3)(lambda threshold: finder.find(Criteria(threshold)))
         self._footprints: dict[str, _Footprint] = {}
+
+    @cached_property
+    def suspect(self) -> list[Finding]:
+        """The stained clusters that lie in a margin or on a bare edge, or are faint."""
+        return find_suspect_clusters(self.values, self.grid.cell_um, self.card)
 
     def at(self, points_um: Sequence[tuple[float, float]]) -> np.ndarray:
         """Look up the score at each point."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from operator import attrgetter
 from typing import get_args
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import shapely
@@ -21,7 +20,6 @@ from napari_histo_anomaly.findings import (
     called_normal,
     cells_of,
     explained_by,
-    find_suspect_clusters,
     find_unfamiliar,
 )
 from napari_histo_anomaly.findings.familiarity import cells_in
@@ -41,7 +39,6 @@ from napari_histo_anomaly.schemes import Scheme
 
 # A node's proposed outline may stop this far short of its capsule.
 _CAPSULE_UM = 150
-_suspect_findings: WeakKeyDictionary[Scores, list[Finding]] = WeakKeyDictionary()
 
 
 def list_items(
@@ -175,9 +172,7 @@ class _Listing:
 
         In a node it needs a verdict.
         """
-        if scores not in _suspect_findings:
-            _suspect_findings[scores] = find_suspect_clusters(scores.values, scores.grid.cell_um, scores.card)
-        if not (findings := _suspect_findings[scores]):
+        if not (findings := scores.suspect):
             return []
         match, after_rank = scores.match(findings, self.verdicts), self._reserve_ranks(scores, len(findings))
         nodes = shapely.union_all([each.outline for each in self.sections])
