@@ -192,7 +192,7 @@ def test_the_gallery_shows_each_finding_best_first(user, tab):
     gallery = tab.findings.gallery
     user.paint()
     user.settle()
-    index = gallery.model().index(1)
+    index = gallery.model().index(1, 0)
     assert index.data().startswith("2 ")
     red, green, _ = index.data(Qt.ItemDataRole.DecorationRole).pixmap(100).toImage().pixelColor(50, 50).getRgb()[:3]
     assert green > 2 * red

@@ -1,13 +1,13 @@
 """The list of cases as a Qt model, which makes text only for the rows that are on screen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
-from qtpy.QtGui import QIcon
+from qtpy.QtCore import QModelIndex, QObject, Qt
 
 from napari_histo_anomaly.case.listing import CaseRow
-from napari_histo_anomaly.ui.widgets.controls import BLUE, GREEN, GREY, RED, YELLOW, dot, tip
+from napari_histo_anomaly.ui.widgets.controls import BLUE, GREEN, GREY, RED, YELLOW, tip
+from napari_histo_anomaly.ui.widgets.rows import RowsModel
 
 
 class ListColumn(NamedTuple):
@@ -40,27 +40,11 @@ _COLOURS = {
 _Role = Qt.ItemDataRole
 
 
-class CaseListModel(QAbstractTableModel):
+class CaseListModel(RowsModel):
     """Gives Qt the text, the tooltip and the status dot of each case in the list."""
 
     def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self.rows: Sequence[CaseRow] = []
-        self._dots: dict[str, QIcon] = {}
-
-    def set_rows(self, rows: Sequence[CaseRow]) -> None:
-        self.beginResetModel()
-        self.rows = rows
-        self.endResetModel()
-
-    def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.rows)
-
-    def columnCount(self, parent: QModelIndex | None = None) -> int:
-        return len(COLUMNS)
-
-    def headerData(self, place: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        return COLUMNS[place].title if (orientation, role) == (Qt.Orientation.Horizontal, _Role.DisplayRole) else None
+        super().__init__(parent, [each.title for each in COLUMNS])
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         row, column = self.rows[index.row()], COLUMNS[index.column()]
@@ -69,7 +53,5 @@ class CaseListModel(QAbstractTableModel):
         if role == _Role.ToolTipRole:
             return tip(column.text(row))
         if role == _Role.DecorationRole and index.column() == STATUS:
-            if row.status not in self._dots:
-                self._dots[row.status] = dot(_COLOURS.get(row.status, GREY))
-            return self._dots[row.status]
+            return self._dot(_COLOURS.get(row.status, GREY))
         return None

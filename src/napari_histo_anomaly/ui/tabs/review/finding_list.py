@@ -39,7 +39,7 @@ class FindingList(QStackedWidget):
         workspace.shown.watch(self._show, "review", "phase", "chosen_keys")
 
     def use_gallery(self, used: bool) -> None:
-        self.view.model().set_items(())
+        self.view.model().set_rows(())
         self.view, state, self._state = self.gallery if used else self.table, self._state, SlideState()
         self._show(state)
 
@@ -54,7 +54,7 @@ class FindingList(QStackedWidget):
                 self.table.model().scheme = state.review.scheme
                 self.table.model().set_items(state.review.items, state.review.folded, preface)
             else:
-                self.view.model().set_items(state.items)
+                self.view.model().set_rows(state.items)
             bar.setValue(scrolled_to)
         self.setCurrentWidget(self.view if self.view.model().rows else self.empty)
         self.empty.setText(_why_empty(state))

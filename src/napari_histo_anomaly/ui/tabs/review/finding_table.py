@@ -5,13 +5,14 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from qtpy.QtGui import QColor, QFont, QIcon
+from qtpy.QtCore import QModelIndex, Qt, Signal
+from qtpy.QtGui import QColor, QFont
 from qtpy.QtWidgets import QTableView
 
 from napari_histo_anomaly.review import Item, ListGroup, colour_of, count, size_text
 from napari_histo_anomaly.schemes import DEFAULT_SCHEME
-from napari_histo_anomaly.ui.widgets.controls import dot, plain_rows, tip
+from napari_histo_anomaly.ui.widgets.controls import plain_rows, tip
+from napari_histo_anomaly.ui.widgets.rows import RowsModel
 from napari_histo_anomaly.ui.widgets.wording import has_doubtful_class, score_text
 
 _HEADINGS = ("No.", "Size", "Score", "Verdict")
@@ -31,42 +32,27 @@ class ListHeading(NamedTuple):
     is_remark: bool = False
 
 
-class FindingModel(QAbstractTableModel):
+class FindingModel(RowsModel):
     """Gives Qt the rows of the list of findings. It makes text only for those that are on screen."""
 
     def __init__(self, parent: QTableView) -> None:
-        super().__init__(parent)
-        self.rows: list[Item | ListHeading] = []
-        self.heading_rows: list[int] = []
+        super().__init__(parent, _HEADINGS)
         self.scheme = DEFAULT_SCHEME
-        self._dots: dict[tuple[int, int, int], QIcon] = {}
 
     def set_items(self, items: Sequence[Item], folded: Collection[ListGroup] = (), preface: str = "") -> None:
         """List items under their headings, after the lines of `preface`.
 
         Of a folded group, only the heading and the rows with a verdict or a note are shown.
         """
-        self.beginResetModel()
-        self.rows = [ListHeading(line, is_remark=True) for line in preface.splitlines()]
-        self.heading_rows = list(range(len(self.rows)))
+        rows: list[Item | ListHeading] = [ListHeading(line, is_remark=True) for line in preface.splitlines()]
         for title, members in groupby(items, attrgetter("heading")):
             some = list(members)
             heading = ListHeading(f"{title} ({len(some)})")
             if any(item.can_be_folded for item in some):
                 is_folded = some[0].group in folded
                 heading = ListHeading(f"{'▸' if is_folded else '▾'} {heading.text}", some[0].group, is_folded)
-            self.heading_rows.append(len(self.rows))
-            self.rows += [heading, *(item for item in some if not (heading.is_folded and item.can_be_folded))]
-        self.endResetModel()
-
-    def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.rows)
-
-    def columnCount(self, parent: QModelIndex | None = None) -> int:
-        return len(_HEADINGS)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        return _HEADINGS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
+            rows += [heading, *(item for item in some if not (heading.is_folded and item.can_be_folded))]
+        self.set_rows(rows)
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         is_item = index.isValid() and isinstance(self.rows[index.row()], Item)
@@ -93,8 +79,7 @@ class FindingModel(QAbstractTableModel):
                 _verdict_text(item),
             )[column]
         if role == _Role.DecorationRole and column == 0:
-            colour = colour_of(item.call, item.source)
-            return self._dots.get(colour) or self._dots.setdefault(colour, dot(colour))
+            return self._dot(colour_of(item.call, item.source))
         return tip(item.note) if role == _Role.ToolTipRole else None
 
 
@@ -123,8 +108,9 @@ class FindingTable(QTableView):
 
     def _span_headings(self) -> None:
         self.clearSpans()
-        for index in self.model().heading_rows:
-            self.setSpan(index, 0, 1, len(_HEADINGS))
+        for index, row in enumerate(self.model().rows):
+            if isinstance(row, ListHeading):
+                self.setSpan(index, 0, 1, len(_HEADINGS))
 
 
 def _verdict_text(item: Item) -> str:

@@ -1,10 +1,10 @@
 """The findings as thumbnails, best first. Only those on screen are read."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractListModel, QModelIndex, QSize, Qt
+from qtpy.QtCore import QModelIndex, QSize, Qt
 from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QListView
 from superqt.utils import qdebounced
@@ -13,6 +13,7 @@ from napari_histo_anomaly.exports import thumbnail
 from napari_histo_anomaly.review import Item, size_text
 from napari_histo_anomaly.ui.state import Worker
 from napari_histo_anomaly.ui.widgets.controls import as_pixmap, tip, untinted_icon
+from napari_histo_anomaly.ui.widgets.rows import RowsModel
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _SIDE_PX = 100
@@ -20,12 +21,11 @@ _MOST_KEPT = 300
 _CALL_SIGNS = {"tumour": " ✓", "benign": " ✗", "immunostain": " ?", None: ""}
 
 
-class GalleryModel(QAbstractListModel):
+class GalleryModel(RowsModel):
     """Gives Qt a thumbnail of each finding. It reads those that Qt asks for in the background, and keeps the latest."""
 
     def __init__(self, workspace: Workspace, parent: QListView) -> None:
-        super().__init__(parent)
-        self.rows: Sequence[Item] = ()
+        super().__init__(parent, ["Finding"])
         self._workspace = workspace
         self._pictures: dict[tuple, QIcon] = {}
         self._wanted: dict[tuple, Item] = {}
@@ -35,14 +35,6 @@ class GalleryModel(QAbstractListModel):
         self._worker = Worker(self, workspace.messages.report)
         self._read_soon = qdebounced(self._read, 30, parent=self)
         workspace.shown.watch(lambda _: self._forget(), "overlay_images")
-
-    def set_items(self, items: Sequence[Item]) -> None:
-        self.beginResetModel()
-        self.rows = items
-        self.endResetModel()
-
-    def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.rows)
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         item = self.rows[index.row()]
@@ -72,7 +64,7 @@ class GalleryModel(QAbstractListModel):
         if len(self._pictures) >= _MOST_KEPT:
             del self._pictures[next(iter(self._pictures))]
         self._pictures[look] = untinted_icon(as_pixmap(rgb))
-        self.dataChanged.emit(self.index(0), self.index(len(self.rows) - 1))
+        self.dataChanged.emit(self.index(0, 0), self.index(len(self.rows) - 1, 0))
 
     def _forget(self) -> None:
         self._worker.cancel()
