@@ -1,10 +1,7 @@
 """Writes a slide or a case in the format that the file's suffix picks. A new export needs a writer and a row here."""
 
-from collections.abc import Callable
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.errors import DataError
@@ -18,26 +15,14 @@ from napari_histo_anomaly.review import ReviewState, SlideReview
 from napari_histo_anomaly.slide.annotations import CoordinateOrigin
 from napari_histo_anomaly.storage import write_file
 
-
-class _Format(NamedTuple):
-    """A format other than the report's: its title in menus, and its writer."""
-
-    title: str
-    write: Callable[..., list[Path] | None]
-    """Writes to a path. It returns its files, if they may be more than the one that is named."""
-    is_per_slide: bool = True
-    """Whether `write` takes one slide's `ReviewState`. Otherwise it takes all the reviews, for one file."""
-
-
 REPORT_FORMATS = {".pdf": "Report", ".html": "Report as a web page", ".txt": "Report as plain text"}
-_FORMATS = {
-    ".geojson": _Format("Annotations for QuPath", write_geojson),
-    ".xml": _Format("Annotations for ASAP", write_asap_xml),
-    ".csv": _Format("Table of findings", write_table, is_per_slide=False),
-    ".ome.tif": _Format("Heatmap", write_heatmap),
+EXPORT_FORMATS = REPORT_FORMATS | {
+    ".geojson": "Annotations for QuPath",
+    ".xml": "Annotations for ASAP",
+    ".csv": "Table of findings",
+    ".ome.tif": "Heatmap",
 }
 _OTHER_SPELLINGS = {".htm": ".html", ".ome.tiff": ".ome.tif"}
-EXPORT_FORMATS = REPORT_FORMATS | {suffix: each.title for suffix, each in _FORMATS.items()}
 
 
 def export_format(path: Path) -> str:
@@ -72,20 +57,25 @@ def export(
     if suffix in REPORT_FORMATS:
         write_file(path, report_file(subject, suffix, audit, version))
         return [path]
-    (_, write, is_per_slide), reviews = _FORMATS[suffix], reviews_of(subject)
+    reviews = reviews_of(subject)
     if any(path.resolve() == review.info.path.resolve() for review in reviews):
         raise DataError(f"{path} is the slide itself. Choose another name.")
     if not any(_has_content(each.state) for each in reviews):
         raise DataError(f"{reviews[0].info.name} has not been scanned, so there is nothing to export.")
-    if not is_per_slide:
-        write(reviews, path)
+    if suffix == ".csv":
+        write_table(reviews, path)
         return [path]
-    if suffix in (".geojson", ".xml"):
-        write = partial(write, case=Case.of(reviews[0], reviews).summary(align=False))
-    if suffix == ".geojson":
-        write = partial(write, origin=geojson_origin)
-    paths = _one_for_each(reviews, path, suffix) if len(reviews) > 1 else [path]
-    return [file for review, each in zip(reviews, paths, strict=True) for file in write(review.state, each) or [each]]
+    files = dict(zip(_one_for_each(reviews, path, suffix) if len(reviews) > 1 else [path], reviews, strict=True))
+    if suffix == ".ome.tif":
+        for file, review in files.items():
+            write_heatmap(review.state, file)
+        return list(files)
+    case = Case.of(reviews[0], reviews).summary(align=False)
+    if suffix == ".geojson":  # which takes a file for each region of a slide
+        return [each for file, one in files.items() for each in write_geojson(one.state, file, case, geojson_origin)]
+    for file, review in files.items():
+        write_asap_xml(review.state, file, case)
+    return list(files)
 
 
 def _has_content(state: ReviewState) -> bool:
