@@ -13,5 +13,5 @@ from napari_histo_anomaly.findings.finder import Criteria, Finder, cells_of, fin
 from napari_histo_anomaly.findings.finding import Finding
 from napari_histo_anomaly.findings.listed import explained_by, find, find_together
 from napari_histo_anomaly.findings.outlines import greatest_dimension_mm, longest_line, piece_at
-from napari_histo_anomaly.findings.peaks import Peak, peaks
+from napari_histo_anomaly.findings.peaks import peaks
 from napari_histo_anomaly.findings.unfamiliar import Explained, find_unfamiliar

@@ -3,5 +3,5 @@
 from napari_histo_anomaly.schemes.organs import DEFAULT_SCHEME, SCHEMES, scheme_named
 from napari_histo_anomaly.schemes.procedure import Procedure
 from napari_histo_anomaly.schemes.questions import ReportItem
-from napari_histo_anomaly.schemes.scheme import Category, Scheme, SchemeKey, SizeName
+from napari_histo_anomaly.schemes.scheme import Scheme, SizeName
 from napari_histo_anomaly.schemes.sizes import SIZE_CLASSES, SizeClass, largest_class, size_class, size_text

@@ -1,3 +1,3 @@
 """Counts a case's nodes from its blocks: what is stated of them, what matches, and what the user has decided."""
 
-from napari_histo_anomaly.case.counting.counting import Counting, count_nodes
+from napari_histo_anomaly.case.counting.counting import count_nodes

@@ -1,5 +1,4 @@
 """How cases are stored, found and changed."""
 
-from napari_histo_anomaly.case.filing.placing import Placed, place_slides
+from napari_histo_anomaly.case.filing.placing import place_slides
 from napari_histo_anomaly.case.filing.store import case_keys, entry_spans, read_cases
-from napari_histo_anomaly.case.layout import accession_key

@@ -14,7 +14,7 @@ def share_largest_deposits(reviews: Iterable[SlideReview], nodes: Sequence[Node]
     for node in (each for each in nodes if len(each.sections) > 1):
         measured = [(node.section_of(each), each) for each in node.deposits if not each.deposit.needs_measuring]
         for slide, section in node.sections:
-            if others := [each for where, each in measured if where != (slide, section)]:
+            if others := [Largest(one.size_mm, one.size_class) for at, one in measured if at != (slide, section)]:
                 by_slide[slide.info.fingerprint][section.number] = Largest.of(others)
     changes = [review.follow_levels(by_slide[review.info.fingerprint]) for review in reviews]
     return any(changes)

@@ -10,4 +10,4 @@ from napari_histo_anomaly.slide.annotations.origin import (
     region_origin,
 )
 from napari_histo_anomaly.slide.annotations.pairing import pair_files
-from napari_histo_anomaly.slide.annotations.shapes import NO_GROUP, DrawnShape
+from napari_histo_anomaly.slide.annotations.shapes import NO_GROUP
