@@ -7,6 +7,7 @@ from napari import Viewer
 from qtpy.QtCore import QCoreApplication, QObject
 from qtpy.QtWidgets import QPushButton
 
+from napari_histo_anomaly.review import Section
 from napari_histo_anomaly.ui.actions import Action, Dispatcher
 from napari_histo_anomaly.ui.state import Messages, OpenSlides, Reader, ShownSlide
 from napari_histo_anomaly.ui.state.cases import (
@@ -52,6 +53,10 @@ class Workspace:
         self.camera = Camera(viewer, self.shown, self.connections, owner)
         self.mouse = Mouse(viewer, self.camera, self.connections, owner)
         self.shown.watch(lambda _: self.mouse.take(None), "overlay_images")  # a tool belongs to one slide and its maps
+
+    def title_of(self, section: Section) -> str:
+        """Name a section of the shown slide as its case does."""
+        return self.shown.state.title_of(section, self.case.summary)
 
     def pressing(self, action: Action) -> Callable[..., None]:
         """Make the function that a button or a menu entry calls to carry out an action, as its key would."""

@@ -11,7 +11,6 @@ from superqt.utils import qdebounced
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Item, seen_text
 from napari_histo_anomaly.ui.canvas.minimap import Minimap
-from napari_histo_anomaly.ui.canvas.outlines import node_title
 from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
 from napari_histo_anomaly.ui.state import SlideState, Worker
 from napari_histo_anomaly.ui.view.camera import UM_PER_PX_AT_1X, View
@@ -66,7 +65,7 @@ class Microscope(QObject):
         )
         if section is None:
             raise HistoError("This slide has no node to sweep. Draw one in the Report tab.")
-        title = node_title(self._shown.state, section, self._case.summary)
+        title = self._shown.state.title_of(section, self._case.summary)
         power = max(round(view.power), _LOWEST_SWEEP_POWER)
         # The largest upright rectangle is the whole view only if that is turned by right angles.
         spread = np.abs(view.turn).sum(axis=0).max()

@@ -16,7 +16,6 @@ from napari_histo_anomaly.review import (
     Item,
     Remark,
     ReviewState,
-    Section,
     colour_of,
     size_text,
 )
@@ -59,7 +58,7 @@ def marks_of(
     if state.spot_um is not None and not (selected and state.spot_um == (selected.x_um, selected.y_um)):
         yield Mark(shapely.multilinestrings(state.spot_um + _TICKS_PX * view.um_per_px), WHITE)
     for section in state.review.sections if state.review and with_nodes else ():
-        title = node_title(state, section, case) + (" ✓" if section.examined else "")
+        title = state.title_of(section, case) + (" ✓" if section.examined else "")
         width_px = 3 if section.number == state.section_number else 1.5
         yield Mark(section.outline, NODE_COLOUR, title, top_of(section.outline, view), width_px, dashed=True)
     for to_clear in state.review.regions_to_clear if state.review else ():
@@ -81,11 +80,6 @@ def marks_of(
             frame = info.to_um(shapely.box(box.x, box.y, box.right, box.bottom))
             below_um = min(frame.bounds[3] + _LABEL_ROOM_PX * view.um_per_px, info.size_um[1] - view.um_per_px)
             yield Mark(frame, _FRAME_COLOUR, f"Region {number}", (frame.bounds[0], below_um))
-
-
-def node_title(state: SlideState, section: Section, case: CaseSummary | None) -> str:
-    """What the case calls a section's node. Until the case is staged, the slide's own name stands in."""
-    return case.title_of(state.review, section) if case and state.review else section.title
 
 
 def subject_of(state: SlideState) -> shapely.Geometry | None:

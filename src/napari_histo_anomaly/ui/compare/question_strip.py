@@ -10,7 +10,7 @@ from napari_histo_anomaly.map_kinds import STAIN_TITLES
 from napari_histo_anomaly.review import ReviewState, SlideReview
 from napari_histo_anomaly.ui.compare.comparison import Comparison
 from napari_histo_anomaly.ui.state import Phase
-from napari_histo_anomaly.ui.widgets.controls import button, column, label, row
+from napari_histo_anomaly.ui.widgets.controls import button, column, label, literal, row
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _Answers = dict[str, Callable[[SlideReview], object]]
@@ -52,7 +52,7 @@ class QuestionStrip(QWidget):
         for index, widget in enumerate(self.buttons):
             widget.setVisible(index < len(self._answers))
         for widget, answer in zip(self.buttons, self._answers, strict=False):
-            widget.setText(answer.replace("&", "&&"))
+            widget.setText(literal(answer))
         self.setEnabled(True)
         self.setVisible(bool(text))
 
@@ -63,8 +63,7 @@ class QuestionStrip(QWidget):
                 title: partial(lambda stain, review: review.stain.set(stain), stain)
                 for stain, title in STAIN_TITLES.items()
             }
-        is_read = phase is Phase.READY and not slide.open_items
-        if slide.needs_control and is_read and (slide.was_scanned or any(each.examined for each in slide.sections)):
+        if slide.needs_control and phase is Phase.READY:
             question = "This immunostain is negative, and a failed one would look the same. Check its control."
             return question, {"The control has stained": lambda review: review.stain.confirm_control()}
         if (link := self._proposal(slide)) and (summary := self._workspace.case.summary):

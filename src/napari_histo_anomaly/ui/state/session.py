@@ -19,10 +19,11 @@ from superqt.utils import qdebounced, qthrottled
 
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.batch import Result
+from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.errors import HistoError, PixelSizeError, ServerError, SlideError, StorageError
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.models import MapName, ModelFile, Stain
-from napari_histo_anomaly.review import Item, ReviewState, SlideReview, models_for, reading_as, require_reader
+from napari_histo_anomaly.review import Item, ReviewState, Section, SlideReview, models_for, reading_as, require_reader
 from napari_histo_anomaly.scan import Focus, Progress, SlideMap, open_map, scan_blocks
 from napari_histo_anomaly.slide import Slide, open_slide
 from napari_histo_anomaly.ui.layers.distant_tiles import distant_tiles
@@ -118,6 +119,16 @@ class SlideState:
     @property
     def selected(self) -> Item | None:
         return self.review.selected if self.review else None
+
+    @property
+    def section(self) -> Section | None:
+        """The section that is chosen in the table of nodes."""
+        sections = self.review.sections if self.review else ()
+        return next((each for each in sections if each.number == self.section_number), None)
+
+    def title_of(self, section: Section, case: CaseSummary | None) -> str:
+        """Name a section by its node in the case, such as "A1, node 2", or by itself until the case is staged."""
+        return case.title_of(self.review, section) if case and self.review else section.title
 
 
 class Session(QObject):

@@ -16,7 +16,6 @@ from napari_histo_anomaly.ui.commands import Commands
 from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.tabs.report.node_rows import NodeRow, node_rows
 from napari_histo_anomaly.ui.tabs.report.thorough import ThoroughButton
-from napari_histo_anomaly.ui.tabs.titles import section_title
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import (
     add_action,
@@ -93,7 +92,7 @@ class NodeTable(QWidget):
     def examine(self) -> None:
         """Mark the chosen node as examined, and show the next open one. With none chosen, only show one."""
         with self._workspace.shown.session.editing() as review:
-            section = self._current
+            section = self._state.section
             if section and _is_open(review.state, section) and not self._mark(review, section):
                 return
             state, number = review.state, section.number if section else 0
@@ -111,23 +110,15 @@ class NodeTable(QWidget):
         self._overlays.show_nodes(False)
         self.select(None)  # once the user has looked elsewhere, the key shows a node again before it marks one
 
-    @property
-    def _sections(self) -> tuple[Section, ...]:
-        return self._state.review.sections if self._state.review else ()
-
-    @property
-    def _current(self) -> Section | None:
-        return next((each for each in self._sections if each.number == self._state.section_number), None)
-
     def _require_current(self) -> Section:
-        if (section := self._current) is None:
+        if (section := self._state.section) is None:
             raise HistoError("Choose a node in the table first.")
         return section
 
     def _mark(self, review: SlideReview, section: Section) -> bool:
         """Mark a section as examined, after asking about any caveat. Return False if the user cancels."""
         if not section.examined:
-            title = section_title(self._workspace, section)
+            title = self._workspace.title_of(section)
             caveats = review.state.caveats_for(section)
             question = "\n\n".join([*caveats, f"Have you examined all that can be seen of {title} yourself?"])
             if caveats and not dialogs.choose(self, question, "Mark as examined"):
@@ -222,7 +213,7 @@ class NodeTable(QWidget):
         is_naming = self.table.state() == QAbstractItemView.State.EditingState and before.session is state.session
         if is_naming or not self.isVisible():
             return
-        review, current = state.review, self._current
+        review, current = state.review, self._state.section
         self.rows = list(node_rows(self._workspace.case.summary, review))
         with signals_blocked(self.table):
             self.table.setRowCount(len(self.rows))

@@ -9,7 +9,6 @@ from napari_histo_anomaly.review import Section
 from napari_histo_anomaly.review.wording import duration_text
 from napari_histo_anomaly.scan import thorough_seconds
 from napari_histo_anomaly.ui.state import Phase, Session, Worker
-from napari_histo_anomaly.ui.tabs.titles import section_title
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -42,7 +41,7 @@ class ThoroughButton(QPushButton):
         self._estimator.call_latest(estimate, self._workspace.handler(self._ask, session, chosen[0]))
 
     def _ask(self, session: Session, section: Section, seconds: float) -> None:
-        title = section_title(self._workspace, section)
+        title = self._workspace.title_of(section)
         question = (
             f"The second look will see all of {title}, which takes about {duration_text(seconds)}. It may find a small "
             "deposit that the scan passed over, and may list more benign specks. You can read on, or stop it."

@@ -59,8 +59,7 @@ class WholeNodeQuestion(QWidget):
     @property
     def _chosen(self) -> WholeNode | None:
         state = self._shown.state
-        nodes = state.review.whole_nodes if state.review else ()
-        return next((each for each in nodes if each.section.number == state.section_number), None)
+        return state.review.whole_node(state.section) if state.review and state.section else None
 
     def _show_open_node(self) -> bool:
         """Go to the first node that waits for an answer. Return False if there is none."""

@@ -12,7 +12,6 @@ from napari_histo_anomaly.ui.state import SlideState, Worker
 from napari_histo_anomaly.ui.tabs.review.close_up import CloseUp, read_close_up
 from napari_histo_anomaly.ui.tabs.review.disagreement import Disagreement
 from napari_histo_anomaly.ui.tabs.review.size_question import SizeQuestion
-from napari_histo_anomaly.ui.tabs.titles import deposit_place
 from napari_histo_anomaly.ui.widgets.controls import column, label, row, show_text
 from napari_histo_anomaly.ui.widgets.wording import has_doubtful_class, probability_text, share_text
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -61,7 +60,7 @@ class Inspector(QWidget):
             return
 
         self.title.setText(f"Finding {item.label}: {size_text(item.size_mm)}" if item else "No finding here")
-        where = deposit_place(self._workspace, item.deposit) if item and item.deposit else ""
+        where = item.deposit.where_among(self._workspace.title_of) if item and item.deposit else ""
         facts = (
             [summary.procedure.size_note, _class_text(item, summary.procedure.rules, where)] if item and summary else []
         )

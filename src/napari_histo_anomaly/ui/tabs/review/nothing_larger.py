@@ -9,7 +9,6 @@ from napari_histo_anomaly.review import ReviewState, Section, count, size_text
 from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.commands import Commands
 from napari_histo_anomaly.ui.state import Phase, SlideState
-from napari_histo_anomaly.ui.tabs.titles import section_title
 from napari_histo_anomaly.ui.widgets.controls import column
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -36,7 +35,7 @@ class NothingLargerButton(QWidget):
     def say(self) -> None:
         """Store "no extension, nothing larger" for the chosen node, and go on. If that is off screen, only show it."""
         workspace, section = self._workspace, self._require_section()
-        title = section_title(workspace, section)
+        title = workspace.title_of(section)
         if workspace.shown.state.phase is Phase.SCANNING:
             raise HistoError("Sizes may still change until the scan ends. Say it then.")
         if not section.outline.intersects(shapely.Polygon(workspace.camera.goal.corners_um)):
@@ -80,7 +79,7 @@ def _chosen(state: SlideState) -> Section | None:
     sections, item = state.review.sections if state.review else (), state.selected
     if state.section_number is None and item:
         return next((each for each in sections if shapely.contains_xy(each.outline, item.x_um, item.y_um)), None)
-    return next((each for each in sections if each.number == state.section_number), None)
+    return state.section
 
 
 def _is_worth_offering(review: ReviewState, section: Section) -> bool:

@@ -6,7 +6,6 @@ from napari_histo_anomaly.case import StainSize
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import Deposit, Item, Step, count, size_text
 from napari_histo_anomaly.ui.actions import Action
-from napari_histo_anomaly.ui.tabs.titles import deposit_place
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, row
 from napari_histo_anomaly.ui.workspace import Workspace
@@ -43,7 +42,7 @@ class SizeQuestion(QWidget):
     def _give_count(self) -> None:
         item, session = self._shown.state.selected, self._shown.session
         if item and item.deposit and (total := item.deposit.section_cells):
-            where = deposit_place(self._workspace, item.deposit)
+            where = item.deposit.where_among(self._workspace.title_of)
             question = f"How many tumour cells are there in all {where}, on this section?"
             if cells := dialogs.number(self, question, total.cells):
                 with session.editing() as review:
@@ -70,7 +69,7 @@ class SizeQuestion(QWidget):
         self.setVisible(step is not None)
         if not (step and item and (deposit := item.deposit)):
             return
-        where = deposit_place(self._workspace, deposit)
+        where = deposit.where_among(self._workspace.title_of)
         self.text.setText(" ".join(filter(None, (_request(step, item, where), *_reasons(deposit, offer)))))
         self.accept.setText(Action.ACCEPT_SIZE.caption("Accept"))
         self.own_count.setVisible(step.task == "count")

@@ -25,7 +25,6 @@ from napari_histo_anomaly.ui.tabs.review.finding_list import FindingList
 from napari_histo_anomaly.ui.tabs.review.inspector import Inspector
 from napari_histo_anomaly.ui.tabs.review.nothing_larger import NothingLargerButton
 from napari_histo_anomaly.ui.tabs.review.thresholds import Thresholds
-from napari_histo_anomaly.ui.tabs.titles import deposit_place, section_title
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import (
     add_action,
@@ -187,7 +186,7 @@ class ReviewTab(QWidget):
         nodes = sorted(
             state.review.sections if state.review else (), key=lambda each: each.outline.distance(item.outline)
         )
-        extensions = [(f"Extension of {section_title(self._workspace, each)}", "extension", each) for each in nodes]
+        extensions = [(f"Extension of {self._workspace.title_of(each)}", "extension", each) for each in nodes]
         nodule = self._shown.session.require_review().state.scheme.nodule
         others = [
             (f"{nodule.title} ({nodule.counted})", "nodule", None),
@@ -195,8 +194,8 @@ class ReviewTab(QWidget):
             ("Part of the nearest node, without extension", "beside", None),
         ]
         self.places.clear()
-        where = f"Finding {item.label}: {deposit_place(self._workspace, item.deposit) if item.deposit else item.status}"
-        self.places.addAction(literal(where)).setEnabled(False)
+        where = item.deposit.where_among(self._workspace.title_of) if item.deposit else item.status
+        self.places.addAction(literal(f"Finding {item.label}: {where}")).setEnabled(False)
         options = [*extensions[:1], *others, *extensions[1:], ("Go by the nodes' outlines", None, None)]
         for number, (title, *place) in enumerate(options, 1):
             text = literal(title)
