@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image
 from tables import row, table
 
-from napari_histo_anomaly.models import ModelFile, derive_score, find_model, sources_for
+from napari_histo_anomaly.map_kinds import sources_for
+from napari_histo_anomaly.models import ModelFile, derive_score, find_model
 from napari_histo_anomaly.scan import Device, choose_device, engine_for
 from napari_histo_anomaly.training.auroc import auroc
 

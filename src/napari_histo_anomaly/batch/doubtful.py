@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_histo_anomaly.batch.results import OVERVIEW, QualitySummary
 from napari_histo_anomaly.findings import CAUSES, Doubts
-from napari_histo_anomaly.models import QUALITY
+from napari_histo_anomaly.map_kinds import QUALITY
 from napari_histo_anomaly.review import hiding_text
 from napari_histo_anomaly.scan import SlideMap, write_causes
 

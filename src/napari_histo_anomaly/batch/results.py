@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from napari_histo_anomaly.address import Address, Url, found_again
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.geometry import Box, PixelSize
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, SOURCES, MapName, Stain
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, SOURCES, MapName, Stain
 from napari_histo_anomaly.review import SlideInfo
 from napari_histo_anomaly.review.store.records import StoredAddress
 from napari_histo_anomaly.scan import DamagedMapError, SlideMap, read_map

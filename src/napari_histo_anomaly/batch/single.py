@@ -17,8 +17,18 @@ from napari_histo_anomaly.batch.table import CohortRow, refresh_table
 from napari_histo_anomaly.batch.worklist import remember_results
 from napari_histo_anomaly.errors import DataError, ModelError, SlideError, StorageError, needing_memory
 from napari_histo_anomaly.exports import backdrop
-from napari_histo_anomaly.map_kinds import NO_MODEL, QUALITY_CHECKS, STAIN_TITLES, Stain, sources_for
-from napari_histo_anomaly.models import ANOMALY, QUALITY, SOURCES, MapName, ModelFile, find_model
+from napari_histo_anomaly.map_kinds import (
+    ANOMALY,
+    NO_MODEL,
+    QUALITY,
+    QUALITY_CHECKS,
+    SOURCES,
+    STAIN_TITLES,
+    MapName,
+    Stain,
+    sources_for,
+)
+from napari_histo_anomaly.models import ModelFile, find_model
 from napari_histo_anomaly.review import SlideInfo, Staining, note_guess, note_scan, note_stain, staining_of
 from napari_histo_anomaly.scan import (
     Device,

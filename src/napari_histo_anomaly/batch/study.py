@@ -17,7 +17,7 @@ from napari_histo_anomaly.case import Case, CaseSummary
 from napari_histo_anomaly.case.layout import Place
 from napari_histo_anomaly.case.summary.unseen import unseen_text
 from napari_histo_anomaly.errors import StorageError
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY
 from napari_histo_anomaly.review import Deposit, ReviewState, note_scan, size_text
 from napari_histo_anomaly.review.opening import awaits_note, awaits_scorer
 from napari_histo_anomaly.schemes import SIZE_CLASSES

@@ -11,8 +11,7 @@ from napari_histo_anomaly.batch.doubtful import NOT_CHECKED
 from napari_histo_anomaly.batch.placing import locked
 from napari_histo_anomaly.batch.results import Result, read_result
 from napari_histo_anomaly.errors import DataError, StorageError
-from napari_histo_anomaly.map_kinds import STAIN_TITLES, Stain, sources_for
-from napari_histo_anomaly.models import MAP_KINDS, MapName
+from napari_histo_anomaly.map_kinds import MAP_KINDS, STAIN_TITLES, MapName, Stain, sources_for
 from napari_histo_anomaly.storage import as_on_disk
 from napari_histo_anomaly.tables import as_written, read_table, write_csv
 

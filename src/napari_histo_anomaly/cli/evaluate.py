@@ -24,7 +24,8 @@ def patches(
 ) -> None:
     """Measure each model's AUROC, with 95% bootstrap intervals."""
     from napari_histo_anomaly.evaluation.patches import describe_auroc, score_patches, write_scores
-    from napari_histo_anomaly.models import find_model, sources_for
+    from napari_histo_anomaly.map_kinds import sources_for
+    from napari_histo_anomaly.models import find_model
     from napari_histo_anomaly.scan import choose_device
     from napari_histo_anomaly.training.data.patches import read_patches
 

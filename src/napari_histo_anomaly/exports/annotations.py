@@ -16,7 +16,7 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.exports.subjects import exported_items
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.models import ANOMALY, MAP_KINDS, RGB
+from napari_histo_anomaly.map_kinds import ANOMALY, MAP_KINDS, RGB
 from napari_histo_anomaly.review import (
     CALL_COLOURS,
     DOUBTFUL_COLOUR,

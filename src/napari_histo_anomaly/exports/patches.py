@@ -14,7 +14,8 @@ from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.exports.subjects import reviews_of, with_pixels
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.models import DETECTOR, Card
+from napari_histo_anomaly.map_kinds import DETECTOR
+from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.review import SlideReview, Verdict, chosen_models
 from napari_histo_anomaly.storage import replacing, writing
 

@@ -7,7 +7,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.case import Case, CaseSummary
 from napari_histo_anomaly.exports.subjects import exported_items
-from napari_histo_anomaly.models import QUALITY
+from napari_histo_anomaly.map_kinds import QUALITY
 from napari_histo_anomaly.review import OTHER_TITLES, Deposit, NodeAnswer, ReviewState, Section, SlideReview, Verdict
 from napari_histo_anomaly.review.store.records import ClearingAnswer
 from napari_histo_anomaly.tables import write_csv

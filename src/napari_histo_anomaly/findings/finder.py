@@ -15,7 +15,8 @@ from napari_histo_anomaly.findings.finding import Finding
 from napari_histo_anomaly.findings.measure import Heatmap
 from napari_histo_anomaly.findings.regions import Regions, regions_of
 from napari_histo_anomaly.geometry import Grid
-from napari_histo_anomaly.models import Card, MapName
+from napari_histo_anomaly.map_kinds import MapName
+from napari_histo_anomaly.models import Card
 
 _SURE = 0.95
 """Differences above this are noise, which would put a large deposit's point in any of its corners."""

@@ -8,7 +8,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import outlines
 from napari_histo_anomaly.findings.measure import Heatmap
-from napari_histo_anomaly.models import MapName
+from napari_histo_anomaly.map_kinds import MapName
 
 
 @dataclass(unsafe_hash=True)  # a frozen dataclass is three times slower to make, and a slider makes thousands

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, RGB, MapName
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, RGB, MapName
 from napari_histo_anomaly.review.store.records import kind_of
 
 CALL_COLOURS: dict[str, RGB] = {"tumour": (213, 40, 0), "benign": (0, 114, 178), "immunostain": (0, 0, 0)}

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from napari_histo_anomaly.errors import SlideError
-from napari_histo_anomaly.map_kinds import QUALITY_CHECKS, Stain
-from napari_histo_anomaly.models import QUALITY, SOURCES, MapName, ModelFile, find_model, sources_for
+from napari_histo_anomaly.map_kinds import QUALITY, QUALITY_CHECKS, SOURCES, MapName, Stain, sources_for
+from napari_histo_anomaly.models import ModelFile, find_model
 from napari_histo_anomaly.review.editing.quality import record_quality
 from napari_histo_anomaly.review.editing.stain import staining_of
 from napari_histo_anomaly.review.maps.familiarity import awaits_familiarity, judges_nodes, record_familiarity

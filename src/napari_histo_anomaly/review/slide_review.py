@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from napari_histo_anomaly.findings import Criteria
+from napari_histo_anomaly.map_kinds import ANOMALY, QUALITY, MapName
 from napari_histo_anomaly.migrations.slides_without_scenes import with_scenes
-from napari_histo_anomaly.models import ANOMALY, QUALITY, MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest, find_deposits, largest_deposits
 from napari_histo_anomaly.review.editing.editor import ReviewAccess
 from napari_histo_anomaly.review.editing.node_statements import NodeStatements

@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import MapName
+from napari_histo_anomaly.map_kinds import MapName
 from napari_histo_anomaly.review.deposits import Deposit, Largest
 from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from napari_histo_anomaly.findings import DoubtfulRegion
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, MapName
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, MapName
 
 BENIGN_REASONS = (
     "Histiocytes",

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.models import RGB
+from napari_histo_anomaly.map_kinds import RGB
 from napari_histo_anomaly.review import REMARK_COLOUR, Item, Remark, colour_of
 from napari_histo_anomaly.review.store.records import arrow
 from napari_histo_anomaly.slide import Slide

@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.exports.pictures.drawing import draw_outline, draw_remarks, draw_scale_bar, draw_tag, font
 from napari_histo_anomaly.findings import Criteria, Doubts, Finding
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, RGB
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, RGB
 from napari_histo_anomaly.review import (
     DOUBTFUL_COLOUR,
     NODE_COLOUR,

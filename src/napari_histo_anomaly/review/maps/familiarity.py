@@ -1,7 +1,8 @@
 """Keeps the store's copy of the anomaly map, from which the nodes' unfamiliar shares are taken."""
 
 from napari_histo_anomaly.findings.familiarity import Familiarity
-from napari_histo_anomaly.models import ANOMALY, Card
+from napari_histo_anomaly.map_kinds import ANOMALY
+from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.store.record_store import RecordStore
 from napari_histo_anomaly.review.store.records import FamiliarityRecord, Settings, SlideInfo, familiarity_key

@@ -7,8 +7,7 @@ import numpy as np
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import Criteria, Doubts, is_out_of_domain
-from napari_histo_anomaly.map_kinds import Stain
-from napari_histo_anomaly.models import MAP_KINDS, MapName
+from napari_histo_anomaly.map_kinds import MAP_KINDS, MapName, Stain
 from napari_histo_anomaly.review.maps.recorded import RecordedScan
 from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
 from napari_histo_anomaly.review.maps.unseen import Unseen

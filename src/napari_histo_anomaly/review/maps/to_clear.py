@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import MICROMETASTASIS_MM2, DoubtfulRegion, Doubts
 from napari_histo_anomaly.geometry import PixelSize
-from napari_histo_anomaly.models import QUALITY
+from napari_histo_anomaly.map_kinds import QUALITY
 from napari_histo_anomaly.models.faults import FAULTS
 from napari_histo_anomaly.review.maps.unseen import SAME_EDGE_UM, SMALLEST_NODE_MM2
 from napari_histo_anomaly.review.store.records import ClearingAnswer, Section

@@ -9,7 +9,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.findings import Finding, longest_line, piece_at
-from napari_histo_anomaly.models import MapKind, MapName
+from napari_histo_anomaly.map_kinds import MapKind, MapName
 from napari_histo_anomaly.review.deposits import Deposit
 from napari_histo_anomaly.review.maps.scores import Scores
 from napari_histo_anomaly.review.store.records import Call, Verdict, kind_of

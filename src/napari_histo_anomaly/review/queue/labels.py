@@ -9,7 +9,7 @@ import string
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count, product
 
-from napari_histo_anomaly.models import MapName
+from napari_histo_anomaly.map_kinds import MapName
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.store.records import DRAWN, kind_of
 

@@ -7,7 +7,7 @@ from napari import Viewer
 from napari.layers import Image, Layer, Points
 from napari.utils import Colormap
 
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, MapKind, MapName, Stain
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, MapKind, MapName, Stain
 from napari_histo_anomaly.review import DOUBTFUL_COLOUR, UNREADABLE_COLOUR, WAITING_COLOUR, Item, colour_of
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Painting, ink_on
 from napari_histo_anomaly.ui.state import Cover, MaxPyramid, SlideState

@@ -14,7 +14,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPainterPath, QPen, QPolygonF, QTransform
 from superqt.utils import qimage_to_array
 
-from napari_histo_anomaly.models import RGB
+from napari_histo_anomaly.map_kinds import RGB
 from napari_histo_anomaly.ui.view.camera import View
 
 WHITE: RGB = (255, 255, 255)

@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, Signal
 from superqt.utils import qthrottled
 
 from napari_histo_anomaly.case import CaseSummary
-from napari_histo_anomaly.models import MapName
+from napari_histo_anomaly.map_kinds import MapName
 from napari_histo_anomaly.review import Item
 from napari_histo_anomaly.ui.canvas.layers import OverlayLayers
 from napari_histo_anomaly.ui.canvas.marks import BLANK, Mark, paint

@@ -8,7 +8,7 @@ import shapely
 from qtpy.QtWidgets import QApplication
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.models import RGB
+from napari_histo_anomaly.map_kinds import RGB
 from napari_histo_anomaly.review import CALL_COLOURS, NODE_COLOUR
 from napari_histo_anomaly.slide import Slide
 from napari_histo_anomaly.slide.annotations import (

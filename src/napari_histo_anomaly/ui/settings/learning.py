@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
-from napari_histo_anomaly.models import DETECTOR, ModelFile, find_model, user_model_path
+from napari_histo_anomaly.map_kinds import DETECTOR
+from napari_histo_anomaly.models import ModelFile, find_model, user_model_path
 from napari_histo_anomaly.ui.settings.model_maker import ModelMaker
 from napari_histo_anomaly.ui.state import is_installed
 from napari_histo_anomaly.ui.workspace import Workspace

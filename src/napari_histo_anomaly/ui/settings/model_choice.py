@@ -4,8 +4,8 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_histo_anomaly.errors import ModelError
-from napari_histo_anomaly.map_kinds import NO_MODEL
-from napari_histo_anomaly.models import MAP_KINDS, Card, MapName, ModelFile, find_model, list_models
+from napari_histo_anomaly.map_kinds import MAP_KINDS, NO_MODEL, MapName
+from napari_histo_anomaly.models import Card, ModelFile, find_model, list_models
 from napari_histo_anomaly.scan import idle_gpu_advice, warm_up
 from napari_histo_anomaly.ui.state import SlideState, Worker, is_installed
 from napari_histo_anomaly.ui.widgets import dialogs

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QLineEdit, QProgressBar, QWidget
 
-from napari_histo_anomaly.models import MapKind, list_models, user_model_path
+from napari_histo_anomaly.map_kinds import MapKind
+from napari_histo_anomaly.models import list_models, user_model_path
 from napari_histo_anomaly.ui.state import Session, Worker
 from napari_histo_anomaly.ui.widgets.controls import button, column, label, row
 from napari_histo_anomaly.ui.widgets.inputs import leave

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import shapely
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.models import ANOMALY
+from napari_histo_anomaly.map_kinds import ANOMALY
 from napari_histo_anomaly.slide import Slide, find_slides, open_slide
 from napari_histo_anomaly.ui.settings.model_maker import ModelMaker
 from napari_histo_anomaly.ui.view.mouse import Tool

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from napari_histo_anomaly.batch import Result, result_of
 from napari_histo_anomaly.errors import SlideError, StorageError
-from napari_histo_anomaly.map_kinds import NO_MODEL
-from napari_histo_anomaly.models import ModelFile, list_models, sources_for
+from napari_histo_anomaly.map_kinds import NO_MODEL, sources_for
+from napari_histo_anomaly.models import ModelFile, list_models
 from napari_histo_anomaly.review import ReviewState, SlideReview, chosen_models, open_review, stored_info
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.scan import SlideMap, open_map, store_map

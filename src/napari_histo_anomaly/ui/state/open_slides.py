@@ -14,7 +14,8 @@ from superqt.utils import qdebounced
 from napari_histo_anomaly.address import Address, Url
 from napari_histo_anomaly.batch import Result
 from napari_histo_anomaly.errors import HistoError
-from napari_histo_anomaly.models import MapName, ModelFile
+from napari_histo_anomaly.map_kinds import MapName
+from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.review.steps import AnySlide
 from napari_histo_anomaly.slide import Slide, open_slide

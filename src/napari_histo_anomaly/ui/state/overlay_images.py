@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_histo_anomaly.findings import Doubts
 from napari_histo_anomaly.geometry import Box, Grid
-from napari_histo_anomaly.models import SOURCES
+from napari_histo_anomaly.map_kinds import SOURCES
 from napari_histo_anomaly.review import ReviewState
 from napari_histo_anomaly.scan import CellState, SlideMap
 

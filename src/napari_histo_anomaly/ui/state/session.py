@@ -22,7 +22,8 @@ from napari_histo_anomaly.batch import Result
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.errors import HistoError, PixelSizeError, ServerError, SlideError, StorageError
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import MapName, ModelFile, Stain
+from napari_histo_anomaly.map_kinds import MapName, Stain
+from napari_histo_anomaly.models import ModelFile
 from napari_histo_anomaly.review import Item, ReviewState, Section, SlideReview, models_for, reading_as, require_reader
 from napari_histo_anomaly.scan import Focus, Progress, SlideMap, open_map, scan_blocks
 from napari_histo_anomaly.slide import Slide, open_slide

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from napari_histo_anomaly.errors import ModelError
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import SOURCES, MapName, ModelFile, find_model
+from napari_histo_anomaly.map_kinds import SOURCES, MapName
+from napari_histo_anomaly.models import ModelFile, find_model
 from napari_histo_anomaly.review.store.records.base import Record
 from napari_histo_anomaly.review.store.records.slide_info import SlideInfo
 

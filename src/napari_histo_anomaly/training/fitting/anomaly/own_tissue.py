@@ -12,7 +12,8 @@ from torch import Tensor
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.geometry import Box, Grid
-from napari_histo_anomaly.models import ANOMALY, Card, find_model, save_model, user_model_path
+from napari_histo_anomaly.map_kinds import ANOMALY
+from napari_histo_anomaly.models import Card, find_model, save_model, user_model_path
 from napari_histo_anomaly.models.flows.feature_scorer import FeatureScorer
 from napari_histo_anomaly.models.network import as_pixels
 from napari_histo_anomaly.models.scores import derive_score, lowered

@@ -9,7 +9,8 @@ import torch
 from pydantic import Field, model_validator
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.models import ANOMALY, HealthyScale, save_model
+from napari_histo_anomaly.map_kinds import ANOMALY
+from napari_histo_anomaly.models import HealthyScale, save_model
 from napari_histo_anomaly.models.flows.feature_shape import FeatureScorerShape
 from napari_histo_anomaly.models.flows.pixel_flow import PixelScorerShape
 from napari_histo_anomaly.models.network import Network

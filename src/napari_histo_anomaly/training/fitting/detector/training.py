@@ -10,7 +10,8 @@ from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from napari_histo_anomaly.errors import DataError
-from napari_histo_anomaly.models import DETECTOR, ModelFile, save_model
+from napari_histo_anomaly.map_kinds import DETECTOR
+from napari_histo_anomaly.models import ModelFile, save_model
 from napari_histo_anomaly.models.detector.classifier import Detector, Student
 from napari_histo_anomaly.models.detector.shape import DetectorShape
 from napari_histo_anomaly.models.second_look import copy_second_look

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from napari_histo_anomaly.models import QUALITY, save_model
+from napari_histo_anomaly.map_kinds import QUALITY
+from napari_histo_anomaly.models import save_model
 from napari_histo_anomaly.training.data.patches import Patches
 from napari_histo_anomaly.training.fitting.quality.fit import QualityRecipe, fit_network
 from napari_histo_anomaly.training.fitting.quality.limits import TriedDetector, measure_limits, spoilt_trials

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from napari_histo_anomaly.errors import ModelError
-from napari_histo_anomaly.models import DETECTOR, ModelFile, find_model, list_models
+from napari_histo_anomaly.map_kinds import DETECTOR
+from napari_histo_anomaly.models import ModelFile, find_model, list_models
 from napari_histo_anomaly.models.second_look import TUMOUR
 from napari_histo_anomaly.models.second_look.network import middle_mean, restore_look_network
 from napari_histo_anomaly.models.second_look.weights import second_look_card, unpacking

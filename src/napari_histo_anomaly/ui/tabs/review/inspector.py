@@ -3,7 +3,7 @@
 from qtpy.QtWidgets import QWidget
 
 from napari_histo_anomaly.geometry import Box
-from napari_histo_anomaly.models import ANOMALY
+from napari_histo_anomaly.map_kinds import ANOMALY
 from napari_histo_anomaly.review import Item, count, size_text
 from napari_histo_anomaly.scan import CellState, SlideMap
 from napari_histo_anomaly.schemes import Scheme

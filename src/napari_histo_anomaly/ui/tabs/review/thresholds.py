@@ -7,7 +7,8 @@ from qtpy.QtWidgets import QSlider, QWidget
 from superqt.utils import signals_blocked
 
 from napari_histo_anomaly.findings import Criteria
-from napari_histo_anomaly.models import COMPARISON_SCORES, MAP_KINDS, SCORE_TITLES, MapName
+from napari_histo_anomaly.map_kinds import MAP_KINDS, MapName
+from napari_histo_anomaly.models import COMPARISON_SCORES, SCORE_TITLES
 from napari_histo_anomaly.review import threshold_text
 from napari_histo_anomaly.ui.canvas.layers import heat_ramp
 from napari_histo_anomaly.ui.state import ShownSlide, SlideState

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from magicgui.widgets import CheckBox, Slider
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
-from napari_histo_anomaly.models import MAP_KINDS, QUALITY, RGB, Stain
+from napari_histo_anomaly.map_kinds import MAP_KINDS, QUALITY, RGB, Stain
 from napari_histo_anomaly.ui.canvas.layers import COVER_COLOURS, DOUBTFUL_TINT, RGBA, heat_ramp
 from napari_histo_anomaly.ui.canvas.overlays import Overlays
 from napari_histo_anomaly.ui.state import Cover, ShownSlide, SlideState
