@@ -113,9 +113,7 @@ class _Looker:
 
     def _look(self, cells: Round) -> Answers:
         regions = {cell: self._slide.read(self._around(cell), self._card.look_mpp) for cell in cells}
-        whole = {
-            cell: each.rgb for cell, each in regions.items() if each.unreadable is None or not each.unreadable.any()
-        }
+        whole = {cell: each.rgb for cell, each in regions.items() if not each.has_unreadable}
         answers = self.engine.run([*whole.values()], [cells[cell] for cell in whole])
         if not np.isfinite(answers).all():
             raise ModelError(f'The second look of "{self._card.name}" gives no numbers. Choose another detector.')
