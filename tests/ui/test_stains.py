@@ -105,6 +105,9 @@ def test_two_sections_move_together_and_a_waiting_finding_is_settled_on_the_stai
     user.settle()
     assert np.allclose(comparison.other.alignment.map_um(on_first), on_first + 100, atol=15)
 
+    user.press("F", "PgDown")
+    assert (user.state.slide.name, comparison.pane.isVisible()) == ("demo-L3.tif", False)
+
 
 def test_the_second_pane_offers_the_slides_of_the_same_block_and_no_others(user, slides, level):
     reviews = []

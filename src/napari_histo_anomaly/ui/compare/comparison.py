@@ -197,7 +197,8 @@ class Comparison(QObject):
         before, self._shown_slide = self._shown_slide, state.review.info.fingerprint if state.review else ""
         self._worker.cancel()
         self._use(None)
-        if state.session is None:
+        # A flick would cover the slide that the user has just asked for with the one that they left.
+        if state.session is None or (self.mode == "flick" and self._shown_slide != before):
             self.show("off")
         elif state.review and self.mode != "off":
             record = self._workspace.case.record
