@@ -70,6 +70,16 @@ def test_nodes_are_listed_by_part_and_block_and_each_breast_has_its_own_stage(tm
     assert all(each in page for each in (*expected[:2], "2 nodes counted, where the gross description has 3"))
 
 
+def test_a_block_without_a_node_says_so_once_it_has_been_read():
+    review = review_of(MICRO)
+    case_of(review, block="A1")
+    while review.state.sections:
+        review.nodes.remove(review.state.sections[0])
+    assert "None identified" not in report_text(Case.of(review).summary())
+    review.verdicts.judge(review.state.items[0], "benign")
+    assert "\nLymph nodes: None identified\n" in report_text(Case.of(review).summary())
+
+
 def test_plain_text_never_passes_an_open_case_for_a_finished_one():
     text = report_text(Case.of(review_of(MICRO)).summary())
     assert "not staged, 3 open" in text and "not finished:\n- 1 finding to review" in text and "No tumour" not in text

@@ -55,7 +55,16 @@ def block_title(case: CaseSummary, part: Part, block: Block) -> str:
 def _block(case: CaseSummary, part: Part, block: Block) -> RowGroup:
     nodes = [each for each in case.nodes if (each.part.name, each.block.name) == (part.name, block.name)]
     slides = slides_text(_slide(case, each) for each in block.slides) if block.slides else ""
-    return RowGroup(tuple(_rows(case, nodes)), block_title(case, part, block), slides)
+    rows = tuple(_rows(case, nodes))
+    if not rows and _is_read_and_empty(case, block):
+        rows = (LabelledRow("Lymph nodes", "None identified"),)
+    return RowGroup(rows, block_title(case, part, block), slides)
+
+
+def _is_read_and_empty(case: CaseSummary, block: Block) -> bool:
+    """Say whether a block was searched for nodes, and has neither a section of one nor any open work."""
+    states = [case.states.get(each.fingerprint) for each in block.slides if each.role == "node"]
+    return bool(states) and all(each and not (each.sections or case.steps_on(each)) for each in states)
 
 
 def _slide(case: CaseSummary, slide: CaseSlide) -> str:
