@@ -25,7 +25,7 @@ def open_window() -> tuple[napari.Viewer, HistoAnomalyDock]:
     napari's own panels would take much of a laptop's screen, so they wait in its Window menu.
     """
     use_own_preferences()
-    viewer = napari.Viewer(title="Histo Anomaly")
+    viewer = napari.Viewer(title="Histo Anomaly", show_welcome_screen=False)  # it would flash up before the first slide
     rest_hidden_panels(viewer)
     dock = dock_of(viewer)
     spare_garbage_collection(dock.settings.models.loaded)

@@ -309,8 +309,9 @@ def test_tumour_outside_the_node_is_placed_by_key_or_by_mouse(user, slides):
     tab, counts = user.dock.review_tab, user.dock.report_tab.counts
     user.dock.commands.edit(lambda review: review.nodes.reshape(review.state.sections[0], circle(400, 300, 180)))
     user.press("W", "W", ".", "K")
-    assert tab.places.isVisible()
+    assert tab.places.isVisible() and "with a number key" in user.notice
     user.press("Esc")
+    assert "with a number key" not in user.notice
     assert "outside the nodes" in user.dock.report_tab.open_work.text()
 
     def select_and_ask():

@@ -33,5 +33,6 @@ def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_mis
     wait(lambda: "has seen all" in user.notice)
 
     for seconds_left, text in ((None, "Taking a second look…"), (240, "Taking a second look, 4 min left")):
-        user.session.update(progress=Progress((), 0, 0, seconds_left, second_look=True))
+        user.session.update(progress=Progress((), 0, 0, seconds_left, second_look=True, done_before=2))
         assert user.dock.status.bar.isVisible() and user.dock.status.bar.text() == text
+    wait(lambda: user.tray[-1].endswith(": still scanning"))

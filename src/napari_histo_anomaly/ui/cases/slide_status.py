@@ -47,7 +47,8 @@ def _of_open_slide(session: Session) -> SlideStatus | None:
 
 
 def _scanning(share_done: float) -> SlideStatus:
-    return SlideStatus(f"scanning {int(100 * share_done)}%")
+    """Tell how far a scan is. Its second look comes after the last block, and may take as long as all of them."""
+    return SlideStatus(f"scanning {int(100 * share_done)}%" if share_done < 1 else "still scanning")
 
 
 def _of_problem(problem: HistoError) -> SlideStatus:

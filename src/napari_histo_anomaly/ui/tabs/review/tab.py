@@ -76,6 +76,7 @@ class ReviewTab(QWidget):
             "", Action.BENIGN_BECAUSE.caption(Action.BENIGN_BECAUSE.meaning)
         )
         self.places.aboutToShow.connect(self._fill_places)
+        self.places.aboutToHide.connect(lambda: workspace.messages.tell(""))  # a number key is an objective again
         for number, reason in enumerate(BENIGN_REASONS, 1):
             add_action(self.reasons, f"&{number}  {reason}", act(self.judge, "benign", reason))
         verdicts = row()
