@@ -48,7 +48,7 @@ def specks(tissue: Tissue, size_mm: float, each_field: int = 4) -> Iterator[Plan
             yield Planted(rgb, disc, size_mm, field.number)
 
 
-def sized_deposits(tissue: Tissue) -> Iterator[Planted]:
+def sized_deposits(tissue: Tissue, sizes_mm: tuple[float, ...] = SIZES_MM) -> Iterator[Planted]:
     """A round and an elongated deposit of each size from each field, tiled from mirror images of one square.
 
     The hosts take turns: the healthy field, and the densest part of a benign node from another laboratory.
@@ -58,7 +58,7 @@ def sized_deposits(tissue: Tissue) -> Iterator[Planted]:
     y, x = 16 * np.argwhere(green == green.min())[0]
     hosts = tissue.field(HEALTHY_FIELD).rgb, node[Box(x, y, 0, 0).grown(512).slices]
     for number, square in _squares(tissue, rng):
-        for index, size_mm in enumerate(SIZES_MM):
+        for index, size_mm in enumerate(sizes_mm):
             for shape, elongation in enumerate((1, _ELONGATION)):
                 host = hosts[(number + index + shape) % 2]
                 rgb, outline = _ellipse(host, square, size_mm * 500 / MPP, elongation, rng.uniform(0, np.pi))
