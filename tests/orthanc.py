@@ -24,7 +24,7 @@ INNER = ("127.0.0.1", 8042)
 
 def why_not():
     """Why Orthanc cannot run here, or None."""
-    if not (PROGRAM.exists() and PLUGIN.exists()):
+    if sys.platform != "linux" or not (PROGRAM.exists() and PLUGIN.exists()):
         return "Debian's orthanc and orthanc-dicomweb are not installed"
     if subprocess.run([*IN_OWN_NETWORK, "true"], capture_output=True).returncode:
         return "this user may not make a network namespace, which keeps Orthanc on loopback"
