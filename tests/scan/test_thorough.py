@@ -41,6 +41,16 @@ def test_it_finds_and_measures_what_the_first_pass_missed_in_a_node_or_everywher
     assert sizes(slide_map) == pytest.approx([0.08, 0.12, 0.18], abs=0.03) and open_map(slide, model).is_thorough
 
 
+def test_what_it_finds_is_outlined_though_the_deposits_around_have_used_up_the_looks(model):
+    crowd = [(x, y, 45, TUMOUR) for x in range(100, 1100, 180) for y in range(100, 900, 180)]
+
+    def looks_with(*spot):
+        slide_map = scanned(array_slide(painted(*crowd, *spot, width=1500, height=920), 1.0), model, thorough=True)
+        return len(slide_map.looks)
+
+    assert looks_with((1350, 460, 40, MISSED)) > looks_with()
+
+
 def test_a_long_one_tells_the_time_that_is_left(model):
     slide = array_slide(np.tile(TISSUE, (2, 1, 1)), 1.0)
     steps = scan_blocks(slide, [open_map(slide, model)], cpu(), thorough=True)

@@ -23,6 +23,8 @@ _FIRST_LOOKS_APART_UM = 320
 """Halved with each round, so that a large deposit is confirmed before many looks are spent on it."""
 _SQUARE_UM, _JUDGING_LOOKS, _OUTLINING_LOOKS = 1000, 180, 260
 """A square of this side and its eight neighbours get at most so many looks. The rest keeps the first pass's score."""
+_OUTLINING_LOOKS_AFTER_SWEEP = 1000
+"""A sweep sees each place once, so without further looks a fluke would be listed, as the square that one look saw."""
 _FAINT_LOOKS = 7
 """Such a square gets a look at its best faint peak, and at others up to this number times their score."""
 _MOST_ROUNDS = 80
@@ -43,14 +45,14 @@ def plan_looks(
     marks, and outlines what it finds there.
     """
     plan = _Plan(first_pass, card, answers)
-    yield from plan.rounds()
+    yield from plan.rounds(_OUTLINING_LOOKS)
     sweep = [] if to_sweep is None else covering(to_sweep, np.isfinite(first_pass), plan.taken, seen_cells(card))
     if sweep:
         yield dict.fromkeys(sweep, True)
     # An earlier sweep may have been stopped before it had outlined what it found.
     if others := sorted({*sweep, *answers} - plan.tried):
         plan.take_in(others)
-        yield from plan.rounds()
+        yield from plan.rounds(_OUTLINING_LOOKS_AFTER_SWEEP)
 
 
 class _Plan:
@@ -59,15 +61,16 @@ class _Plan:
     def __init__(self, first_pass: np.ndarray, card: Card, answers: Answers) -> None:
         self._first_pass, self._card, self._answers = first_pass, card, answers
         self._candidates, self._suspects = _Candidates(first_pass, card), _Suspects(first_pass, card)
-        self._outlining = _Allowance(card, _OUTLINING_LOOKS)
         self._to_outline: list[Cell] = []
         self.taken = Looks()
         self.tried: set[Cell] = set()
         """One that has no answer could not be read. It stays as the first pass has it."""
 
-    def rounds(self) -> Iterator[Round]:
+    def rounds(self, outlining_looks: int) -> Iterator[Round]:
+        """Judge and outline until nothing is left, with so many looks to outline each square's surroundings."""
+        outlining = _Allowance(self._card, outlining_looks)
         for number in range(_MOST_ROUNDS):
-            to_outline = list(filter(self._outlining.take, self._untried(self._to_outline)))
+            to_outline = list(filter(outlining.take, self._untried(self._to_outline)))
             to_judge = self._candidates.to_judge(round(_FIRST_LOOKS_APART_UM / self._card.cell_um / 2**number))
             if not (cells := self._untried([*to_judge, *to_outline])):
                 return
