@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -35,7 +36,7 @@ def reviewed_before(path, *records):
 def test_what_the_old_rules_called_certain_is_read_again_even_while_the_slide_is_closed(
     shared, tmp_path, name, records, is_certain
 ):
-    path = shutil.copy(shared / name, tmp_path)
+    path = shutil.copyfile(shared / name, tmp_path / Path(name).name)  # Windows deletes no read-only copy
     info = reviewed_before(path, *records)
 
     assert SlideReview(info).state.staining.is_certain == is_certain
