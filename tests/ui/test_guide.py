@@ -34,6 +34,9 @@ def test_a_folder_is_scanned_in_turn_and_walked_through_with_one_key(user, slide
     assert ([item.call for item in detected(user.review)], gallery.isVisible()) == ([None, "benign", "benign"], False)
     user.press("U")
     assert [item.call for item in detected(user.review)] == [None] * 3
+    user.press("N")
+    assert guide.text().startswith(f"Finding {user.state.selected.label}: give a verdict.")
+    user.press("U")
     user.press("A", "N")
     assert guide.text().startswith("A1, node 1: check its outline, and mark it as examined (W).")
     user.press("U")

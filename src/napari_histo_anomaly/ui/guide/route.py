@@ -33,11 +33,16 @@ class Route:
         candidates = summary.to_do if last and last.is_about_statement else here
         if step := next((each for each in candidates if last and each.key == last.key), None):
             if step.item and any(item.key == step.item.key for item in state.items):
-                if self._findings.isVisible() and state.selected and state.selected.key == step.item.key:
+                if self.shows_finding_of(step):
                     return step
             elif step.section is None or step.section.number == state.section_number:
                 return step
         return next((each for each in here if each.section and each.section.number == state.section_number), None)
+
+    def shows_finding_of(self, step: Step) -> bool:
+        """Say whether a step's finding is the chosen one, however the user came to it."""
+        chosen = self._shown.state.selected
+        return bool(step.item and chosen and chosen.key == step.item.key and self._findings.isVisible())
 
     def asked(self, summary: CaseSummary) -> Step | None:
         """Find the step whose question should show: the one on screen, unless the user has turned to another spot."""

@@ -81,6 +81,8 @@ def _work_here(route: Route, summary: CaseSummary, here: list[Step]) -> str:
         keys = " or ".join(action.key for action in _KEYS.get(step.task, ())[: len(summary.answers(step)) or None])
         is_offered = keys and (route.asked(summary) or not step.difference)
         return f"{_briefly(step).text}{f' ({keys})' if is_offered else ''}. {left}"
+    if step := next((each for each in here if each.task == "judge" and route.shows_finding_of(each)), None):
+        return f"{step.text}. {left}"  # A verdict or a click has brought it up.
     step = route.following(summary)
     where = "Next" if step in here else f"On {step.slide.name}, next"
     return f"{where} is {_in_a_sentence(_briefly(step))}. {left}"
