@@ -140,10 +140,36 @@ def test_a_slide_without_a_block_is_not_silently_counted_beside_those_that_have_
     assert result(case)[0] == "at least pN1a"
 
 
+def without_a_node():
+    return SlideReview(array_slide(np.full((300, 400, 3), 243, np.uint8), 8))
+
+
 def test_a_block_of_fat_adds_no_node():
-    fat = finish(SlideReview(array_slide(np.full((300, 400, 3), 243, np.uint8), 8)))
-    place_slides([placement_for(fat, block="A1", gross="fat")])
+    place_slides([placement_for(fat := finish(without_a_node()), block="A1", gross="fat")])
     assert result(Case.of(fat)) == ("pNX", 0, 0)
+
+
+def test_tumour_in_a_block_of_fat_can_be_a_tumour_deposit():
+    place_slides([placement_for(fat := finish(without_a_node()), block="A1", gross="fat")])
+    (case := Case.of(fat)).set_procedure(scheme="colorectal")
+    fat.verdicts.draw(disc(1000, 1000, 240))
+    place, number = case.summary().steps
+    assert (place.task, place.item.deposit.can_be_placed, number.task) == ("place", True, "node count")
+
+    fat.verdicts.place(place.item, "nodule")
+    assert result(case) == ("pN1c", 0, 0)
+    fat.undo()
+    case.answer(*case.summary().answers(number))
+    assert result(case) == ("pN1a", 1, 1)
+
+
+def test_the_user_is_told_that_a_whole_slide_stands_in_for_a_node_and_drawing_one_replaces_it():
+    review = without_a_node()
+    assert "no node could be outlined" in review.state.steps[-1].text
+    review.nodes.add(disc(1000, 1000, 900))
+    assert review.state.steps[-1].text == "Node 1: check its outline, and mark it as examined"
+    review.nodes.add(disc(2400, 1000, 900))
+    assert result(Case.of(finish(review))) == ("pN0", 0, 2)
 
 
 def test_a_nodule_on_two_levels_counts_once_unless_the_user_says_otherwise():

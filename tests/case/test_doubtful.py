@@ -117,6 +117,17 @@ def test_clearing_the_pixel_size_clears_no_blur():
     assert not review.state.caveats
 
 
+def test_the_report_says_how_wrong_its_sizes_are_if_a_kept_pixel_size_is_wrong():
+    review = examined(cell_size=-1)
+    assert "correct the pixel size or confirm it" in review.state.steps[0].text
+    review.quality.answer(review.state.regions_to_clear[0], "cleared")
+    assert Case.of(review).summary().notes == ()
+    review.verdicts.draw(bench.disc(*bench.MICRO))
+    assert Case.of(review).summary().notes == (
+        "Sizes on node.svs are measured at 8 µm/px. Its cells suggest 16, which would multiply them by 2.",
+    )
+
+
 def test_a_pen_mark_is_no_node_once_the_slide_is_checked():
     rgb = bench.pixels()
     rgb[10:110, 480:780] = 20

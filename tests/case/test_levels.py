@@ -142,7 +142,7 @@ def test_a_waiting_finding_is_settled_by_the_verdict_on_the_stain_and_never_by_t
     stain.stain.confirm_control()
     case = case_of(first, stain, block="A1")
     (item,) = first.state.items
-    assert "1 finding waiting for an immunostain" in case.summary().open_work
+    assert "1 finding to settle on its immunostain" in case.summary().open_work
 
     (there,) = counterparts(case.matcher, first.state, (item.x_um, item.y_um), [first.state, stain.state])
     settle(first, item, call, stain, there.warp, size_mm=0.09)

@@ -1,14 +1,17 @@
 import shutil
+import time
 
 from napari_histo_anomaly.case import Case, place_slides
 from napari_histo_anomaly.case.listing import checked_rows, current_rows, list_cases
 from napari_histo_anomaly.case.listing.requests import requests, write_requests
-from napari_histo_anomaly.review import SlideReview, verdicts_path
+from napari_histo_anomaly.review import SlideReview, open_review, verdicts_path
+from napari_histo_anomaly.slide import array_slide
 from tests.case.intake.folders import add, write
 from tests.doubts import checked, within
 from tests.exports.reading import table
 from tests.review import bench
 from tests.review.bench import MACRO, MICRO, case_of, finish, review_of
+from tests.sections import MPP, drawn_node, restained
 
 
 def standings():
@@ -42,6 +45,21 @@ def test_each_case_has_its_status_and_a_result_only_once_that_is_safe(tmp_path):
     assert [row.title for row in sorted(rows, key=lambda row: row.sort_key("result"))][-2:] == ["loose.svs", "S24-10"]
     assert min(rows, key=lambda row: row.sort_key("status")).title == "S24-2"
     assert [row.case().accession for row in rows[:2]] == ["", "S24-2"]
+
+
+def test_a_case_awaits_no_stain_that_it_has_unless_the_query_came_after_that_was_read():
+    keratin = SlideReview(array_slide(restained(drawn_node(0)), MPP, "keratin.svs"))
+    case = case_of(he := waiting(MICRO), block="A1", gross="one node")
+    assert standings()["S24-17"][0] == "awaiting a stain" and requests()
+
+    case_of(keratin, block="A1", stain="AE1/AE3")
+    finish(keratin := open_review(keratin.slide)).stain.confirm_control()
+    assert (standings()["S24-17"][0], requests()) == ("to read", [])
+    assert case.summary().open_work == ("1 finding to settle on its immunostain",)
+
+    time.sleep(1)  # verdicts are dated to the second
+    he.verdicts.judge(he.state.items[0], "immunostain")
+    assert standings()["S24-17"][0] == "awaiting a stain" and requests()
 
 
 def test_a_result_is_withdrawn_by_any_change_until_the_case_is_staged_again(tmp_path):

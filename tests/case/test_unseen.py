@@ -45,6 +45,22 @@ def test_unreadable_tissue_in_a_node_is_open_until_it_was_examined_elsewhere():
     assert headline(review) == "not staged, 1 open"
 
 
+def test_a_deposit_that_borders_on_unreadable_tissue_may_be_of_any_larger_class():
+    its_slide, hole = slide(), (MICRO[0] + 450, MICRO[1], 500)
+    values = np.where(discs(hole) > 0.5, np.nan, discs(MICRO, (1700, 3000, 600)))
+    review = finish(SlideReview(its_slide, [scanned(its_slide, values=values), checked(its_slide)]), accept=False)
+    whole, cut_off = review.state.deposits
+    assert (whole.near_boundary, cut_off.near_boundary) == (False, True)
+
+    review.nodes.mark_examined_elsewhere(review.state.sections[0])
+    review.verdicts.accept_size(review.state.item_of(whole))
+    (step,) = Case.of(SlideReview(review.info)).summary().steps
+    assert step.item.size_mm == cut_off.size_mm and "may go on in unreadable tissue" in step.text
+    review.verdicts.accept_size(step.item)
+    assert headline(review).startswith("pN1mi")
+    assert "borders on unreadable tissue" in Case.of(review).summary().notes[0]
+
+
 def test_the_statement_does_not_cover_damage_that_comes_later():
     review = finish(with_unreadable(MICRO))
     review.nodes.mark_examined_elsewhere(review.state.sections[0])

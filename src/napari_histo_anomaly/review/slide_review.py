@@ -251,7 +251,11 @@ class SlideReview:
         sections, stored_sections = self.nodes.current(), store.get(Sections)
         if self._deposits[0] != (verdicts, sections, self._scheme):
             self._deposits = (verdicts, sections, self._scheme), find_deposits(verdicts, sections, self._scheme)
-        deposits, recorded = self._deposits[1], self._maps.recorded()
+        recorded = self._maps.recorded()
+        unseen = self._maps.unseen(recorded, sections, self.quality.doubts())
+        deposits = tuple(
+            replace(each, is_cut_off=True) if unseen.cuts_off(each.outline) else each for each in self._deposits[1]
+        )
         self._familiarity.use(maps.get(ANOMALY.source))
         familiarity = self._familiarity.current() if staining.stain == ANOMALY.stain else None
         whole_nodes = self.whole_nodes.listed(familiarity, self.quality.doubts(), sections, deposits)
@@ -260,7 +264,6 @@ class SlideReview:
         items, hidden = list_items(maps.values(), recorded, verdicts, deposits, whole_nodes, self.quality.map, known)
         detectors = (each.map.model for each in maps.values() if each.map.card.kind.finds_tumour)
         self.queue.replace(items, next(detectors, None) if staining.stain == "he" else None)  # a stain's go by size
-        unseen = self._maps.unseen(recorded, sections, self.quality.doubts())
         self._unpublished = ReviewState(
             info=self.info,
             staining=staining,

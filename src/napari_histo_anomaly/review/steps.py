@@ -57,7 +57,12 @@ _TASKS = {
     "two calls": _Words("finding", "with two verdicts, to settle", "keep one of its two verdicts"),
     "await rescan": _Words("doubtful region", "waiting for a rescan", "clear it once you have seen the rescan"),
     "immunostain": _Words("finding", "waiting for an immunostain", "give a verdict once you have the immunostain"),
+    "stain arrived": _Words("finding", "to settle on its immunostain", "look at its immunostain, and give a verdict"),
 }
+_STAND_IN = (
+    "no node could be outlined, so this is the whole slide. If it is only fat, remove it, or else mark it as examined"
+)
+_PIXEL_SIZE = "correct the pixel size or confirm it, or ask for a rescan"
 
 
 class AnySlide(Protocol):
@@ -84,6 +89,8 @@ class Step(NamedTuple):
     """The title that its case gives to what it is about: an item of the report, a slide, a block or a node."""
     difference: str = ""
     """The key of the difference that it is to settle."""
+    has_arrived: bool = False
+    """Whether the immunostain that its finding waits for is in the case."""
 
     @property
     def key(self) -> tuple[str, str, str | int | None]:
@@ -92,9 +99,14 @@ class Step(NamedTuple):
         return self.task, self.slide.fingerprint, self.to_clear.label if self.to_clear else self.difference or about
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether it waits for the laboratory, so that all other work comes first."""
+    def is_deferred(self) -> bool:
+        """Whether the user has put it off for a stain or a rescan, so that all other work comes first."""
         return self.task in ("immunostain", "await rescan")
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it still waits for the laboratory."""
+        return self.is_deferred and not self.has_arrived
 
     @property
     def is_acceptance(self) -> bool:
@@ -128,7 +140,7 @@ class Step(NamedTuple):
             self.is_about_statement,
             self.task == "siblings",
             self.task == "differ",
-            self.is_waiting,
+            self.is_deferred,
         )
         return later.index(True) + 1 if any(later) else 0
 
@@ -141,7 +153,15 @@ class Step(NamedTuple):
         if self.task == "unfamiliar":
             return f"{self.topic or about}: {UNLIKE_HEALTHY} ({self.why}). {_TASKS[self.task].asked.capitalize()}"
         about = (self.topic or about) + (f" ({self.why})" if self.why else "")
-        return f"{about}: {_TASKS[self.task].asked}"
+        return f"{about}: {self._asked}"
+
+    @property
+    def _asked(self) -> str:
+        if self.task == "examine" and self.section and self.section.is_stand_in:
+            return _STAND_IN
+        if self.task == "clear" and self.to_clear and self.to_clear.region.cause == "cell_size":
+            return _PIXEL_SIZE
+        return _TASKS[_worded_as(self)].asked
 
 
 def open_work_phrases(steps: Iterable[Step], section_noun: str) -> tuple[str, ...]:
@@ -149,9 +169,13 @@ def open_work_phrases(steps: Iterable[Step], section_noun: str) -> tuple[str, ..
 
     A node's steps are each about one section, which `section_noun` names.
     """
-    numbers = Counter(step.task for step in steps)
+    numbers = Counter(map(_worded_as, steps))
     return tuple(
         f"{count(numbers[task], section_noun if each.noun == 'node' else each.noun)} {each.counted}"
         for task, each in _TASKS.items()
         if numbers[task]
     )
+
+
+def _worded_as(step: Step) -> str:
+    return "stain arrived" if step.has_arrived else step.task

@@ -28,3 +28,20 @@ def test_a_blurred_area_shows_and_holds_the_stage_until_it_is_cleared(user, slid
     assert user.dock.status.caveats.text() == ""
     user.press("U")
     assert [each.isChecked() for each in regions.answers.values()] == [False, True]
+
+
+def test_clearing_a_doubted_pixel_size_asks_which_is_right_and_can_correct_it(user, slides, shared, tmp_path):
+    with open_slide(shared / "nodes" / "benign.tif") as slide:
+        rgb = slide.read(Box(875, 3700, 500, 500), 2.0).rgb
+    user.scanned(slides.chosen_for(write_svs(tmp_path / "halved.svs", rgb, 1.0)))
+    user.press("C")
+    user.answer_with("Keep 1")
+    user.press("C")
+    assert user.review.regions_to_clear[0].status == "cleared by eye"
+
+    user.press("U")
+    user.answer_with("Use 2, and scan again")
+    user.press("C")
+    user.settle()
+    assert (user.review.info.pixel_size.mpp, user.review.was_scanned) == (2, True)
+    assert "cell_size" not in [each.region.cause for each in user.review.regions_to_clear]

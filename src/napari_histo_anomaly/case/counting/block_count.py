@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, cycle, product
 
-import shapely
-
 from napari_histo_anomaly.case.choices import Choice, OpenQuestion
 from napari_histo_anomaly.case.counting.groups import BlockGroup
 from napari_histo_anomaly.case.counting.same_node import SameNode, key_of
@@ -53,7 +51,7 @@ class BlockCount:
         if not self.slides:
             return
         if (stated := self.group.stated) == 0:
-            self.sections = [each for each in self.sections if _largest_mm([each]) or not _is_whole_slide(each)]
+            self.sections = [each for each in self.sections if _largest_mm([each]) or not each[1].is_stand_in]
         if stated == 1 and not same.has_refusal(self.sections):
             same.join(self.sections)
         self.proposals = same.propose(matches)
@@ -76,6 +74,14 @@ class BlockCount:
             self.proposals = self._still_to_confirm(same)
         elif len(nodes) > 1:
             self.to_compare = set().union(*self._not_compared)
+
+    def tumour_in_fat(self) -> Iterator[OpenQuestion]:
+        """Ask what any tumour is that counts as a node only for want of an outline, where no node was stated."""
+        for slide in self.slides if self.question and self.group.stated == 0 else ():
+            for deposit in slide.deposits:
+                if deposit.place == "node" and deposit.shares[0].section.is_stand_in:
+                    why = "its block has no node, by the gross description"
+                    yield OpenQuestion(Step("place", slide.info, slide.item_of(deposit), why=why))
 
     def _block(self, slide: ReviewState) -> Block:
         return self._block_of[slide.info.fingerprint]
@@ -197,9 +203,3 @@ def _largest_mm(node: _Node) -> float:
     return max(
         (max(each.size_mm, 1e-6) for each, section in shares if each.section.number == section.number), default=0
     )
-
-
-def _is_whole_slide(end: SectionOn) -> bool:
-    """Return whether a section only stands in for a node, on a slide where none was found."""
-    slide, section = end
-    return not section.is_drawn and section.outline.area >= 0.999 * shapely.box(0, 0, *slide.info.size_um).area

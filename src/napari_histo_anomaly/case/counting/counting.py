@@ -66,7 +66,11 @@ def count_nodes(record: CaseRecord, states: Mapping[str, ReviewState], matcher: 
         fewest=(*_nodes(record, blocks, same), *nodules) if any(each.may_be_fewer for each in blocks) else None,
         links=tuple(links),
         proposals=tuple(proposals),
-        questions=(*(block.question for block in blocks if block.question), *questions),
+        questions=(
+            *(question for block in blocks for question in block.tumour_in_fat()),
+            *(block.question for block in blocks if block.question),
+            *questions,
+        ),
         notes=(*(note for block in blocks for note in block.notes), *recounts),
         to_compare=frozenset(each for block in blocks for each in block.to_compare),
     )

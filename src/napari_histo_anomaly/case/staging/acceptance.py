@@ -67,4 +67,5 @@ def _step(counted: CountedDeposit, why: str) -> Step:
     if deposit.is_count_in_question and deposit.section_cells:
         cells = count(deposit.section_cells.cells, "cell")
         return Step("count", slide.info, slide.item_of(deposit), why=f"about {cells} {deposit.where}")
-    return Step("size", slide.info, slide.item_of(deposit), why=f"{size_text(deposit.size_mm)}, which {why}")
+    why = f"{size_text(deposit.size_mm)}, which {why}" + " and may go on in unreadable tissue" * deposit.is_cut_off
+    return Step("size", slide.info, slide.item_of(deposit), why=why)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from napari_histo_anomaly.case.counting import count_nodes
 from napari_histo_anomaly.case.layout import CaseRecord
 from napari_histo_anomaly.case.levels import Link, SectionMatcher
+from napari_histo_anomaly.case.levels.counterparts import can_settle
 from napari_histo_anomaly.case.levels.stain_sizes import StainSize, stain_size
 from napari_histo_anomaly.case.nodes import NodeIndex
 from napari_histo_anomaly.case.opinions.differences import Difference, two_calls
@@ -28,7 +29,7 @@ def summarise(
     questions = [*questions_on_slides(record, states), *counting.questions]
     steps = [
         *(question.step for question in questions),
-        *(step for slide in slides for step in slide.steps),
+        *(_with_arrival(step, record, states) for slide in slides for step in slide.steps),
         *scheme_steps(procedure, slides, nodes),
         *(Step("same node", link.second[0].info, section=link.second[1]) for link in counting.proposals),
     ]
@@ -51,6 +52,7 @@ def summarise(
             *_notes_on_deposits(slides),
             *scheme_notes(procedure, nodes),
             *_notes_on_stains(slides),
+            *_notes_on_pixel_sizes(slides),
         ),
         stage=stage,
         own_stage=stage,
@@ -91,6 +93,20 @@ def _differences(summary: CaseSummary) -> list[Difference]:
     return found
 
 
+def _with_arrival(step: Step, record: CaseRecord, states: Mapping[str, ReviewState]) -> Step:
+    """Note whether a queried finding's block has a stain to settle it on. One read before the query will not do."""
+    if step.task != "immunostain" or not (query := step.item and step.item.verdict):
+        return step
+    stains = (each for each in _block_mates(step, record, states) if each.info != step.slide and can_settle(each))
+    marks = (section.examined for stain in stains for section in stain.sections)
+    return step._replace(has_arrived=any(mark is None or mark.at >= query.at for mark in marks))
+
+
+def _block_mates(step: Step, record: CaseRecord, states: Mapping[str, ReviewState]) -> list[ReviewState]:
+    mates = record.block_mates(step.slide.fingerprint)
+    return [states[each.fingerprint] for each in mates if each.fingerprint in states]
+
+
 def _with_node_title(step: Step, index: NodeIndex) -> Step:
     if step.section and (title := index.title_of(step.slide.fingerprint, step.section)) != step.section.title:
         return step._replace(topic=title)
@@ -107,9 +123,8 @@ def _stain_sizes(
     """Yield the key of each step that asks for a size, if an immunostain of its block offers one, with that size."""
     for step in steps:
         if step.item and step.task == "size":
-            fingerprint = step.slide.fingerprint
-            mates = [states[each.fingerprint] for each in record.block_mates(fingerprint) if each.fingerprint in states]
-            if offer := stain_size(step.item, states[fingerprint], mates, matcher, links):
+            mates = _block_mates(step, record, states)
+            if offer := stain_size(step.item, states[step.slide.fingerprint], mates, matcher, links):
                 yield step.key, offer
 
 
@@ -123,6 +138,8 @@ def _notes_on_deposits(slides: Sequence[ReviewState]) -> Iterator[str]:
                 yield f"{finding} is {deposit.where}."
             if (lead := deposit.verdicts[0]).is_unmarked and not lead.is_users_size:
                 yield f"{finding} was confirmed and measured while the scan ran. The finished scan marks nothing there."
+            if deposit.is_cut_off:
+                yield f"{finding} borders on unreadable tissue, so it may be larger than it shows on the slide."
             if deposit.spans_gap:
                 yield f"{finding} is measured across the gap between merged foci."
 
@@ -135,3 +152,13 @@ def _notes_on_stains(slides: Sequence[ReviewState]) -> Iterator[str]:
                 yield f"{finding} was settled on {item.verdict.settled_on}: {item.status.lower()}."
             if item.deposit and item.verdict and item.verdict.measured_on:
                 yield f"Finding {item.label} of {slide.info.name} has its size from {item.verdict.measured_on}."
+
+
+def _notes_on_pixel_sizes(slides: Sequence[ReviewState]) -> Iterator[str]:
+    for slide in slides:
+        if slide.deposits and (doubts := slide.unseen.doubts) and doubts.likely_mpp:
+            mpp, likely = slide.info.pixel_size.mpp, doubts.likely_mpp
+            yield (
+                f"Sizes on {slide.info.name} are measured at {mpp:.4g} µm/px. Its cells suggest {likely:.4g}, "
+                f"which would multiply them by {likely / mpp:.2g}."
+            )

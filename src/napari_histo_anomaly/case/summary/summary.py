@@ -62,7 +62,7 @@ class CaseSummary:
     @property
     def is_read(self) -> bool:
         """Whether this reading has nothing open but what waits for the laboratory, or differs from another reading."""
-        return all(step.is_waiting or step.task == "differ" for step in self.steps)
+        return all(step.is_deferred or step.task == "differ" for step in self.steps)
 
     def opinion(self) -> Opinion:
         """Return this reading's verdicts and its result, as if there were no other reading."""

@@ -51,7 +51,7 @@ def _gaps(slide: ReviewState, name: str, title_of: _Titles) -> Iterator[tuple[fl
     else:
         yield from _gaps_in_scan(slide, coverage, of_slide, title_of)
         if coverage.awaits_second_look and not coverage.area_mm2(CellState.WAITING):
-            yield _WHOLE_SLIDE, f"faint deposits on {whole} (its scan is unfinished)"
+            yield _WHOLE_SLIDE, f"some of {whole} (its scan is unfinished)"
     for to_clear in slide.regions_to_clear:
         why = to_clear.region.cause_text + (f", {to_clear.status}" if to_clear.answer else "")
         if to_clear.region.is_whole_slide:

@@ -1,5 +1,6 @@
 """One contiguous deposit of confirmed tumour, and how sure its size class is."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -62,6 +63,8 @@ class Deposit:
     """The nodes that it counts in. The first holds most of it, and takes its whole size."""
     section_cells: CellTotal | None = None
     """The total of a section's counted cells, if this is that section's largest deposit."""
+    is_cut_off: bool = False
+    """Whether it borders on unreadable tissue, under which it may go on."""
 
     @property
     def size_class(self) -> SizeClass:
@@ -112,8 +115,10 @@ class Deposit:
 
     @property
     def can_be_placed(self) -> bool:
-        """Whether the user can say what it is. They cannot if it lies wholly in one node."""
-        return self.place != "node" or len(self.shares) > 1 or not self.shares[0].section.outline.covers(self.outline)
+        """Whether the user can say what it is. They cannot if it lies wholly in one outlined node."""
+        if self.place != "node" or len(self.shares) > 1:
+            return True
+        return (section := self.shares[0].section).is_stand_in or not section.outline.covers(self.outline)
 
     @property
     def spans_gap(self) -> bool:
@@ -185,7 +190,8 @@ class Deposit:
             max(size_mm / 10, _LEAST_ERROR_MM, *(each.size_error_um[end] / 1000 for each in self.verdicts))
             for end in (0, 1)
         )
-        least, most = size_class((size_mm - under_mm) * scale), size_class(max([size_mm + over_mm, *earlier_mm]))
+        most_mm = math.inf if self.is_cut_off else max([size_mm + over_mm, *earlier_mm])
+        least, most = size_class((size_mm - under_mm) * scale), size_class(most_mm)
         return ClassRange("itc", min(least, its_class, key=by_rank), max(most, its_class, key=by_rank))
 
     def _size_once_accepted_mm(self) -> float:

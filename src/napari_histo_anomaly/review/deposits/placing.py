@@ -30,7 +30,7 @@ def placed(deposit: Deposit, sections: Sequence[Section], nodes: shapely.STRtree
     named = next((each for each in touched or sections if said and each.outline.intersects(lead.extends)), None)
     if named and said and (said == "extension" or not touched):
         return whole_in(named, said)
-    if said in ("nodule", "vessel") and lies_mostly_outside(deposit, touched):
+    if said in ("nodule", "vessel") and may_be_separate(deposit, touched):
         return replace(deposit, place=said)
     if not touched:
         return deposit
@@ -41,6 +41,11 @@ def placed(deposit: Deposit, sections: Sequence[Section], nodes: shapely.STRtree
 
 def lies_mostly_outside(deposit: Deposit, sections: Sequence[Section]) -> bool:
     return bool(_outside(deposit, sections).area > deposit.outline.area / 2)
+
+
+def may_be_separate(deposit: Deposit, sections: Sequence[Section]) -> bool:
+    """Return whether it can be a nodule in the fat, or lie in a vessel there. A stand-in for a node may be all fat."""
+    return lies_mostly_outside(deposit, [each for each in sections if not each.is_stand_in])
 
 
 def _overhangs(deposit: Deposit, sections: Sequence[Section]) -> bool:

@@ -79,9 +79,13 @@ class Nodes(Editor):
                 self._replace([section], [section.with_changes(level=level)])
 
     def add(self, outline: Drawn) -> None:
-        with self._editing():
-            section = self._new(next(self._free_numbers()), as_area(outline, self._info.size_um))
-            self._replace([], [section.with_changes(is_drawn=True)])
+        """Draw a node. If the whole slide stood in for one, that now has this outline, or it would count twice."""
+        with self._editing() as state:
+            if stand_in := next((each for each in state.sections if each.is_stand_in), None):
+                self.reshape(stand_in, outline)
+            else:
+                section = self._new(next(self._free_numbers()), as_area(outline, self._info.size_um))
+                self._replace([], [section.with_changes(is_drawn=True)])
 
     def remove(self, section: Section) -> None:
         with self._latest(section) as (section, _):

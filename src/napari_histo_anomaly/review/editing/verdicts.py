@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import greatest_dimension_mm
-from napari_histo_anomaly.review.deposits import NEAR_NODE_UM, Deposit, foci, lies_mostly_outside
+from napari_histo_anomaly.review.deposits import NEAR_NODE_UM, Deposit, foci, may_be_separate
 from napari_histo_anomaly.review.editing import verdict_changes as change
 from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
 from napari_histo_anomaly.review.editing.shapes import Drawn, as_area, cut, separate_foci
@@ -163,7 +163,7 @@ class Verdicts(Editor):
                 raise DataError("Choose the node that it extends from.")
             node = extends if placement in ("extension", "beside") else None
             touched = [each for each in state.sections if each.outline.intersects(deposit.outline)]
-            if placement and touched and not (node in touched if node else lies_mostly_outside(deposit, touched)):
+            if placement and touched and not (node in touched if node else may_be_separate(deposit, touched)):
                 raise DataError(
                     f"Finding {item.label} reaches into {touched[0].title}, and tumour in a node's capsule or sinus "
                     "is that node's. If the node's outline is too wide, redraw it."

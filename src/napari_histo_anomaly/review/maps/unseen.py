@@ -86,6 +86,10 @@ class Unseen:
         away = [each for each in patches if not each.dwithin(others, NEAR_NODE_UM)]
         return shapely.union_all([each for each in away if each.area >= SMALLEST_NODE_MM2 * 1e6])
 
+    def cuts_off(self, outline: BaseGeometry) -> bool:
+        """Return whether an outline borders on unreadable tissue."""
+        return any(each.dwithin(outline, SAME_EDGE_UM) for each in self._unreadable_patches)
+
     def unexamined_mm2(self, section: Section | None) -> float:
         """Measure a node's `unreadable` tissue, less what the user has stated to have examined elsewhere."""
         return (self.unreadable(section) - self._stated).area / 1e6 if self._unreadable_patches else 0

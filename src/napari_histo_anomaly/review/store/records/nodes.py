@@ -44,6 +44,12 @@ class Section(ShapeRecord):
         return self.is_drawn or self.examined is not None
 
     @property
+    def is_stand_in(self) -> bool:
+        """Whether it is the whole slide, on which no node could be outlined. It may be a node, or only fat."""
+        right, bottom = self.outline.bounds[2:]
+        return not self.is_drawn and self.outline.area >= 0.999 * right * bottom
+
+    @property
     def title(self) -> str:
         return self.name or f"Node {self.number}"
 

@@ -9,6 +9,7 @@ from napari_histo_anomaly.findings import DoubtfulRegion
 from napari_histo_anomaly.review import ClearingCall, RegionToClear
 from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import SlideState
+from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import button, column, row
 from napari_histo_anomaly.ui.workspace import Workspace
 
@@ -67,10 +68,29 @@ class DoubtfulRegionList(QWidget):
         region = self.chosen
         is_repeated = region.answer is not None and region.answer.answer == answer
         self._show_answer()  # The button goes down only once the answer is stored.
+        is_about_size = region.region.cause == "cell_size" and answer == "cleared" and not is_repeated
+        if is_about_size and not self._keeps_pixel_size():
+            return
         with self._workspace.shown.session.editing() as review:
             review.quality.answer(region, None if is_repeated else answer)
         if not is_repeated and (following := next((each for each in self._listed if not each.answer), None)):
             self.go_to(following)
+
+    def _keeps_pixel_size(self) -> bool:
+        """Ask which pixel size is right, since no look at the tissue clears that doubt. Changes it if need be."""
+        session = self._workspace.shown.session
+        state = session.require_review().state
+        assert state.unseen.doubts and state.unseen.doubts.likely_mpp
+        mpp, likely = state.info.pixel_size.mpp, state.unseen.doubts.likely_mpp
+        question = (
+            f"This slide is measured at {mpp:.4g} µm/px, but its cells suggest {likely:.4g}, which would multiply "
+            f"every size by {likely / mpp:.2g}. Which is right?"
+        )
+        change, keep = f"&Use {likely:.4g}, and scan again", f"&Keep {mpp:.4g}"
+        if (answer := dialogs.choose(self, question, change, keep)) == change:
+            session.set_pixel_size(likely)
+            session.when_ready(session.scan)
+        return answer == keep
 
     def _show(self, state: SlideState) -> None:
         listed = state.review.regions_to_clear if state.review else ()
