@@ -1,5 +1,6 @@
 """Bit depths, colours in separate planes, zipped Zarr, and the formats that other libraries read."""
 
+import logging
 import shutil
 import struct
 import sys
@@ -123,12 +124,14 @@ def test_three_fluorescence_channels_are_not_taken_for_colours(tmp_path, pixels,
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "shift_jis", "utf-8"])
-def test_an_svs_whose_description_is_not_ascii(tmp_path, encoding):
+def test_an_svs_whose_description_is_not_ascii(tmp_path, encoding, monkeypatch, capsys):
+    monkeypatch.setattr(logging.root, "handlers", [logging.lastResort])  # as while napari runs
     path = slides.write_svs(tmp_path / "a.svs", RGB)
     with tifffile.TiffFile(path, mode="r+b") as tiff:
         description = f"Aperio Image Library\r\n|Filename = 亶彈、節|MPP = {MPP}"
         tiff.pages[0].tags["ImageDescription"].overwrite(description.encode(encoding))
     assert gap_to(path) < 5
+    assert "Filename" not in capsys.readouterr().err  # a header may name the patient
 
 
 def test_imagejs_unit_is_not_applied_to_tags_that_libvips_has_converted(tmp_path):

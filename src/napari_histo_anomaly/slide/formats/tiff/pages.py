@@ -27,8 +27,9 @@ SIDE_PICTURE = re.compile(r"(?:^|\n|<ImageType>)(?:label|macro|overview)\b", re.
 # What tifffile raises on a header that is cut short or makes no sense.
 HEADER_ERRORS = (ValueError, KeyError, IndexError, TypeError, ArithmeticError, RuntimeError, struct.error)
 
-# Its remarks on a broken header would otherwise be printed ahead of our own message.
+# Its remarks on an odd header quote it, and a header may name the patient. napari prints what reaches the root logger.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
+logging.getLogger("tifffile").propagate = False
 
 
 class PageList:
