@@ -27,7 +27,7 @@ def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_mis
     user.push(button)
     wait(lambda: asked)
     user.settle()
-    assert "takes about" in asked[0]
+    assert "takes about" in asked[0] and "redraw or split findings that have no verdict" in asked[0]
     assert [item.call for item in sorted(detected(user.review), key=lambda item: item.size_mm)] == ["tumour", None]
     user.push(button)
     wait(lambda: "has seen all" in user.notice)

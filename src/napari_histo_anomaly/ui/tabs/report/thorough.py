@@ -44,7 +44,8 @@ class ThoroughButton(QPushButton):
         title = self._workspace.title_of(section)
         question = (
             f"The second look will see all of {title}, which takes about {duration_text(seconds)}. It may find a small "
-            "deposit that the scan passed over, and may list more benign specks. You can read on, or stop it."
+            "deposit that the scan passed over, list more benign specks, and redraw or split findings that have no "
+            "verdict yet. You can read on, or stop it."
         )
         if not seconds:
             self._workspace.messages.tell(f"The second look has seen all of {title}.")
