@@ -1,6 +1,6 @@
 import pytest
 
-from napari_histo_anomaly.case import Case
+from napari_histo_anomaly.case import Case, Placement, place_slides
 from napari_histo_anomaly.case.intake import is_case_table, propose
 from napari_histo_anomaly.errors import DataError
 from tests.case.intake.folders import add, places, write
@@ -104,3 +104,27 @@ def test_a_slide_that_has_not_come_yet_is_awaited(tmp_path):
 def test_a_table_that_is_unclear_names_the_cause(tmp_path, lines, cause):
     with pytest.raises(DataError, match=cause):
         propose([table(write(tmp_path, "a.tif", "x/b.tif", "y/b.tif"), *lines)])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "place"),
+    [
+        ("S24-101_A1_L2_HE", ",a1", "A|A1|2|H&E"),
+        ("S24-101_A1_L2_HE", "a,1", "A|A1|2|H&E"),
+        ("S24-101_A1_L2_HE", ",s24-101-a1", "A|A1|2|H&E"),
+        ("S24-101_A1_L2_HE", ",a-01", "A|A-01|2|H&E"),
+        ("S24-101_A1_L2_HE", ",b1", "B|B1||H&E"),
+        ("x", "ii,3", "II|II-3"),
+        ("x", "A,Fat", "A|Fat"),
+    ],
+)
+def test_a_block_is_the_same_however_it_is_spelt(tmp_path, name, cells, place):
+    path = table(write(tmp_path, f"{name}.tif"), "case,part,block,slide", f"S24-101,{cells},{name}")
+
+    assert places(propose([path])) == {f"{name}.tif": f"S24-101|{place}"}
+
+
+def test_a_block_that_was_stored_in_small_letters_is_left_as_it_is(tmp_path):
+    place_slides([Placement(case="C1", part="a", block="a1", path=write(tmp_path, "x.tif") / "x.tif", gross="fat")])
+
+    assert not propose([table(tmp_path, "case,part,block,slide", "C1,a,a1,x")]).changes

@@ -24,6 +24,7 @@ _ROLES = {
     "control": ("ctrl", "positive control", "negative control", "pos control", "neg control"),
 }
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:e[+-]?\d+)?", re.IGNORECASE)
+_SHORT_LABEL = re.compile(r"[a-z]{0,3}[-.]?\d+[-.]?[a-z]?\d*|[a-z]{1,2}|[ivx]+", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|m[aä]r|mr[tz]|apr|ma[yi]|mei|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _SHOWN_DATE = re.compile(rf"\d\d?[-. ]+{_MONTH}(?:[- ]\d+)?|{_MONTH}[- ]\d+|\d\d?([./])\d\d?\1\d{{4}}", re.IGNORECASE)
 _TAKEN_FOR_DATE = re.compile(r"\d{1,4}[-./]\d{1,4}(?:[-./]\d{1,4})?")
@@ -55,8 +56,14 @@ def is_garbled(cell: str) -> bool:
 
 
 def _label(text: str) -> str:
-    """Read a part's or a block's name. A column of numbers may have been saved as 1.0, 2.0."""
+    """Read a short name. A column of numbers may have been saved as 1.0, 2.0."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text))
+
+
+def _in_capitals(text: str) -> str:
+    """Read a part's or a block's name. A label such as "a1" is spelt as in a file's name, and a word is left alone."""
+    label = _label(text)
+    return label.upper() if _SHORT_LABEL.fullmatch(label) else label
 
 
 def _level(text: str) -> str:
@@ -87,8 +94,8 @@ def _choice(column: str, spellings: Mapping[Any, tuple[str, ...]]) -> Callable[[
 
 _BLANK_VALUES = {"role": "node", "sentinel": None, "scheme": None}
 _READERS: dict[str, Callable[[str], Any]] = {
-    "part": _label,
-    "block": _label,
+    "part": _in_capitals,
+    "block": _in_capitals,
     "level": _level,
     "stain": _stain,
     "role": _choice("role", _ROLES),

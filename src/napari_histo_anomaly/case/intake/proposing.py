@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_histo_anomaly.address import Address, AddressLike, is_on_disk
+from napari_histo_anomaly.case.gross import block_key
 from napari_histo_anomaly.case.intake.checking import checked
 from napari_histo_anomaly.case.intake.dicom.specimens import with_specimens
 from napari_histo_anomaly.case.intake.files import OnProgress, SlideFile, identify
@@ -95,7 +96,8 @@ def _parsed_new(named: NameParts, row: TableRow | None) -> NameParts:
         stated = stated.with_warnings(f"The table says {stated.case}, but its name says {named.case}.")
     if row.is_own:
         return stated
-    is_other_block = stated.details.get("block") not in (None, named.details.get("block"))
+    named_block = named.details.get("block", "")
+    is_other_block = block_key(stated.details.get("block", named_block)) != block_key(named_block)
     return stated.filled_from({"stain": named.details.get("stain", "")} if is_other_block else named.details)
 
 

@@ -9,6 +9,7 @@ from napari_histo_anomaly.case.intake.cells import is_garbled, is_spreadsheets_f
 from napari_histo_anomaly.case.intake.names import NameParts, read_details
 from napari_histo_anomaly.case.intake.names.details import block_in, part_of
 from napari_histo_anomaly.errors import DataError
+from napari_histo_anomaly.storage import folded
 from napari_histo_anomaly.tables import CsvRow, as_written, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
@@ -72,10 +73,13 @@ class TableRow(NamedTuple):
                 )
         case = cells.pop("case", "")
         if "block" in cells and not self.is_own:
-            block = re.sub(rf"^{re.escape(case)}[-_ ./]+(?=.)", "", cells["block"]) if case else cells["block"]
-            cells["block"] = block_in(cells.get("part", ""), block)
-            if cells["block"] != known.get("block"):
+            block = re.sub(rf"(?i)^{re.escape(case)}[-_ ./]+(?=.)", "", cells["block"]) if case else cells["block"]
+            cells["block"] = block_in(cells.get("part", ""), read_cell("block", block))
+            if folded(cells["block"]) != folded(known.get("block", "")):
                 cells.setdefault("part", part_of(block))
+        for name in filter(cells.get, ("part", "block")):
+            if folded(cells[name]) == folded(known.get(name, "")):  # a stored one keeps its spelling
+                cells[name] = known[name]
         return NameParts(case, cells, "table")
 
 
