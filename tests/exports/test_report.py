@@ -7,15 +7,17 @@ import pytest
 import shapely
 from PIL import Image
 
+from napari_histo_anomaly.batch import scan_to_folder
 from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.exports import export, field_picture, report_text
 from napari_histo_anomaly.models import find_model
-from napari_histo_anomaly.review import SlideReview
-from napari_histo_anomaly.slide import array_slide
+from napari_histo_anomaly.review import SlideReview, stored_info
+from napari_histo_anomaly.slide import array_slide, open_slide
 from tests.exports.reading import text_of
 from tests.review import test_stains as stains
 from tests.review.bench import ITC, MACRO, MICRO, RIGHT_MICRO, at, case_of, examine, finish, review_of
+from tests.slides import on_glass, tissue, write_tiff
 
 COMMENT = "<b>=1+1</b> {{ 7 * 7 }} überprüft"
 
@@ -142,3 +144,23 @@ def test_a_picture_is_turned_and_flipped_as_the_view_was(order, red_at):
     quarters = picture[100::200, 100::200]
     assert tuple(quarters[red_at]) == (255, 0, 0) and (quarters[..., 1] == 0).sum() == 1
     assert field_picture(array_slide(rgb, 1), shapely.Polygon(corners), "word " * 30, 400).height > 480
+
+
+@pytest.mark.parametrize(
+    ("stated", "given", "text"),
+    [
+        (0.972, None, "0.972 µm/px."),
+        (0.972, 0.972, "0.972 µm/px."),
+        (0.972, 1.944, "1.944 µm/px, as given by the reader. The file states 0.972."),
+        (None, 1.944, "1.944 µm/px, as given by the reader. The file states no usable pixel size."),
+    ],
+)
+def test_the_appendix_says_when_the_pixel_size_is_the_readers(tmp_path, stated, given, text):
+    path = write_tiff(tmp_path / "a.tif", on_glass(tissue(256, 256), 64), mpp=stated)
+    result = scan_to_folder(path, tmp_path / "out", mpp=given, only="anomaly")
+    with open_slide(path, given) as slide:
+        SlideReview(slide).save()
+    path.unlink()
+
+    for info in (stored_info(result.slide.fingerprint), result.slide):
+        assert f" px at {text} Fingerprint" in report_text(Case.of(SlideReview(info)).summary(), audit=True)

@@ -103,6 +103,7 @@ class Summary(BaseModel):
     width_px: int
     height_px: int
     pixel_size: PixelSize
+    stated_mpp: float | None = None
     bounds_offset_px: tuple[float, float]
     edition: str = ""
     scenes: tuple[Box, ...] = ()

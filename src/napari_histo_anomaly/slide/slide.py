@@ -66,7 +66,9 @@ class Slide:
         self.is_remote = isinstance(path, Url)
         self._opened = opened = without_linear_light(opened)
         stated = opened.pixel_size
-        self.pixel_size = given or (stated if stated is not None and stated.is_plausible else None)
+        self.stated_pixel_size = stated if stated is not None and stated.is_plausible else None
+        """The file's own pixel size, if it states a plausible one."""
+        self.pixel_size = given or self.stated_pixel_size
         self._mosaic = Mosaic(opened.scenes, opened.size_px, self.pixel_size)
         self.width_px, self.height_px = self._mosaic.box.width, self._mosaic.box.height
         self.scenes = list(opened.scenes[0].regions) or self._mosaic.boxes

@@ -73,6 +73,9 @@ def _slide_rows(case: CaseSummary, slide: ReviewState) -> Iterator[LabelledRow]:
         yield LabelledRow("Changed verdicts", "\n".join(changed))
     yield from _models(slide, items)
     pixels = f"{info.width_px} × {info.height_px} px at {info.pixel_size.mpp:.4g} µm/px"
+    if info.stated_mpp not in (None, info.pixel_size.mpp):
+        stated = f"{info.stated_mpp:.4g}" if info.stated_mpp else "no usable pixel size"
+        pixels += f", as given by the reader. The file states {stated}"
     yield LabelledRow("File", f"{pixels}. Fingerprint {info.fingerprint}.")
 
 

@@ -34,6 +34,8 @@ class SlideInfo(BaseModel):
     width_px: int
     height_px: int
     pixel_size: PixelSize
+    stated_mpp: float | None = None
+    """The file's own pixel size, or 0 if it states no usable one. None in an old record, which does not tell."""
     bounds_offset_px: tuple[float, float] = (0, 0)
     edition: str = ""
     scenes: tuple[Box, ...] = ()
@@ -49,6 +51,7 @@ class SlideInfo(BaseModel):
             width_px=slide.width_px,
             height_px=slide.height_px,
             pixel_size=slide.require_pixel_size(),
+            stated_mpp=slide.stated_pixel_size.mpp if slide.stated_pixel_size else 0,
             bounds_offset_px=slide.bounds_offset_px,
             edition=slide.edition,
             scenes=tuple(slide.scenes),
