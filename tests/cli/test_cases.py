@@ -7,6 +7,8 @@ import pytest
 from napari_histo_anomaly.case import Case, Placement, place_slides
 from napari_histo_anomaly.case.intake import kept_pattern
 from napari_histo_anomaly.case.listing import list_cases
+from napari_histo_anomaly.review import SlideReview
+from napari_histo_anomaly.slide import open_slide
 from tests.case.intake.folders import write
 
 
@@ -87,3 +89,22 @@ def test_what_a_spreadsheet_makes_of_the_list_changes_nothing_but_what_was_edite
 
     assert [new.block for old, new in zip(before, stored(), strict=True) if old != new] == ["A2"]
     assert Case.named("3-12").parts[0].site == "Level 1; low"
+
+
+def test_the_preview_has_the_scheme_that_each_case_gets_and_the_columns_that_were_not_used(tmp_path, command):
+    write(tmp_path, *(f"{name}.tif" for name in ("new", "plain", "first", "late", "loose", "renamed")))
+    place_slides([
+        Placement(case="C3", path=tmp_path / "first.tif", scheme="stomach"),
+        Placement(case="C9", path=tmp_path / "renamed.tif", scheme="other"),
+    ])  # fmt: skip
+    with open_slide(tmp_path / "loose.tif") as slide:
+        Case.of(SlideReview(slide)).set_procedure(scheme="melanoma")
+    rows = "C1;new;Colon;Roe", "C2;plain", "C3;late", "C4;loose", "C5;renamed"
+    (tmp_path / "t.csv").write_text("\n".join(("Accession;File name;Organ;Patient Name;DOB", *rows)), encoding="utf-8")
+
+    printed = command("cases", "add", tmp_path / "t.csv", "--yes")
+
+    shown = dict(line.split()[:2] for line in printed.splitlines() if line[:1] == "C" and line[1].isdigit())
+    assert list(shown.values()) == ["colorectal", "breast", "stomach", "melanoma", "other"]
+    assert shown == {each.case: each.scheme for each in stored()}
+    assert "These columns of t.csv were not used: patient name, dob." in printed

@@ -164,14 +164,15 @@ def _proposal(sources: list[Address], pattern: NamePattern | None) -> Proposal:
 
 
 def _show(proposal: Proposal) -> None:
-    lines = []
+    from napari_histo_anomaly.case.layout import accession_key
+
+    lines, schemes = [], proposal.schemes.of_rows(each.placement for each in proposal.slides)
     for slide in proposal.slides:
         new = slide.placement
         remarks = [f"{new.role.capitalize()}."] * (new.role != "node") + [slide.remark]
-        lines.append(
-            (new.case, new.part, new.block, new.level, new.stain, new.path.name, slide.origin, " ".join(remarks))
-        )
-    _print_table(("Case", "Part", "Block", "Level", "Stain", "Slide", "From", "Remark"), lines)
+        place = new.case, schemes[accession_key(new.case)], new.part, new.block, new.level, new.stain
+        lines.append((*place, new.path.name, slide.origin, " ".join(remarks)))
+    _print_table(("Case", "Scheme", "Part", "Block", "Level", "Stain", "Slide", "From", "Remark"), lines)
     for note in proposal.notes:
         typer.echo(_printable(note))
     typer.echo(f"{proposal.text}.")

@@ -128,3 +128,43 @@ def test_a_block_that_was_stored_in_small_letters_is_left_as_it_is(tmp_path):
     place_slides([Placement(case="C1", part="a", block="a1", path=write(tmp_path, "x.tif") / "x.tif", gross="fat")])
 
     assert not propose([table(tmp_path, "case,part,block,slide", "C1,a,a1,x")]).changes
+
+
+@pytest.mark.parametrize(
+    ("heading", "organs", "scheme", "is_doubtful"),
+    [
+        ("Organ", ("Colon", "COLON"), "colorectal", False),
+        ("Primary Site", ("Sigmoid colon", "Lymph node"), "colorectal", False),
+        ("TUMOR SITE", ("Colon, ascending", "N/A"), "colorectal", False),
+        ("Organ", ("Mamma links", "Sentinel lymph node, left axilla"), "breast", False),
+        ("Cancer type", ("Gastric adenocarcinoma", ""), "stomach", False),
+        ("Organ;Tumour type", ("Skin;Malignant melanoma", ""), "melanoma", False),
+        ("Organ", ("", "-"), "breast", False),
+        ("Organ", ("Lymph node", "lymph nodes"), "breast", True),
+        ("Organ", ("Rectum", "Liver"), "colorectal", True),
+        ("Organ", ("Lung", "Lymph node"), "other", True),
+        ("Organ", ("Skin", ""), "other", True),
+        ("Organ", ("Left gastric lymph node", ""), "other", True),
+        ("Organ;Tumour type", ("Colon;Lymphoma", ""), "other", True),
+        ("Organ", ("Colon", "Stomach"), "other", True),
+        ("Organ;Scheme", ("Skin;melanoma", "Skin;"), "melanoma", False),
+        ("Organ;Scheme", ("Colon;other", "Colon;"), "other", True),
+    ],
+)
+def test_the_organ_gives_a_new_case_its_scheme_or_a_warning(tmp_path, heading, organs, scheme, is_doubtful):
+    rows = (f"C1;{name};{organ}" for name, organ in zip("ab", organs, strict=True))
+
+    proposal = add(table(write(tmp_path, "a.tif", "b.tif"), f"Accession;File name;{heading}", *rows))
+
+    assert Case.named("C1").record.procedure.scheme == scheme
+    assert (["Check the scheme" in each.warning for each in proposal.slides], proposal.notes) == ([is_doubtful] * 2, ())
+
+
+@pytest.mark.parametrize(("organ", "is_doubtful"), [("Colon", True), ("Skin", False), ("Lymph node", False)])
+def test_the_organ_never_changes_a_stored_scheme(tmp_path, organ, is_doubtful):
+    add(table(write(tmp_path, "a.tif"), "case,slide,scheme", "C1,a,melanoma"))
+
+    proposal = add(table(write(tmp_path, "b.tif"), "case,slide,organ", f"C1,a,{organ}", f"C1,b,{organ}"))
+
+    assert [each.scheme for each in Case.named("C1").placements] == ["melanoma"] * 2
+    assert [bool(each.warning) for each in proposal.slides] == [is_doubtful] * 2

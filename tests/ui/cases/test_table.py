@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_histo_anomaly.case import Case, Placement
+from napari_histo_anomaly.case import Case, Placement, place_slides
 from napari_histo_anomaly.case.intake import kept_pattern
 from napari_histo_anomaly.case.listing import list_cases
 from napari_histo_anomaly.review import stored_info
@@ -84,6 +84,18 @@ def test_slides_that_napari_opens_together_are_proposed_and_a_lone_one_joins_a_c
     user.press("Ctrl+E")
     user.confirm()
     assert user.dock.head.title.text() == "S27-101"
+
+
+def test_the_table_shows_the_scheme_that_each_case_will_have(user, day):
+    place_slides([Placement(case="S27-101", block="A1", path=day("S27-101_A1_HE"), scheme="stomach")])
+    for name in ("S27-101_A2_HE", "S27-102_A1_HE", "S27-103_A1_HE"):
+        day(name)
+    user.open(day.folder)
+    assert user.column("Scheme") == ["stomach", "stomach", "breast", "breast"]
+    user.fill("Case", "S27-101", 2)
+    assert user.column("Scheme") == ["stomach", "stomach", "stomach", "breast"]
+    user.confirm()
+    assert [Case.named(each).record.procedure.scheme for each in ("S27-101", "S27-103")] == ["stomach", "breast"]
 
 
 def test_a_pixel_size_from_the_command_line_holds_for_all_the_slides(user, day):

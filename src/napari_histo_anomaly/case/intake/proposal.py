@@ -1,11 +1,12 @@
 """The cases that are proposed for some slides, before the user has confirmed them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.case.intake.cells import cell_text
 from napari_histo_anomaly.case.intake.names import Origin
+from napari_histo_anomaly.case.intake.schemes import StoredSchemes
 from napari_histo_anomaly.case.layout import Placement
 from napari_histo_anomaly.review import count
 
@@ -60,6 +61,8 @@ class Proposal:
     """The folders that were searched."""
     files: tuple[Address, ...] = ()
     """Every file that was looked at, also a second copy of a slide."""
+    schemes: StoredSchemes = field(default_factory=StoredSchemes, compare=False)
+    """What tells the scheme that each case will have."""
 
     @property
     def changes(self) -> list[Placement]:

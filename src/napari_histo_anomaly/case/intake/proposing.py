@@ -12,6 +12,7 @@ from napari_histo_anomaly.case.intake.dicom.specimens import with_specimens
 from napari_histo_anomaly.case.intake.files import OnProgress, SlideFile, identify
 from napari_histo_anomaly.case.intake.names import NameParts, NamePattern, kept_pattern, loosely, read_paths
 from napari_histo_anomaly.case.intake.naming import name_cases
+from napari_histo_anomaly.case.intake.organs import with_organs
 from napari_histo_anomaly.case.intake.proposal import Proposal, Proposed
 from napari_histo_anomaly.case.intake.sources import Found, gather_slides
 from napari_histo_anomaly.case.intake.stored import StoredSlides
@@ -58,19 +59,22 @@ def _proposal(
     neighbours = _neighbours([path for path, place in places.items() if not place], stored)
     named = read_paths([*files, *neighbours], pattern or kept_pattern())
     named = with_specimens(named, {path: file.specimen for path, file in files.items() if file.specimen})
-    by_path = {}
+    by_path, organs = {}, {}
     for path, row in found.slides.items():
         place = places[path]
         row = row if path in found.may_move or not place else None
         if row and not place and "case" not in row.cells and stored_info(files[path].fingerprint):
             continue  # `cases list` wrote it so, since it was read without a case
         by_path[path] = _parsed_stored(place, row) if place else _parsed_new(named[path], row)
+        organs[path] = row.organ if row else ""
     by_path, copies = _without_copies(by_path, files, places)
     mates = [(named[path], place.case) for path, place in (neighbours | places).items() if place]
     cases = name_cases(by_path, mates, stored.cases)
     slides = [_proposed(path, cases[path], by_path[path], files[path], places[path], stored) for path in by_path]
+    organs = {each.placement.path: organs[path] for path, each in zip(by_path, slides, strict=True)}
     slides.sort(key=lambda each: _order(each.placement))
-    return Proposal(tuple(checked(slides, stored)), (*found.notes, *copies), tuple(found.folders), tuple(files))
+    slides = list(with_organs(list(checked(slides, stored)), organs, stored.schemes))
+    return Proposal(tuple(slides), (*found.notes, *copies), tuple(found.folders), tuple(files), stored.schemes)
 
 
 def _neighbours(paths: list[Address], stored: StoredSlides) -> dict[Address, Placement]:

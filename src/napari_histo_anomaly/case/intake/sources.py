@@ -103,8 +103,9 @@ def _matches(
     table: Path, at_hand: list[Address], stored: StoredSlides, notes: list[str]
 ) -> list[tuple[TableRow, list[Address]]]:
     """Pair each row of a table with the files that it means: the one at its path, or else those of its name."""
-    rows = read_rows(table)
+    rows, unused = read_rows(table)
     notes += [f"{row.where} names no slide, and was left out." for row in rows if not row.slide]
+    notes += [f"These columns of {table.name} were not used: {', '.join(unused)}."] * bool(unused)
     expected = [(row, _expected_path(row, table.parent)) for row in rows if row.slide]
     placed = {each.path: each.case for each in stored.placements}
     is_there = {path: path in placed or _is_a_slide(path) for _, path in expected}

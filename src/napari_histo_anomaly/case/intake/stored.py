@@ -6,6 +6,7 @@ from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.case.filing import case_keys, read_cases
 from napari_histo_anomaly.case.intake.files import SlideFile
 from napari_histo_anomaly.case.intake.names import bare_name, read_name, stem_of
+from napari_histo_anomaly.case.intake.schemes import StoredSchemes
 from napari_histo_anomaly.case.layout import AWAITED, Placement
 from napari_histo_anomaly.storage import folded
 
@@ -14,7 +15,9 @@ class StoredSlides:
     """Every stored placement, to look up by fingerprint, path or case."""
 
     def __init__(self) -> None:
-        self.cases = {each.accession: each.placements() for each in read_cases(case_keys()) if each.accession}
+        records = read_cases(case_keys())
+        self.cases = {each.accession: each.placements() for each in records if each.accession}
+        self.schemes = StoredSchemes(records)
         self.placements = [placement for case in self.cases.values() for placement in case]
         self._by_fingerprint = {each.fingerprint: each for each in self.placements}
         self._by_path = {each.path: each for each in self.placements}

@@ -42,6 +42,13 @@ _OPTIONAL = {
     "gross": ["gross", "gross_description", "block_description", "cassette_description", "macroscopy"],
     "scheme": ["scheme", "staging_scheme"],
 }
+_ORGAN = [
+    *_headings("organ", also=("name", "type", "site", "system")),
+    *("primary_site", "primary_organ", "site_of_origin", "topography", "orgaan", "organe", "primärtumor"),
+    *_headings("primary_tumour", "primary_tumor", also=("site", "type")),
+    *(f"{noun}_{end}" for noun in ("tumour", "tumor", "cancer") for end in ("site", "type")),
+]
+_USED = {*_NEEDED, *_ORGAN, *(heading for each in _OPTIONAL.values() for heading in each)}
 PLACE_COLUMNS = ("case", "part", "block", "level", "stain")
 """The first columns of the table that `cases list` writes."""
 
@@ -56,6 +63,8 @@ class TableRow(NamedTuple):
     """The cells' values, by the field of a `Placement`."""
     is_own: bool = False
     """Whether `cases list` wrote it, so that it is taken to the letter."""
+    organ: str = ""
+    """What it says of the organ and the tumour, in the laboratory's words."""
 
     def parsed(self, known: Mapping[str, Any]) -> NameParts:
         """Return what the row says.
@@ -91,13 +100,23 @@ def is_case_table(path: str | Path) -> bool:
         return False
 
 
-def read_rows(table: Path) -> list[TableRow]:
-    """Read a table's rows. One that names no slide, such as a total, has an empty `slide`."""
-    return [_row(f"Line {row.line} of {table.name}", row) for row in read_table(table, _NEEDED)]
+def read_rows(table: Path) -> tuple[list[TableRow], list[str]]:
+    """Read a table's rows, and list the headings of the columns that are not used.
+
+    A row that names no slide, such as a total, has an empty `slide`.
+    """
+    rows = read_table(table, _NEEDED)
+    headings = dict.fromkeys(heading for row in rows if not _is_own(row) for heading in row.cells)
+    unused = [each.replace("_", " ") for each in headings if each not in _USED]
+    return [_row(f"Line {row.line} of {table.name}", row) for row in rows], unused
+
+
+def _is_own(row: CsvRow) -> bool:
+    return tuple(row.cells)[:7] == (*PLACE_COLUMNS, "file", "status")
 
 
 def _row(where: str, row: CsvRow) -> TableRow:
-    slide, is_own = as_written(row.cells["file"]), tuple(row.cells)[:7] == (*PLACE_COLUMNS, "file", "status")
+    slide, is_own = as_written(row.cells["file"]), _is_own(row)
     typed = {name: as_written(next(filter(None, map(row.cells.get, each)), "")) for name, each in _OPTIONAL.items()}
     typed["case"] = " ".join(as_written(row.cells["case"]).split())
     if not slide:
@@ -113,4 +132,5 @@ def _row(where: str, row: CsvRow) -> TableRow:
     # A stain's cell may say more, as in "H&E level 2" and "CK control".
     remarks = {key: each for key, each in read_details(typed["stain"][:100]).stated.items() if key in ("level", "role")}
     cells = {name: value for name, value in cells.items() if value not in (None, "")}
-    return TableRow(where, slide, cells if is_own else remarks | cells, is_own)
+    organs = (read_cell("organ", text[:100]) for heading, text in row.cells.items() if heading in _ORGAN)
+    return TableRow(where, slide, cells if is_own else remarks | cells, is_own, ", ".join(filter(None, organs)))

@@ -10,7 +10,8 @@ from qtpy.QtWidgets import QComboBox, QStyledItemDelegate, QTableView, QWidget
 
 from napari_histo_anomaly.case.gross import read_gross
 from napari_histo_anomaly.case.intake.cells import cell_text, read_cell
-from napari_histo_anomaly.case.layout import ROLES, SIDES
+from napari_histo_anomaly.case.intake.schemes import StoredSchemes
+from napari_histo_anomaly.case.layout import ROLES, SIDES, accession_key
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.schemes import SCHEMES
 from napari_histo_anomaly.ui.cases.table.draft import SlideRow, TableDraft
@@ -39,9 +40,7 @@ COLUMNS = (
     TableColumn("site", "Site", "Of the part, such as axilla"),
     TableColumn("side", "Side", "Of the part", SIDES),
     TableColumn("sentinel", "Sentinel", "Whether the part's nodes are sentinel nodes", ("", "yes", "no")),
-    TableColumn(
-        "scheme", "Scheme", "By which the case is staged. If it is empty, a new case gets the breast's", tuple(SCHEMES)
-    ),
+    TableColumn("scheme", "Scheme", "By which the case will be staged", tuple(SCHEMES)),
     TableColumn("", "Remarks", "What to check, and what would change in a stored case"),
 )
 SLIDE, REMARKS = 0, len(COLUMNS) - 1
@@ -59,12 +58,18 @@ class DraftCells(QAbstractTableModel):
         super().__init__(parent)
         self.draft = TableDraft()
         self._stripes: list[bool] = []
+        self._stored: StoredSchemes | None = None
+        self._schemes: dict[str, str] = {}
 
-    def propose(self, rows: list[SlideRow]) -> None:
-        """Show other rows for the same slides. What the user has typed is kept."""
+    def propose(self, rows: list[SlideRow], stored: StoredSchemes | None = None) -> None:
+        """Show other rows for the same slides. What the user has typed is kept.
+
+        With `stored`, a row that states no scheme shows the one that its case will have.
+        """
         self.beginResetModel()
         self.draft.propose(rows)
-        self._stripe()
+        self._stored = stored
+        self._follow_draft()
         self.endResetModel()
 
     def type_into(self, places: Collection[int], column: int, text: str) -> None:
@@ -93,6 +98,8 @@ class DraftCells(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         row, column = self.draft.rows[index.row()], index.column()
         if role in (_Role.DisplayRole, _Role.EditRole):
+            if COLUMNS[column].field == "scheme":
+                return self._schemes.get(accession_key(row.placement.case)) or _text(row, column)
             return _text(row, column)
         if role == _Role.ToolTipRole:
             return tip(str(row.placement.path) if column == SLIDE else _text(row, column))
@@ -111,11 +118,12 @@ class DraftCells(QAbstractTableModel):
 
     def _set(self, places: Collection[int], field: str, value: Any) -> None:
         self.draft.set(places, field, value)
-        self._stripe()
+        self._follow_draft()
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, REMARKS))
 
-    def _stripe(self) -> None:
-        """Work out which rows to shade: those of every other case."""
+    def _follow_draft(self) -> None:
+        """Work out each case's scheme, and which rows to shade: those of every other case."""
+        self._schemes = self._stored.of_rows(self.draft.included) if self._stored else {}
         borders = (a.placement.case != b.placement.case for a, b in pairwise(self.draft.rows))
         self._stripes = list(accumulate(borders, bool.__xor__, initial=False))
 

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QAbstractItemView, QCheckBox, QDialog, QLineEdit, QTa
 from superqt.utils import qdebounced
 
 from napari_histo_anomaly.case.intake import PATTERN_HELP, NamePattern, Proposal, keep_pattern, kept_pattern
+from napari_histo_anomaly.case.intake.schemes import StoredSchemes
 from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import count
 from napari_histo_anomaly.storage import folded
@@ -68,9 +69,9 @@ class CaseDialog(QDialog):
         self.cells.dataChanged.connect(lambda: self._on_edit())
         self.finished.connect(self._on_finished)
 
-    def show_rows(self, rows: list[SlideRow], notes: Sequence[str] = ()) -> None:
+    def show_rows(self, rows: list[SlideRow], notes: Sequence[str] = (), stored: StoredSchemes | None = None) -> None:
         """Fill the table, and show the first few notes under it."""
-        self.cells.propose(rows)
+        self.cells.propose(rows, stored)
         self._is_outdated = False
         more = [f"And {len(notes) - _MOST_NOTES} more."] * (len(notes) > _MOST_NOTES)
         show_text(self.notes, "\n".join([*notes[:_MOST_NOTES], *more]))
@@ -81,7 +82,8 @@ class CaseDialog(QDialog):
         """Fill the table from a proposal, less the stored cases in which nothing would change."""
         changing = {each.case for each in proposal.changes}
         slides = (each for each in proposal.slides if each.placement.case in changing)
-        self.show_rows([SlideRow(each.placement, each.remark, bool(each.warning)) for each in slides], proposal.notes)
+        rows = [SlideRow(each.placement, each.remark, bool(each.warning)) for each in slides]
+        self.show_rows(rows, proposal.notes, proposal.schemes)
 
     def offer_pattern(self, proposer: Proposer) -> None:
         """Let the user say how the names are built. The table follows as they type."""
