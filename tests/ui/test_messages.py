@@ -69,3 +69,5 @@ def test_naparis_hint_about_its_own_keys_is_not_shown_on_a_slide(user, slides):
     user.dock.open(slides.second)
     user.settle()
     assert user.viewer.help == ""
+    user.viewer.status = " » [empty]"
+    assert user.viewer.status == ""

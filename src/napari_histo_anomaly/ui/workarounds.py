@@ -135,16 +135,19 @@ def adopt_overlay(layer: Layer) -> None:
     _keep_from_list(layer, set(layer.events) - _SHOWN_IN_A_ROW)
 
 
-def hide_key_hint(viewer: Viewer, connections: ExitStack, is_slide_shown: Callable[[], bool]) -> None:
-    """Keep napari's hint "use <2> for transform" off the status bar, since on a slide that key is a magnification.
+def tidy_status_bar(viewer: Viewer, connections: ExitStack, is_slide_shown: Callable[[], bool]) -> None:
+    """Keep napari's "[empty]" and "use <2> for transform" off the status bar. On a slide that key is a magnification.
 
-    napari writes the hint anew at many events, so it is taken away whenever it comes.
+    napari writes them anew at many events, so they are taken away whenever they come.
     """
 
     def hide() -> None:
         if viewer.help and is_slide_shown() and isinstance(layer := viewer.layers.selection.active, Image):
             layer.help = viewer.help = ""
+        if str(viewer.status).endswith("» [empty]") and is_slide_shown():
+            viewer.status = ""
 
+    listen(connections, viewer.events.status, hide)
     listen(connections, viewer.events.help, hide)
     listen(connections, viewer.layers.selection.events.active, hide)
 

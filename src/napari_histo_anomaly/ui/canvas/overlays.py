@@ -19,7 +19,7 @@ from napari_histo_anomaly.ui.canvas.outlines import marks_of, subject_of
 from napari_histo_anomaly.ui.state import Phase, SlideState, Worker
 from napari_histo_anomaly.ui.state.overlay_images import doubtful_image
 from napari_histo_anomaly.ui.view.camera import View
-from napari_histo_anomaly.ui.workarounds import changing_layers, hide_key_hint, listen
+from napari_histo_anomaly.ui.workarounds import changing_layers, listen, tidy_status_bar
 from napari_histo_anomaly.ui.workspace import Workspace
 
 _REPAINT_MS = 50
@@ -62,7 +62,7 @@ class Overlays(QObject):
         workspace.mouse.stroke_changed.connect(self._repaint)
         workspace.mouse.tool_changed.connect(self._on_tool)
         listen(workspace.connections, self._viewer.layers.events, self._on_layer_event)
-        hide_key_hint(self._viewer, workspace.connections, lambda: workspace.shown.state.session is not None)
+        tidy_status_bar(self._viewer, workspace.connections, lambda: workspace.shown.state.session is not None)
         for source, layer in self.layers.points.items():
             layer.selected_data.events.items_changed.connect(partial(self._on_point_selected, source))
             layer.events.data.connect(lambda: self._describe_soon())  # deleting a point is no verdict
