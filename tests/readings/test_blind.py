@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,6 +31,7 @@ from tests.review.bench import (
     examine,
     placement_for,
     review_of,
+    scanned,
     state_items,
 )
 
@@ -214,3 +217,66 @@ def test_taking_every_difference_gives_the_second_readers_result(own, other, see
     accept_sizes(first)
     stage, opinion = case.summary().stage, case.readings.all[0].opinion
     assert (stage.category, stage.positive) == (opinion.category, opinion.positive_nodes)
+
+
+WIDE, LEFT_PART, RIGHT_PART = (1700, 2400, 900), (1450, 2400, 170), (1900, 2400, 190)
+
+
+def read_as_one_and_rescanned():
+    """The first reader has confirmed a wide finding, which a later scan shows as two."""
+    case, first = read_case(WIDE, places=[WIDE])
+    first.verdicts.set_size(at(first, WIDE), 0.17)
+    first.set_map(scanned(first.slide, LEFT_PART, RIGHT_PART))
+    assert len(first.state.items) == 1
+    return case, first
+
+
+def rows(review):
+    return sorted(
+        (item.x_um > WIDE[0], item.call, item.verdict and item.verdict.reviewer) for item in review.state.items
+    )
+
+
+@pytest.mark.parametrize(("size_mm", "own"), [(0.06, "tumour, 0.06 mm"), (0.17, "tumour, 0.17 mm")])
+def test_a_part_that_the_other_reader_calls_benign_is_told_and_is_taken_with_the_rest(size_mm, own):
+    case, first = read_as_one_and_rescanned()
+    first.verdicts.set_size(first.state.items[0], size_mm)
+    with second_reading(case, first) as second:
+        conclude(second, [LEFT_PART])
+    assert differences(case) == [("Finding 1", own, "tumour, 0.17 mm, with another part benign")]
+    with reading_as("Dr Ås"):
+        settle(case, is_taken=True)
+    assert (rows(first), differences(case)) == ([(False, "tumour", "Dr Li"), (True, "benign", "Dr Li")], [])
+
+
+@pytest.mark.parametrize("call", ["tumour", "benign", "drawn"])
+def test_a_part_that_the_other_reader_has_not_judged_is_open_again_once_their_reading_is_taken(call):
+    case, first = read_as_one_and_rescanned()
+    first.verdicts.set_size(first.state.items[0], 0.9)
+    with second_reading(case, first, hides_models=call == "drawn", may_stop_early=True) as second:
+        if call == "drawn":
+            second.verdicts.draw(disc(*LEFT_PART[:2], 40))
+        else:
+            second.verdicts.judge(at(second, LEFT_PART), call)
+    with reading_as("Dr Ås"):
+        settle(case, is_taken=True)
+    assert rows(first) == [(False, "benign" if call == "benign" else "tumour", "Dr Li"), (True, None, None)]
+
+
+def test_ones_own_benign_part_gives_way_to_the_other_readers_tumour():
+    case, first = read_case(LEFT_PART, places=[LEFT_PART, RIGHT_PART])
+    with second_reading(case, first, hides_models=True) as second:
+        second.verdicts.draw(disc(*WIDE))
+        examine(second)
+    assert differences(case) == [("Finding 2", "tumour, 0.17 mm, with another part benign", "tumour, 0.90 mm")]
+    with reading_as("Dr Ås"):
+        settle(case, is_taken=True)
+    assert ([item.call for item in first.state.items], differences(case)) == (["tumour"], [])
+
+
+def test_a_settlement_that_was_stored_without_the_benign_part_still_holds():
+    case, first = read_as_one_and_rescanned()
+    with second_reading(case, first) as second:
+        conclude(second, [LEFT_PART])
+    (difference,) = case.summary().differences
+    assert difference.key == replace(difference, other="tumour, 0.17 mm").key

@@ -14,12 +14,13 @@ from napari_histo_anomaly.case.opinions.records import Judged, Opinion, Positive
 from napari_histo_anomaly.review import CALL_TITLES, Item, ReviewState, Verdict, size_text
 from napari_histo_anomaly.review.deposits import foci
 from napari_histo_anomaly.review.store.readers import is_same_reader
-from napari_histo_anomaly.review.store.records import GRAVEST_FIRST
+from napari_histo_anomaly.review.store.records import GRAVEST_FIRST, kind_of
 from napari_histo_anomaly.schemes import Scheme
 
 _SAME_SIZE_SHARE, _SAME_SIZE_MM = 0.2, 0.1
 """Two sizes of one class count as the same if they are as close as either of these."""
 _PLACES = {"extension": "extranodal extension", "nodule": "a separate nodule", "vessel": "in a vessel"}
+_WITH_PART = ", with another part "
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class Difference:
     """The outline of the place, as the other reader has it, or as this reading has it if they marked nothing there."""
     own_verdicts: tuple[Verdict, ...] = ()
     other_verdicts: tuple[Verdict, ...] = ()
+    other_parts: tuple[Judged, ...] = ()
+    """The parts of this reading's outline to which the other reader has given a milder call than to the rest."""
     other_answer: tuple[str, bool | str] | None = None
     """A question's key, and the other reader's answer to it."""
 
@@ -44,7 +47,9 @@ class Difference:
     def key(self) -> str:
         """A key that changes with what either side says, so that a settlement holds for that alone."""
         place = (self.slide.info.fingerprint, self.outline.bounds) if self.outline else self.about
-        return hashlib.sha256(repr((self.reading, place, self.own, self.other)).encode()).hexdigest()[:32]
+        # The keys of stored settlements have no milder parts in them, and those settlements must hold.
+        sides = (each.partition(_WITH_PART)[0] for each in (self.own, self.other))
+        return hashlib.sha256(repr((self.reading, place, *sides)).encode()).hexdigest()[:32]
 
     @property
     def sides(self) -> str:
@@ -124,17 +129,29 @@ class _Side(NamedTuple):
     judged: list[Judged]
     spared_mm: float
     """The largest deposit that it has in the node around the place."""
+    milder: list[Judged]
+    """Its other calls there."""
 
     @classmethod
     def at(cls, place: BaseGeometry, marks: list[Judged], positive: Sequence[PositiveSection]) -> _Side:
         gravest = min((each.call for each in marks), key=GRAVEST_FIRST.index, default=None)
         around = (each.largest_mm for each in positive if each.outline.intersects(place))
         judged = sorted((each for each in marks if each.call == gravest), key=lambda each: -each.size_mm)
-        return cls(judged, max(around, default=0))
+        return cls(judged, max(around, default=0), [each for each in marks if each.call != gravest])
+
+    def against(self, other: _Side) -> _Side:
+        """Keep only the milder calls that lie mostly in what the other side alone has given its gravest."""
+        # That a wide unfamiliar region is benign says nothing of the findings in it.
+        ours, theirs = (
+            [each for each in side.milder if each.call != "benign" or kind_of(each.verdicts[0].source).finds_tumour]
+            for side in (self, other)
+        )
+        disputed = _outline_of(other.judged) - _outline_of(self.judged + theirs)
+        return self._replace(milder=[each for each in ours if (each.outline & disputed).area > each.outline.area / 2])
 
     @property
     def verdicts(self) -> tuple[Verdict, ...]:
-        return tuple(verdict for each in self.judged for verdict in each.verdicts)
+        return tuple(verdict for each in self.judged + self.milder for verdict in each.verdicts)
 
     @property
     def text(self) -> str:
@@ -142,7 +159,8 @@ class _Side(NamedTuple):
             return "not marked"
         lead = self.judged[0]
         details = (size_text(lead.size_mm), _PLACES.get(lead.place)) if lead.call == "tumour" else ()
-        return ", ".join(filter(None, (CALL_TITLES[lead.call].lower(), *details)))
+        parts = " or ".join(sorted({CALL_TITLES[each.call].lower() for each in self.milder}))
+        return ", ".join(filter(None, (CALL_TITLES[lead.call].lower(), *details))) + (parts and _WITH_PART + parts)
 
     def passes_over(self, other: _Side) -> bool:
         """Return whether this side has no verdict only because the other's finding cannot change the report."""
@@ -163,6 +181,7 @@ def _on_slide(own: Opinion, other: Opinion, reading: Reading, slide: ReviewState
             _Side.at(place, [marks[index] for index in tree.query(place, "intersects")], sections)
             for marks, tree, sections in zip(judged, trees, positive, strict=True)
         )
+        ours, theirs = ours.against(theirs), theirs.against(ours)
         if (theirs.judged or other.is_complete) and _differ(ours, theirs, slide.scheme):
             labels = (item.label for item in slide.items if ours.verdicts and item.key == ours.verdicts[0].id)
             yield Difference(
@@ -172,14 +191,21 @@ def _on_slide(own: Opinion, other: Opinion, reading: Reading, slide: ReviewState
                 other_reader=other.reader,
                 slide=slide,
                 reading=reading.key,
-                outline=shapely.union_all([each.outline for each in theirs.judged or ours.judged]),
+                outline=_outline_of(theirs.judged or ours.judged),
                 own_verdicts=ours.verdicts,
                 other_verdicts=theirs.verdicts,
+                other_parts=tuple(theirs.milder),
             )
 
 
+def _outline_of(marks: Sequence[Judged]) -> BaseGeometry:
+    return shapely.union_all([each.outline for each in marks])
+
+
 def _differ(ours: _Side, theirs: _Side, scheme: Scheme) -> bool:
-    """Return whether two readings of a place differ: in their call or, for tumour, in its size or what it is."""
+    """Return whether two readings of a place differ: in a call or, for tumour, in its size or what it is."""
+    if ours.milder or theirs.milder:
+        return True
     if not (ours.judged and theirs.judged):
         return bool(ours.judged or theirs.judged) and not (ours.passes_over(theirs) or theirs.passes_over(ours))
     one, other = ours.judged[0], theirs.judged[0]

@@ -139,7 +139,7 @@ def merged(verdicts: Sequence[Verdict]) -> Verdict:
         call=gravest.call,
         reviewer=gravest.reviewer,
         at=gravest.at,
-        covers=shapely.union_all([verdict.covers for verdict in verdicts]),
+        covers=_covered_by(verdicts),
         size_mm=size_mm,
         cell_count=sum(verdict.cell_count or 0 for verdict in verdicts) or None,
         is_count_estimated=any(verdict.is_count_estimated for verdict in verdicts),
@@ -155,18 +155,24 @@ def merged(verdicts: Sequence[Verdict]) -> Verdict:
     )
 
 
-def adopted(theirs: Sequence[Verdict], own: Sequence[Verdict]) -> list[Verdict]:
-    """Return what replaces `own` when another reader's call on the same place is taken. The call stays theirs."""
+def adopted(theirs: Sequence[Verdict], own: Sequence[Verdict], marked: Sequence[BaseGeometry]) -> list[Verdict]:
+    """Return what replaces `own` when another reader's calls on the same place are taken. The calls stay theirs.
+
+    `marked` are the contours of the findings under `own`. Any of them that the other has not judged is open again.
+    """
     if not theirs:
         return [with_call(each, "benign") for each in own]
-    lead = theirs[0]
-    if own and lead.call != "tumour":
+    lead, judged = theirs[0], shapely.union_all([each.outline for each in theirs])
+    is_one_call = all(each.call == lead.call for each in theirs) and all(map(judged.intersects, marked))
+    if own and lead.call != "tumour" and is_one_call:
         return [
             with_call(each, lead.call, lead.reason).with_changes(reviewer=lead.reviewer, at=lead.at) for each in own
         ]
     lead, *rest = (each.with_changes(id=_new_id(), labels=(), is_provisional=False) for each in theirs)
-    # It answers all that was answered there before, and keeps the number and the notes.
-    covers = shapely.union_all([each.covers for each in (lead, *own)])
+    # A finding that they have outlined more tightly stays answered, as it would if this reader had trimmed it.
+    alike = shapely.union_all([each.outline for each in theirs if each.call == lead.call])
+    trimmed = shapely.union_all(list(filter(alike.intersects, marked))) & _covered_by(own)
+    covers = lead.covers | (trimmed - _covered_by(rest)).buffer(0)
     note = "\n".join(dict.fromkeys(each.note for each in (*own, lead) if each.note))
     return [with_labels_of(lead, own).with_changes(covers=covers, note=note), *rest]
 
@@ -185,6 +191,10 @@ def superseded_by(new: Verdict, verdicts: Sequence[Verdict]) -> list[Verdict]:
         and new.covers.contains(old.point)
         and old.size_mm <= new.size_mm
     ]
+
+
+def _covered_by(verdicts: Sequence[Verdict]) -> BaseGeometry:
+    return shapely.union_all([each.covers for each in verdicts])
 
 
 def _new_id() -> str:

@@ -90,7 +90,7 @@ class Verdicts(Editor):
             if theirs and theirs[0].call == "tumour":  # a wide unfamiliar region around it stays benign
                 own = [each for each in own if each.call != "benign" or kind_of(each.source).finds_tumour]
             theirs = [each.at_pixel_size(state.info.pixel_size) for each in theirs]
-            self._save(change.adopted(theirs, own), own, items[own[0].id] if own else None)
+            self._save(change.adopted(theirs, own, _marked_under(own, state)), own, items[own[0].id] if own else None)
 
     def discard(self, verdicts: Sequence[Verdict]) -> None:
         """Remove verdicts on a finding that another verdict answers too."""
@@ -268,6 +268,14 @@ class Verdicts(Editor):
         self._commit(changes, item.key if item else "")
         if new:
             self._queue.selected = (item and self._queue.find(item.key)) or self._queue.find(new[0].id)
+
+
+def _marked_under(verdicts: Sequence[Verdict], state: ReviewState) -> list[BaseGeometry]:
+    """List the contours of the findings that some verdicts were given on. A later scan may have parted one in two."""
+    ground = shapely.union_all([each.outline | each.covers for each in verdicts if kind_of(each.source).finds_tumour])
+    maps = (each for each in state.maps.values() if each.map.card.kind.finds_tumour)
+    findings = (finding for each in maps for finding in each.scores.find(each.required_threshold))
+    return [each.contour for each in findings if shapely.intersects_xy(ground, each.x_um, each.y_um)]
 
 
 def _nearest_node(item: Item, deposit: Deposit, sections: Sequence[Section]) -> Section:

@@ -9,6 +9,7 @@ import shapely
 
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.review import (
+    CALL_TITLES,
     DOUBTFUL_COLOUR,
     NODE_COLOUR,
     REMARK_COLOUR,
@@ -138,10 +139,12 @@ def _other_readers_marks(slide: ReviewState, case: CaseSummary | None, view: Vie
             and each.other_verdicts
             and each.slide.info.fingerprint == slide.info.fingerprint
         ):
-            points = shapely.get_coordinates(each.outline)
-            x_um, y_um = points[(points @ view.turn[1]).argmax()]  # this reading's own label is at the top
-            text = f"{each.other_reader}: {each.other}"
-            yield Mark(each.outline, WHITE, text, (x_um, y_um), 2, dashed=True, needs_label=True, label_side=(1, 1))
+            parts = ((part.outline, CALL_TITLES[part.call].lower()) for part in each.other_parts)
+            for outline, said in ((each.outline, each.other), *parts):
+                points = shapely.get_coordinates(outline)
+                x_um, y_um = points[(points @ view.turn[1]).argmax()]  # this reading's own label is at the top
+                text = f"{each.other_reader}: {said}"
+                yield Mark(outline, WHITE, text, (x_um, y_um), 2, dashed=True, needs_label=True, label_side=(1, 1))
 
 
 def _skipped_marks(slide: ReviewState, view: View) -> Iterator[Mark]:
