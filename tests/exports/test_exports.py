@@ -303,3 +303,19 @@ def test_patches_follow_the_verdicts(review, tmp_path):
         export_patches(review, tmp_path)
     with pytest.raises(DataError, match="no tumour or benign verdict"):
         export_patches(review_of(MICRO, seed=1), tmp_path)
+
+
+def test_an_outline_that_the_readers_size_shows_to_be_mostly_benign_teaches_nothing(review, tmp_path):
+    def tumour_patches():
+        return export_patches(review, tmp_path)["tumor"]
+
+    review.verdicts.override(at(review, MACRO), "itc")
+    assert tumour_patches() == 0
+    review.verdicts.override(at(review, MACRO), "micro")
+    assert tumour_patches() > 20
+    review.verdicts.set_size(at(review, MACRO), 1.8)
+    assert tumour_patches() > 20
+    review.verdicts.take_size(at(review, MACRO), 0.06, "CK.svs (immunostain)")
+    assert tumour_patches() == 0 and not any((tmp_path / "tumor").iterdir())
+    review.verdicts.reshape(at(review, MACRO), disc(*MACRO[:2], 60))
+    assert tumour_patches() > 0

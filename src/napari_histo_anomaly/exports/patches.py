@@ -1,6 +1,7 @@
 """Verdicts as training patches, in the class folders that `train verdicts` and `train detector` read."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from os import PathLike
@@ -13,10 +14,12 @@ from PIL import Image
 from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.exports.subjects import reviews_of, with_pixels
+from napari_histo_anomaly.findings import greatest_dimension_mm
 from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.map_kinds import DETECTOR
 from napari_histo_anomaly.models import Card
 from napari_histo_anomaly.review import SlideReview, Verdict, chosen_models
+from napari_histo_anomaly.schemes.sizes import BOUNDARIES_MM, SIZE_CLASSES
 from napari_histo_anomaly.storage import replacing, writing
 
 # One large deposit must not outweigh everything else that was judged.
@@ -44,7 +47,10 @@ def export_patches(subject: SlideReview | Case, folder: str | PathLike[str]) -> 
 
 
 def patch_boxes(verdicts: Sequence[Verdict], card: Card, most: int) -> list[tuple[Verdict, list[Box]]]:
-    """Place up to `most` patches on each tumour or benign verdict. Benign ones keep clear of anything still suspect."""
+    """Place up to `most` patches on each tumour or benign verdict. Benign ones keep clear of anything still suspect.
+
+    An outline that is mostly not tumour is left out, since nothing says which part of it is.
+    """
     patch_um = card.patch_px * card.mpp
     suspect = shapely.union_all([each.outline for each in verdicts if each.call != "benign"]).buffer(patch_um / 2)
 
@@ -55,7 +61,16 @@ def patch_boxes(verdicts: Sequence[Verdict], card: Card, most: int) -> list[tupl
             if verdict.call == "tumour" or not shapely.contains_xy(suspect, x_um, y_um)
         ]
 
-    return [(verdict, boxes(verdict)) for verdict in verdicts if verdict.call in _CLASSES]
+    return [(verdict, boxes(verdict)) for verdict in verdicts if verdict.call in _CLASSES and not _is_too_wide(verdict)]
+
+
+def _is_too_wide(verdict: Verdict) -> bool:
+    """Return whether the size or the class that the user gave a deposit leaves it less than half of its outline."""
+    if verdict.call != "tumour" or not (verdict.is_users_size or verdict.override):
+        return False
+    class_limit_mm = (*BOUNDARIES_MM, math.inf)[SIZE_CLASSES.index(verdict.size_class)]
+    size_mm = min(verdict.size_mm * verdict.rescale, class_limit_mm)
+    return size_mm**2 < greatest_dimension_mm(verdict.outline) ** 2 / 2
 
 
 def _record_resolution(folder: Path, mpp: float) -> None:

@@ -86,3 +86,12 @@ def test_many_verdicts_are_sampled_and_the_rarer_call_is_kept_whole(tmp_path, mo
     patches = folder_of(tmp_path, plain(MIMIC, MAX_PATCHES + 50), plain(TUMOUR, 7))
     judged = run_silently(gather_verdict_patches([patches], model.card))
     assert (len(judged.pixels), judged.is_tumour.sum()) == (MAX_PATCHES, 7)
+
+
+def test_an_outline_that_is_far_wider_than_the_readers_size_is_not_learnt_as_tumour(tmp_path, model):
+    path = reviewed(tmp_path / "node.tif", model, (160, 320, 90, TUMOUR), *MIMICS)
+    with open_slide(path) as slide:
+        review = SlideReview(slide)
+        review.verdicts.set_size(next(item for item in review.state.items if item.call == "tumour"), 0.02)
+    patches = run_silently(gather_verdict_patches([path], model.card))
+    assert patches.verdict_count == len(MIMICS) and not patches.is_tumour.any()
