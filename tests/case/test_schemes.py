@@ -98,6 +98,14 @@ def test_the_detector_clears_nothing_in_a_melanoma():
     assert "not screened by the detector" in summary.stage.text
 
 
+def test_a_finding_that_keratin_could_not_clear_can_be_called_benign_without_it():
+    review = review_of(MICRO)
+    review.verdicts.judge_all([at(review, MICRO)], "benign", settled_on="b.svs (AE1/AE3 immunostain)")
+    case_under("melanoma", review)
+    review.verdicts.judge(review.state.open_items[0], "benign")
+    assert not review.state.open_items
+
+
 def test_keratin_clears_nothing_in_a_melanoma():
     review = review_of(MICRO)
     review.verdicts.judge_all([at(review, MICRO)], "benign", settled_on="SOX10 (2).svs (AE1/AE3 immunostain)")

@@ -284,3 +284,12 @@ class TestUnfamiliarTissue:
         review = self.review([(*MACRO[:2], 250)], [MACRO])
         review.verdicts.judge(review.state.items[1], "benign")
         assert at(review, MACRO).is_open
+
+
+def test_repeating_a_call_keeps_the_stain_that_it_was_settled_on_and_another_call_drops_it():
+    review = review_of(MICRO)
+    review.verdicts.judge_all([at(review, MICRO)], "tumour", settled_on="CK.svs (immunostain)")
+    review.verdicts.judge(at(review, MICRO), "tumour")
+    assert any("was settled on CK.svs" in note for note in Case.of(review).summary().notes)
+    review.verdicts.judge(at(review, MICRO), "benign")
+    assert not any("was settled on" in note for note in Case.of(review).summary().notes)

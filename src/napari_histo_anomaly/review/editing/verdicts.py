@@ -63,7 +63,10 @@ class Verdicts(Editor):
             others = [each.verdict for each in state.items if each.verdict and each.key not in chosen]
             new, outgrown = [], []
             for item in chosen.values():
-                verdict = change.with_call(change.remeasured(self._latest(item, state)), call, reason, settled_on)
+                verdict = change.remeasured(self._latest(item, state))
+                # A benign call comes back for review when its stain cannot bear it out, so repeating it is a new call.
+                is_repeated = call == verdict.call and not (call == "benign" and item.returned)
+                verdict = change.with_call(verdict, call, reason, settled_on or verdict.settled_on * is_repeated)
                 replaced = [] if item.verdict else change.superseded_by(verdict, others)
                 new.append(change.with_labels_of(verdict, replaced))
                 outgrown += replaced
