@@ -2,12 +2,13 @@
 
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QLineEdit
 
 from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.exports import export
 from napari_histo_anomaly.readings import Study
 from napari_histo_anomaly.review import stored_verdicts
-from tests.ui.driver import READER
+from tests.ui.driver import READER, wait
 from tests.ui.green_slides import detected
 
 
@@ -120,3 +121,30 @@ def test_a_case_file_opens_blind_and_a_slide_dropped_meanwhile_is_no_part_of_it(
     user.scanned(slides.first)
     user.press("Space", "N")
     assert user.workspace.blind.reading is None and len(stored_verdicts(user.review.info)) == 1
+
+
+def test_the_answers_dialog_keeps_the_keys_when_the_list_comes_up_behind_it(user, slides, tmp_path, monkeypatch):
+    read_a_case(user, slides, "N")
+    export(Case.named("S-9"), tmp_path / "S-9.histocase", question="Benign?", with_slides=True)
+    user.close_slide()
+    monkeypatch.setenv("HISTO_ANOMALY_HOME", str(tmp_path / "another computer"))
+    user.workspace.slides.models.update(detector=slides.detector, anomaly=slides.scorer)
+    user.workspace.reader.rename("Dr Li")
+    user.drop_on(user.dock.home, tmp_path / "S-9.histocase")
+    has_keys = []
+
+    def look_at(dialog):
+        wait(lambda: dialog.activateWindow() or QApplication.activeWindow() is dialog)
+        wait(lambda: user.dock.home.is_in_front)
+        has_keys.append(QApplication.focusWidget() is dialog.findChild(QLineEdit))
+        dialog.reject()
+
+    def end(dialog):
+        QTest.keyClick(dialog, Qt.Key.Key_Return)
+        user.answer(look_at)
+
+    user.answer(end)
+    user.dock.colleagues.finish(may_stop_early=True)
+    wait(lambda: has_keys)
+    user.settle()
+    assert has_keys == [True]

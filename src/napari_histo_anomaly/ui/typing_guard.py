@@ -55,9 +55,13 @@ class TypingGuard(QObject):
 
     def end(self) -> None:
         """Store what was typed, and give the keys back to the review."""
-        if isinstance(field := QApplication.focusWidget(), QLineEdit):
-            leave(field)
+        self.leave_field()
         self._set_begun(False)
+
+    def leave_field(self) -> None:
+        """Take the focus from the field that has it. A dialog's field keeps it, whatever happens behind the dialog."""
+        if isinstance(field := QApplication.focusWidget(), QLineEdit) and not _is_in_dialog(field):
+            leave(field)
 
     def store_text(self) -> None:
         """Store what has been typed, also in a field whose window is not in front."""

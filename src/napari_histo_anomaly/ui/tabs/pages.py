@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import shapely
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QLineEdit, QScrollArea, QTabWidget, QWidget
+from qtpy.QtWidgets import QApplication, QScrollArea, QTabWidget, QWidget
 
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.review import ClearingCall
@@ -15,7 +15,6 @@ from napari_histo_anomaly.ui.tabs.review.tab import ReviewTab
 from napari_histo_anomaly.ui.tabs.scan.tab import ScanTab
 from napari_histo_anomaly.ui.typing_guard import TypingGuard
 from napari_histo_anomaly.ui.widgets.controls import column
-from napari_histo_anomaly.ui.widgets.inputs import leave
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
@@ -123,8 +122,7 @@ class TabPages(QTabWidget):
         before, self._state = self._state, state
         if before.session is not state.session:
             self._typing.store_text()  # for the slide that it was typed on, which may be about to close
-            if isinstance(field := QApplication.focusWidget(), QLineEdit):
-                leave(field)
+            self._typing.leave_field()
         elif self._typing.is_typing:
             return
         elif before.phase is Phase.OPENING and not before.criteria:  # the first time, and not for another model
