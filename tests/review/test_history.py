@@ -52,3 +52,24 @@ def test_a_step_on_two_slides_is_left_whole_if_one_has_changed_since():
     with pytest.raises(StorageError, match="changed this since"):
         one.undo()
     assert (at(one, MACRO).call, at(other, MICRO).call) == ("benign", "tumour")
+
+
+def test_each_step_says_what_it_takes_back():
+    review = review_of(MACRO, MICRO)
+    review.verdicts.judge_all(review.state.items, "benign")
+    review.verdicts.judge(at(review, MACRO), "tumour")
+    review.verdicts.set_note(at(review, MACRO), "Lobular")
+    review.nodes.mark_examined(review.state.sections[0])
+    review.nodes.rename(review.state.sections[0], "SN1")
+    titles = []
+    while title := review.to_undo:
+        review.undo()
+        assert review.to_redo == title
+        titles.append(title)
+    assert titles == [
+        "the change to the nodes",
+        "marking a node as examined",
+        "the change to finding 1",
+        "the verdict on finding 1",
+        "the verdict on 2 findings",
+    ]

@@ -25,11 +25,15 @@ def test_overturning_the_verdict_that_decides_the_stage_is_told_and_so_are_undo_
 
     user.press("N")
     assert user.notice == "The stage went from pN1mi to pN0. U undoes that."
+    verdict = f"the verdict on finding {detected(user.review)[0].label}"
     for undo, redo in (("U", "Shift+U"), ("Ctrl+Z", Action.USUAL_REDO.sequence)):
         user.press(undo)
-        assert user.notice == "The stage went from pN0 to pN1mi. Shift+U brings it back."
+        assert user.notice == f"Undone: {verdict}. The stage went from pN0 to pN1mi. Shift+U brings it back."
         user.press(redo)
-        assert (user.stage, user.notice) == ("pN0", "The stage went from pN1mi to pN0. U undoes that.")
+        assert (user.stage, user.notice) == (
+            "pN0",
+            f"Redone: {verdict}. The stage went from pN1mi to pN0. U undoes that.",
+        )
     user.press("Shift+U")
     assert (user.error, user.dock.review_tab.redo.isEnabled()) == ("There is nothing to redo on this slide.", False)
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from napari_histo_anomaly.address import Address
 from napari_histo_anomaly.case.choices import Choice
 from napari_histo_anomaly.case.filing import place_slides
 from napari_histo_anomaly.case.filing.draft import CaseDraft, checking
+from napari_histo_anomaly.case.filing.restating import Statement, restate, topic_of
 from napari_histo_anomaly.case.filing.store import CaseStore, open_cases
 from napari_histo_anomaly.case.layout import CaseRecord, Part, Placement, checked_accession
 from napari_histo_anomaly.case.levels import SectionMatcher
@@ -22,7 +24,7 @@ from napari_histo_anomaly.case.staging import share_largest_deposits
 from napari_histo_anomaly.case.summary import CaseSummary, summarise
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review import Signing, SlideReview, stored_info
-from napari_histo_anomaly.review.history import together
+from napari_histo_anomaly.review.history import Titled, together
 from napari_histo_anomaly.review.store.blind_copy import current_copy
 from napari_histo_anomaly.review.store.entries import open_entries
 from napari_histo_anomaly.review.store.readers import require_reader
@@ -241,11 +243,11 @@ class Case:
     def set_procedure(self, **changes: Any) -> Undo:
         """Change any fields of `Procedure`."""
         require_reader()
-        return self._change("The case's", lambda draft: draft.change_procedure(**changes))
+        return self._state(None, changes)
 
     def change_part(self, name: str, /, **changes: Any) -> Undo:
         """Change a part's `site`, `side` or `sentinel`."""
-        return self._change("The part's", lambda draft: draft.change_part(name, **changes))
+        return self._state(name, changes)
 
     def change_slide(self, fingerprint: str, **changes: Any) -> Undo:
         """Change any fields of a slide's `Placement`, such as its `stain`, or move it to another `block` or `case`."""
@@ -266,6 +268,10 @@ class Case:
     def answer(self, choice: Choice) -> Undo:
         """Settle a step with one of the choices that `CaseSummary.answers` gives."""
         require_reader()
+        topic = f" on “{topic_of(dict(choice.stated))}”" if choice.stated else ""
+        return Titled(self._answer(choice), f"the answer{topic} ({choice.title})")
+
+    def _answer(self, choice: Choice) -> Undo:
         fingerprint = choice.fingerprint
         if choice.action == "state":
             stated = dict(choice.stated)
@@ -338,6 +344,19 @@ class Case:
             with_nodes = (reviews.get(slide.fingerprint) for slide in block.slides if slide.role == "node")
             has_aligned |= self.matcher.align_all(list(filter(None, with_nodes)))
         return has_aligned
+
+    def _state(self, part: str | None, changes: Statement) -> Undo:
+        """Store a statement on a part or, with None, on the procedure. It can be undone after others were made."""
+        undo: Undo
+
+        def change(draft: CaseDraft) -> None:
+            nonlocal undo
+            before = draft.stated(part, changes)
+            draft.state(part, changes)
+            undo = partial(restate, draft.key, part, draft.stated(part, changes), before)
+
+        self._change("The case's" if part is None else "The part's", change)
+        return self._reviews.showing(undo)
 
     def _change(self, whose: str, change: Callable[[CaseDraft], object]) -> Undo:
         """Apply a change to a draft of the case, and store it. `whose` begins the message about a refused value."""

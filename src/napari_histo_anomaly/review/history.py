@@ -8,6 +8,16 @@ from napari_histo_anomaly.review.store.database import ConflictError
 from napari_histo_anomaly.review.store.record_store import Undo
 
 
+class Titled(NamedTuple):
+    """An `Undo` that says what it takes back, such as "the verdict on finding 3"."""
+
+    reverse: Undo
+    title: str
+
+    def __call__(self) -> "Titled":
+        return Titled(self.reverse(), self.title)
+
+
 class _Change(NamedTuple):
     """One step that can be reversed."""
 
@@ -30,6 +40,14 @@ class History:
     @property
     def can_redo(self) -> bool:
         return bool(self._undone)
+
+    @property
+    def to_undo(self) -> str:
+        return _title_of(self._done[-1].reverse) if self._done else ""
+
+    @property
+    def to_redo(self) -> str:
+        return _title_of(self._undone[-1].reverse) if self._undone else ""
 
     def add(self, undo: Undo, item_key: str = "") -> None:
         """Record a new change, after which nothing can be redone."""
@@ -55,8 +73,12 @@ class History:
 
 
 def together(later: Undo, earlier: Undo) -> Undo:
-    """Join the undoing of two changes into one step."""
-    return partial(_reverse_both, later, earlier)
+    """Join the undoing of two changes into one step, which is called after the earlier."""
+    return Titled(partial(_reverse_both, later, earlier), _title_of(earlier))
+
+
+def _title_of(undo: Undo) -> str:
+    return undo.title if isinstance(undo, Titled) else "the last change"
 
 
 def _reverse_last(source: list[_Change], target: list[_Change]) -> str:

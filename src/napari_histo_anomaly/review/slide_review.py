@@ -8,6 +8,7 @@ from functools import partial
 from napari_histo_anomaly.findings import Criteria
 from napari_histo_anomaly.map_kinds import ANOMALY, QUALITY, MapName
 from napari_histo_anomaly.migrations.slides_without_scenes import with_scenes
+from napari_histo_anomaly.review.change_titles import title_of_change
 from napari_histo_anomaly.review.deposits import Deposit, Largest, find_deposits, largest_deposits
 from napari_histo_anomaly.review.editing.editor import ReviewAccess
 from napari_histo_anomaly.review.editing.node_statements import NodeStatements
@@ -18,7 +19,7 @@ from napari_histo_anomaly.review.editing.remarks import Remarks
 from napari_histo_anomaly.review.editing.stain import StainStatements, found_stain
 from napari_histo_anomaly.review.editing.verdicts import Verdicts
 from napari_histo_anomaly.review.editing.whole_nodes import WholeNodes
-from napari_histo_anomaly.review.history import History
+from napari_histo_anomaly.review.history import History, Titled
 from napari_histo_anomaly.review.maps.familiarity import SlideFamiliarity, record_stored_familiarity
 from napari_histo_anomaly.review.maps.recorded import record_stored_maps
 from napari_histo_anomaly.review.maps.remeasuring import remeasure_verdicts
@@ -165,6 +166,16 @@ class SlideReview:
         """Raise a `SignedError` if the slide's case is signed, as every change would."""
         self._store.refuse_if_signed()
 
+    @property
+    def to_undo(self) -> str:
+        """What `undo` would take back, such as "the verdict on finding 3". It is empty if there is nothing."""
+        return self._history.to_undo
+
+    @property
+    def to_redo(self) -> str:
+        """What `redo` would bring back. It is empty if there is nothing."""
+        return self._history.to_redo
+
     def undo(self) -> Item | None:
         """Take back the last change, and select the item that it was made on."""
         return self._undo_or_redo(self._history.undo)
@@ -226,7 +237,8 @@ class SlideReview:
         """Store changes as one step to undo. They are refused if those records have changed since the last listing."""
         try:
             self.save()
-            self.add_undo_step(self._store.commit(changes, seen=self._listed_contents), item_key)
+            title = title_of_change(changes, self._store)
+            self.add_undo_step(Titled(self._store.commit(changes, seen=self._listed_contents), title), item_key)
         finally:
             self._relist()
 

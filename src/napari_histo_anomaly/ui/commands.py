@@ -104,15 +104,15 @@ class Commands(QObject):
 
     def undo(self) -> Item | None:
         """Take back the last change on this slide. Return the item that the view has gone to, if any."""
-        if not self._shown.session.require_review().state.can_undo:
+        if not (title := self._shown.session.require_review().to_undo):
             raise HistoError("There is nothing to undo on this slide.")
-        return self._retrace(SlideReview.undo, _TO_REDO)
+        return self._retrace(SlideReview.undo, f"Undone: {title}.", _TO_REDO)
 
     def redo(self) -> Item | None:
         """Repeat the change that was last undone. Return the item that the view has gone to, if any."""
-        if not self._shown.session.require_review().state.can_redo:
+        if not (title := self._shown.session.require_review().to_redo):
             raise HistoError("There is nothing to redo on this slide.")
-        return self._retrace(SlideReview.redo, _TO_UNDO)
+        return self._retrace(SlideReview.redo, f"Redone: {title}.", _TO_UNDO)
 
     def draw_lesion(self) -> None:
         """Let the user outline a lesion that the models missed."""
@@ -186,11 +186,11 @@ class Commands(QObject):
         with self._workspace.stage_changes.telling(_TO_UNDO), session.editing() as review:
             yield review
 
-    def _retrace(self, step: Callable[[SlideReview], Item | None], way_back: str) -> Item | None:
-        """Undo or redo, and tell of any change of stage. Return the item that the view has gone to, if any."""
+    def _retrace(self, step: Callable[[SlideReview], Item | None], done: str, way_back: str) -> Item | None:
+        """Undo or redo, and tell what that has done. Return the item that the view has gone to, if any."""
         workspace, before = self._workspace, self._shown.state.selected
         with (
-            workspace.stage_changes.telling(way_back, only_if_overturned=False),
+            workspace.stage_changes.telling(way_back, done),
             self._shown.session.editing() as review,
         ):
             item = step(review)

@@ -7,6 +7,7 @@ from qtpy.QtCore import Qt
 
 from napari_histo_anomaly.batch import scan_to_folder
 from tests.exports.reading import text_of
+from tests.review.bench import finish
 from tests.slides import damage_tile, tissue, write_svs
 from tests.ui.driver import wait
 from tests.ui.green_slides import circle, detected
@@ -136,6 +137,27 @@ def test_a_melanoma_is_asked_its_questions_and_has_none_of_the_breasts_words(use
     assert user.stage.startswith("pN1a; ")
     shown += [tab.counts.text(), tab.rules.text(), tab.nodes.table.item(0, 1).text()]
     assert not re.search(r"(?i)isolated|itc|m[ia]cro|probability", " ".join(shown))
+
+
+def test_undoing_an_answer_on_the_case_says_so_and_leaves_the_answers_that_came_later(user, slides):
+    user.scanned(slides.first)
+    user.workspace.case.set_procedure("scheme", "melanoma")
+    user.dock.commands.edit(finish)
+    user.press("Space", "Y", "Y", "Y")
+    if dialog := user.dock.sign_off.dialog:  # the last answer may bring up the report to sign
+        dialog.reject()
+    user.workspace.case.set_procedure("matted", True)
+    user.dock.pages.to_review()
+    user.press("U")
+    procedure = user.workspace.case.summary.procedure
+    assert (user.error, procedure.satellites, procedure.matted) == ("", None, True)
+    assert user.notice.startswith("Undone: the answer on “In-transit, satellite or microsatellite metastases” (Not id")
+    assert "The stage went from" in user.notice
+    user.press("U")
+    assert user.error == "Matted nodes: this has been changed since, and stays as it is now."
+    user.press("U", "Shift+U")
+    assert user.notice.startswith("Redone: the answer on “Clinical detection")
+    assert user.workspace.case.summary.procedure.clinically_detected is False
 
 
 def test_a_long_name_leaves_room_for_the_slides(user, slides):

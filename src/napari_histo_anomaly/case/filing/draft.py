@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -65,10 +65,21 @@ class CaseDraft:
         part, block, slide = self.place_of(fingerprint)
         self.put(Place(part, block, slide.with_changes(**changes)))
 
+    def stated(self, part: str | None, fields: Collection[str]) -> dict[str, object]:
+        """Give some fields of a part or, with None, of the procedure."""
+        subject = self.procedure if part is None else self._parts[self._part_key(part)]
+        return {name: value for name, value in subject if name in fields}
+
+    def state(self, part: str | None, changes: Mapping[str, object]) -> None:
+        """Change some fields of a part or, with None, of the procedure."""
+        if part is None:
+            self.change_procedure(**changes)
+        else:
+            self.change_part(part, **changes)
+
     def change_part(self, name: str, /, **changes: Any) -> None:
         """Change what is stated of a part. It gets another name by having its slides placed anew."""
-        if (where := _BlockKey.of(name).part) not in self._parts:
-            raise DataError(f'There is no part "{name}" in {self._title}.')
+        where = self._part_key(name)
         self._parts[where] = self._parts[where].with_changes(**changes)
 
     def change_block(self, part: str, name: str, /, **changes: Any) -> None:
@@ -92,6 +103,11 @@ class CaseDraft:
         ]
         record = CaseRecord(key=self.key, accession=self.accession, parts=tuple(parts), procedure=self.procedure)
         return record if parts else None
+
+    def _part_key(self, name: str) -> str:
+        if (where := _BlockKey.of(name).part) not in self._parts:
+            raise DataError(f'There is no part "{name}" in {self._title}.')
+        return where
 
     @property
     def _title(self) -> str:

@@ -24,6 +24,7 @@ from napari_histo_anomaly.alignment.section_image import SectionImage
 from napari_histo_anomaly.errors import SlideError
 from napari_histo_anomaly.geometry import PixelSize
 from napari_histo_anomaly.review import ReviewState, Section, SlideInfo, SlideReview
+from napari_histo_anomaly.review.history import Titled
 from napari_histo_anomaly.review.store.record_store import RecordStore, Undo
 from napari_histo_anomaly.review.store.records import LEVELS_SUBJECT, Record
 from napari_histo_anomaly.slide import Slide
@@ -164,7 +165,8 @@ class SectionMatcher:
         ends = sorted((link.first, link.second), key=lambda end: end[0].info.fingerprint)
         points_px = [slide.info.to_px(section.outline.point_on_surface()).coords[0] for slide, section in ends]
         decision = Decision(other_slide=ends[1][0].info.fingerprint, points_px=tuple(points_px), is_same=is_same)
-        return self._store(ends[0][0].info).commit({(Decision, link.key or str(uuid.uuid4())): decision})
+        undo = self._store(ends[0][0].info).commit({(Decision, link.key or str(uuid.uuid4())): decision})
+        return Titled(undo, f"counting two sections as {'one node' if is_same else 'different nodes'}")
 
     def _save(self, a: Slide, b: Slide, alignment: Alignment) -> Alignment:
         first, second = _ordered(info := SlideInfo.of(a), SlideInfo.of(b))

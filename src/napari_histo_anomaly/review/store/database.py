@@ -96,7 +96,7 @@ class ConflictError(StorageError):
 
     @classmethod
     def of_undo(cls) -> Self:
-        return cls("Another window or program has changed this since, so it cannot be undone.")
+        return cls("You, or another window or program, have changed this since, so it cannot be undone.")
 
 
 class StoreFile:

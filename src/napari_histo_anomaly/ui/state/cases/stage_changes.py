@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from qtpy.QtCore import QObject
@@ -9,6 +10,7 @@ from qtpy.QtCore import QObject
 from napari_histo_anomaly.case import CaseSummary
 from napari_histo_anomaly.case.summary import restaged
 from napari_histo_anomaly.review import ReviewState
+from napari_histo_anomaly.schemes import Procedure
 from napari_histo_anomaly.ui.state.cases.tracker import CaseTracker
 from napari_histo_anomaly.ui.state.messages import Messages
 from napari_histo_anomaly.ui.state.open_slides import OpenSlides
@@ -28,24 +30,34 @@ class StageChanges(QObject):
         case.left.connect(self._stager.cancel)
 
     @contextmanager
-    def telling(self, way_back: str, only_if_overturned: bool = True) -> Iterator[None]:
-        """Watch a change to the reviews. `way_back` is a sentence on how to take it back."""
-        before = self._states()
+    def telling(self, way_back: str, done: str = "") -> Iterator[None]:
+        """Watch a change to the reviews. `way_back` is a sentence on how to take it back.
+
+        `done` says what an undo or a redo does. That is always told, and may be about an answer on the whole case.
+        """
+        before, stated = self._states(), self._case.of_shown_slide().procedure if done else None
         yield
         after = self._states()
-        if not only_if_overturned or any(_is_overturned(before[each], after[each]) for each in before.keys() & after):
-            self._case.when_staged(partial(self._compare, before, after, way_back))
+        if done:
+            self._messages.tell(f"{done} {way_back}")
+        if done or any(_is_overturned(before[each], after[each]) for each in before.keys() & after):
+            self._case.when_staged(partial(self._compare, before, after, stated, done, way_back))
 
     def _states(self) -> _States:
         of_case = self._case.summary.slides if self._case.summary else ()
         return {each.info.fingerprint: each for each in (*of_case, *(each.state for each in self._slides.reviews))}
 
-    def _compare(self, before: _States, after: _States, way_back: str, now: CaseSummary) -> None:
+    def _compare(
+        self, before: _States, after: _States, stated: Procedure | None, done: str, way_back: str, now: CaseSummary
+    ) -> None:
         def work() -> str:
-            old, new = (restaged(now, states, self._case.matcher) for states in (before, after))
+            earlier = replace(now, record=now.record.with_changes(procedure=stated)) if stated else now
+            old, new = restaged(earlier, before, self._case.matcher), restaged(now, after, self._case.matcher)
             return f"The stage went from {_named(old)} to {_named(new)}." if _differ(old, new) else ""
 
-        self._stager.call(work, lambda text: self._messages.tell(f"{text} {way_back}") if text else None)
+        self._stager.call(
+            work, lambda text: self._messages.tell(f"{done} {text} {way_back}".lstrip()) if text else None
+        )
 
 
 def _is_overturned(before: ReviewState, after: ReviewState) -> bool:
