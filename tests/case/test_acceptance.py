@@ -106,6 +106,11 @@ def test_an_estimate_of_cells_that_decides_the_stage_takes_one_key(third_um, sta
     assert accept_asked(review) == stage
 
 
+def test_the_question_on_a_count_of_cells_calls_the_node_what_its_case_does():
+    (step,) = case_of(stained(85), block="A1").summary().steps
+    assert "cells in A1, node 1)" in step.text
+
+
 def test_the_users_total_stands_until_the_findings_change():
     review = stained(85)
     first, second, third = review.state.items

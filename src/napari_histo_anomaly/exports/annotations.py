@@ -163,10 +163,11 @@ def _annotations(state: ReviewState, case: CaseSummary) -> list[_Annotation]:
     annotations = [_annotation(item, to_px(item.outline), title_of) for item in exported_items(state)]
     for node in state.whole_nodes:
         if state.counting_rules or node.is_unlike:  # other nodes that are only proposed stay out
+            title = title_of(node.section)
             share = {} if node.share is None else {"Unfamiliar share": round(node.share, 4)}
-            texts = {"Note": f"{node.text}: {node.status}"} if node.is_unlike else {}
+            texts = {"Note": f"{node.warning(title)}: {node.status}"} if node.is_unlike else {}
             outline_px = to_px(node.section.outline)
-            annotations.append(_Annotation(title_of(node.section), "Lymph node", outline_px, share, texts))
+            annotations.append(_Annotation(title, "Lymph node", outline_px, share, texts))
     for answer in state.node_answers.values():
         if answer.finding:
             texts = {"Reviewer": answer.reviewer, "Time": answer.at.isoformat()}

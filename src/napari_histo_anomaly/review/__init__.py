@@ -11,6 +11,7 @@ from napari_histo_anomaly.review.colours import (
     heat_rgba,
 )
 from napari_histo_anomaly.review.deposits import Deposit
+from napari_histo_anomaly.review.editing.editor import NodeError
 from napari_histo_anomaly.review.editing.stain import note_guess, note_stain, staining_of
 from napari_histo_anomaly.review.editing.verdicts import GapError
 from napari_histo_anomaly.review.maps.to_clear import RegionToClear

@@ -42,6 +42,7 @@ class Workspace:
         self.shown = ShownSlide(owner)
         self.slides = OpenSlides(viewer, self.shown, self.messages, owner)
         self.case = CaseTracker(self.slides, self.shown, self.messages, owner)
+        self.messages.title_of = self.title_of
         self.stage_changes = StageChanges(self.slides, self.case, self.messages, owner)
         self.blind = BlindReading(self.slides, self.reader, owner)
         self.connections.callback(self.blind.let_go)

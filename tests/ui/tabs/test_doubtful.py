@@ -28,6 +28,8 @@ def test_a_blurred_area_shows_and_holds_the_stage_until_it_is_cleared(user, slid
     assert user.dock.status.caveats.text() == ""
     user.press("U")
     assert [each.isChecked() for each in regions.answers.values()] == [False, True]
+    user.name_case("S-3", block="B2")
+    assert " in B2, node 1: " in regions.regions.currentText()
 
 
 def test_clearing_a_doubted_pixel_size_asks_which_is_right_and_can_correct_it(user, slides, shared, tmp_path):

@@ -6,6 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 
+from napari_histo_anomaly.exports import export
 from napari_histo_anomaly.models import find_model
 from napari_histo_anomaly.models.scores import SPOT_VARIANCE
 from napari_histo_anomaly.review import SlideReview
@@ -99,3 +100,16 @@ def test_the_inspector_says_how_far_the_flows_disagree(user, slides):
     assert panel.scale.share == pytest.approx(0.99, abs=0.001)
     user.click(600, 860)
     assert not panel.isVisible()
+
+
+def test_messages_call_a_node_what_its_case_does(user, slides, tmp_path):
+    user.scanned(slides.chosen_for(as_solid(slides.first), colour_scorer(tmp_path, finds_green=True)))
+    user.press("Space", "N", "N", "N")
+    user.name_case("S-3", block="B2")
+    assert user.dock.whole_node.text.text().startswith("B2, node 1: Much of this node")
+    user.press("Shift+O", "2")
+    assert user.notice.startswith("The report has your finding in B2, node 1.")
+    user.workspace.handler(user.session.require_review().statements.state, user.review.sections[0])()
+    assert user.error.startswith("B2, node 1 has no confirmed metastasis")
+    (exported,) = export(user.workspace.case.of_shown_slide(), tmp_path / "a.geojson")
+    assert "Much of B2, node 1 is unlike" in exported.read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -79,10 +79,9 @@ class Link:
         """The fingerprint and the number of each section. They identify the link, whichever way round it is."""
         return frozenset((slide.info.fingerprint, section.number) for slide, section in (self.first, self.second))
 
-    @property
-    def text(self) -> str:
-        """The two sections in words, such as "Node 1 of a.svs and Node 2 of b.svs"."""
-        return " and ".join(f"{section.title} of {slide.info.name}" for slide, section in (self.first, self.second))
+    def text_among(self, title_of: Callable[[ReviewState, Section], str]) -> str:
+        """Name the two sections as their case does, such as "A1, node 1 of a.svs and A1, node 2 of b.svs"."""
+        return " and ".join(f"{title_of(*end)} of {end[0].info.name}" for end in (self.first, self.second))
 
 
 class SectionMatcher:

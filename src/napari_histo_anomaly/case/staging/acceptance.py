@@ -1,9 +1,10 @@
 """Which of the models' sizes and cell counts the report rests on, and so wait for the user's word."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from operator import attrgetter
 
-from napari_histo_anomaly.case.nodes import CountedDeposit, Node
+from napari_histo_anomaly.case.nodes import CountedDeposit, Node, NodeIndex
 from napari_histo_anomaly.review import Step, count
 from napari_histo_anomaly.schemes import SIZE_CLASSES, Procedure, SizeClass, largest_class, size_text
 
@@ -23,8 +24,9 @@ def sizes_to_accept(nodes: Sequence[Node], procedure: Procedure) -> list[Step]:
             asked = without
     decides = "decides the stage" if scheme.reports_sizes else "decides whether its node is positive"
     why = "is the largest deposit" if _is_stage_fixed(nodes, procedure, asked) else decides
-    steps = {id(each.deposit): _step(each, why) for each in required}
-    steps |= {id(each.deposit): _step(each, decides) for each in reversed(asked)}
+    index = NodeIndex(nodes)
+    steps = {id(each.deposit): _step(each, why, index) for each in required}
+    steps |= {id(each.deposit): _step(each, decides, index) for each in reversed(asked)}
     return list(steps.values())
 
 
@@ -61,11 +63,12 @@ def _is_stage_fixed(nodes: Sequence[Node], procedure: Procedure, accepted: Colle
     return result(lowest) == result(attrgetter("classes.most"))
 
 
-def _step(counted: CountedDeposit, why: str) -> Step:
+def _step(counted: CountedDeposit, why: str, index: NodeIndex) -> Step:
     """Make the step that asks to accept a deposit's count of cells, if that is in question, or else its size."""
     slide, deposit = counted.slide, counted.deposit
     if deposit.is_count_in_question and deposit.section_cells:
         cells = count(deposit.section_cells.cells, "cell")
-        return Step("count", slide.info, slide.item_of(deposit), why=f"about {cells} {deposit.where}")
+        where = deposit.where_among(partial(index.title_of, slide.info.fingerprint))
+        return Step("count", slide.info, slide.item_of(deposit), why=f"about {cells} {where}")
     why = f"{size_text(deposit.size_mm)}, which {why}" + " and may go on in unreadable tissue" * deposit.is_cut_off
     return Step("size", slide.info, slide.item_of(deposit), why=why)

@@ -3,11 +3,25 @@
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
+from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.record_store import Changes, RecordStore
-from napari_histo_anomaly.review.store.records import Record, SlideInfo
+from napari_histo_anomaly.review.store.records import Record, Section, SlideInfo
+
+
+class NodeError(DataError):
+    """A refusal that names a node. A review knows only the slide's own title for it, and its case may have another."""
+
+    def __init__(self, words: str, section: Section) -> None:
+        self._words, self._section = words, section
+        super().__init__(self.among(attrgetter("title")))
+
+    def among(self, title_of: Callable[[Section], str]) -> str:
+        """Word it with the name that its case gives the section, in place of "{node}"."""
+        return self._words.replace("{node}", title_of(self._section))
 
 
 class Commit(Protocol):

@@ -6,7 +6,7 @@ import shapely
 
 from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.review.deposits import Deposit, Largest
-from napari_histo_anomaly.review.editing.editor import Editor
+from napari_histo_anomaly.review.editing.editor import Editor, NodeError
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.state import ReviewState
 from napari_histo_anomaly.review.store.database import now
@@ -24,9 +24,9 @@ class NodeStatements(Editor):
         """Say that this section shows no extension, and no deposit larger than its node's largest."""
         with self._editing() as state:
             if (largest := state.largest.get(section.number)) is None:
-                raise DataError(f"{section.title} has no confirmed metastasis yet. Confirm its largest deposit first.")
+                raise NodeError("{node} has no confirmed metastasis yet. Confirm its largest deposit first.", section)
             if _has_extension(section, state.deposits):
-                raise DataError(f"You have called a deposit an extension of {section.title}. Correct that first.")
+                raise NodeError("You have called a deposit an extension of {node}. Correct that first.", section)
             if larger := _larger_finding(state, section, largest):
                 raise DataError(
                     f"Finding {larger.label} measures {size_text(larger.size_mm)}, which is more than the largest "

@@ -11,7 +11,7 @@ from napari_histo_anomaly.errors import DataError
 from napari_histo_anomaly.findings import greatest_dimension_mm
 from napari_histo_anomaly.review.deposits import NEAR_NODE_UM, Deposit, foci, may_be_separate
 from napari_histo_anomaly.review.editing import verdict_changes as change
-from napari_histo_anomaly.review.editing.editor import Editor, ReviewAccess
+from napari_histo_anomaly.review.editing.editor import Editor, NodeError, ReviewAccess
 from napari_histo_anomaly.review.editing.shapes import Drawn, as_area, cut, separate_foci
 from napari_histo_anomaly.review.queue.items import Item
 from napari_histo_anomaly.review.queue.labels import free_labels, free_numbers, labels_in_use
@@ -167,9 +167,10 @@ class Verdicts(Editor):
             node = extends if placement in ("extension", "beside") else None
             touched = [each for each in state.sections if each.outline.intersects(deposit.outline)]
             if placement and touched and not (node in touched if node else may_be_separate(deposit, touched)):
-                raise DataError(
-                    f"Finding {item.label} reaches into {touched[0].title}, and tumour in a node's capsule or sinus "
-                    "is that node's. If the node's outline is too wide, redraw it."
+                raise NodeError(
+                    f"Finding {item.label} reaches into {{node}}, and tumour in a node's capsule or sinus "
+                    "is that node's. If the node's outline is too wide, redraw it.",
+                    touched[0],
                 )
             anchor = node.outline.point_on_surface() if node else None
             self._correct(

@@ -3,8 +3,9 @@
 The quality check's whole result on a slide is `findings.Doubts`, and each of its regions is a `DoubtfulRegion`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -49,9 +50,13 @@ class RegionToClear:
     @property
     def where(self) -> str:
         """Its extent in words, such as "3.10 mm² in Node 1"."""
+        return self.where_among(attrgetter("title"))
+
+    def where_among(self, title_of: Callable[[Section], str]) -> str:
+        """Give its extent in words, with the names that its case gives the sections."""
         if self.region.is_whole_slide:
             return "the whole slide"
-        titles = " and ".join(each.title for each in self.sections)
+        titles = " and ".join(map(title_of, self.sections))
         return f"{area_text(self.region.area_mm2)} {f'in {titles}' if titles else 'outside the nodes'}"
 
 

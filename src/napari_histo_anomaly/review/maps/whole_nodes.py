@@ -56,10 +56,9 @@ class WholeNode:
     def status(self) -> str:
         return "looked at" if self.answer else "not looked at"
 
-    @property
-    def text(self) -> str:
-        """The warning about it, such as "Much of Node 1 is unlike a healthy node (64% unfamiliar)"."""
-        return f"Much of {self.section.title} is unlike a healthy node ({self.share_text} unfamiliar)"
+    def warning(self, title: str) -> str:
+        """Word the warning about it, such as "Much of Node 1 is unlike a healthy node (64% unfamiliar)"."""
+        return f"Much of {title} is unlike a healthy node ({self.share_text} unfamiliar)"
 
 
 def findings_of(answers: Iterable[NodeAnswer]) -> list[str]:

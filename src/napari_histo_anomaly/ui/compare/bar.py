@@ -137,14 +137,17 @@ class ComparisonBar(QFrame):
             link = Link(*ends, None)
             known = next((each for each in summary.links if each.ends == link.ends), link)
             shown.add_undo_step(self._workspace.case.matcher.decide(known, is_same))
-        self._workspace.messages.tell(f"{link.text} count as {'one node' if is_same else 'different nodes'}.")
+        sections = link.text_among(summary.title_of)
+        self._workspace.messages.tell(f"{sections} count as {'one node' if is_same else 'different nodes'}.")
         self._workspace.case.stage_soon()
 
     def _name_level(self) -> None:
         review, view = self._comparison.other_review, self._comparison.pane.view
         assert review and view
         _, section = _in_view(review.state, view)
-        answer, level = dialogs.ask_text(self, f"The level of {section.title}", section.level, "OK")
+        summary = self._workspace.case.summary
+        title = summary.title_of(review.state, section) if summary else section.title
+        answer, level = dialogs.ask_text(self, f"The level of {title}", section.level, "OK")
         if answer:
             review.nodes.set_level(section, level)
             self._workspace.case.stage_soon()

@@ -67,8 +67,7 @@ class QuestionStrip(QWidget):
             question = "This immunostain is negative, and a failed one would look the same. Check its control."
             return question, {"The control has stained": lambda review: review.stain.confirm_control()}
         if (link := self._proposal(slide)) and (summary := self._workspace.case.summary):
-            ends = (f"{summary.title_of(*end)} of {end[0].info.name}" for end in (link.first, link.second))
-            return f"{' and '.join(ends)} match. Are they levels of one node?", {
+            return f"{link.text_among(summary.title_of)} match. Are they levels of one node?", {
                 "One node": partial(self._decide, link, True),
                 "Different nodes": partial(self._decide, link, False),
                 "Show both": lambda _: self.compare(),

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QObject, Signal
 
 from napari_histo_anomaly.errors import HistoError
-from napari_histo_anomaly.review import NoReaderError, SignedError, reading_as
+from napari_histo_anomaly.review import NodeError, NoReaderError, Section, SignedError, reading_as
 from napari_histo_anomaly.ui.state.reader import Reader
 
 
@@ -25,6 +26,8 @@ class Messages(QObject):
     def __init__(self, reader: Reader, parent: QObject) -> None:
         super().__init__(parent)
         self.reader = reader
+        self.title_of: Callable[[Section], str] = attrgetter("title")
+        """Names the node that a refusal is about."""
 
     def tell(self, text: str) -> None:
         """Show a notice. Empty text withdraws the last message."""
@@ -33,7 +36,7 @@ class Messages(QObject):
     def report(self, error: BaseException) -> None:
         """Show a failure. An unexpected one also goes to napari, with its traceback."""
         if isinstance(error, HistoError):
-            self.said.emit(str(error), True)
+            self.said.emit(error.among(self.title_of) if isinstance(error, NodeError) else str(error), True)
             if isinstance(error, SignedError):
                 self.refused_as_signed.emit(error.case)
         else:

@@ -135,8 +135,9 @@ class NodeTable(QWidget):
         """
         if not (area_mm2 := review.state.unreadable_mm2(section)):
             return True
+        where = f"of {self._workspace.title_of(section)}" if section else "away from the nodes"
         question = (
-            f"Tissue {f'of {section.title}' if section else 'away from the nodes'} cannot be read from this file: "
+            f"Tissue {where} cannot be read from this file: "
             f"{area_text(area_mm2)}. Was it examined elsewhere, on the glass or on another scan? "
             "The stage stays open until it is."
         )
@@ -189,11 +190,13 @@ class NodeTable(QWidget):
         self._commands.use_tool("Drag a line through the nodes to merge.", merge_crossed, encloses=False)
 
     def _redraw(self) -> None:
-        instruction = f"Drag the new outline of {(section := self._require_current()).title}."
+        section = self._require_current()
+        instruction = f"Drag the new outline of {self._workspace.title_of(section)}."
         self._commands.use_tool(instruction, lambda review, area: review.nodes.reshape(section, area))
 
     def _split(self) -> None:
-        instruction = f"Drag a line across {(section := self._require_current()).title}."
+        section = self._require_current()
+        instruction = f"Drag a line across {self._workspace.title_of(section)}."
         self._commands.use_tool(instruction, lambda review, line: review.nodes.split(section, line), encloses=False)
 
     def _start_naming(self) -> None:

@@ -9,7 +9,6 @@ from napari_histo_anomaly.errors import HistoError
 from napari_histo_anomaly.review import OTHER_TITLES, OtherKind, Section, WholeNode
 from napari_histo_anomaly.review.wording import UNLIKE_HEALTHY
 from napari_histo_anomaly.ui.actions import Action
-from napari_histo_anomaly.ui.state import SlideState
 from napari_histo_anomaly.ui.widgets import dialogs
 from napari_histo_anomaly.ui.widgets.controls import (
     add_action,
@@ -38,6 +37,7 @@ class WholeNodeQuestion(QWidget):
         self.findings.aboutToShow.connect(self._fill_findings)
         column(self.text, row(self.looked, self._other), on=self)
         self._shown.watch(self._show, "review", "section_number")
+        workspace.case.changed.connect(self._show)
 
     def answer(self) -> None:
         """Store that the user has looked at the chosen node.
@@ -72,7 +72,7 @@ class WholeNodeQuestion(QWidget):
         """Store an other finding for the chosen node or, with None, only that the user has looked."""
         if (node := self._chosen) is None:
             raise HistoError("Choose a node in the table first.")
-        session, title, text = self._shown.session, node.section.title, ""
+        session, title, text = self._shown.session, self._workspace.title_of(node.section), ""
         if finding == "other":
             session.require_editable()
             answer, text = dialogs.ask_text(self.window(), f"Other finding in {title}", "", "Add")
@@ -91,7 +91,7 @@ class WholeNodeQuestion(QWidget):
         node, review, act = self._chosen, self._shown.state.review, self._workspace.handler
         self.findings.clear()
         if node:
-            self.findings.addAction(literal(node.section.title)).setEnabled(False)
+            self.findings.addAction(literal(self._workspace.title_of(node.section))).setEnabled(False)
             for number, (finding, title) in enumerate(OTHER_TITLES.items(), 1):
                 add_action(self.findings, f"&{number}  {title}{'…' * (finding == 'other')}", act(self._store, finding))
         if node and node.answers:
@@ -99,18 +99,18 @@ class WholeNodeQuestion(QWidget):
         if review and review.answers_outside_nodes:
             add_action(self.findings, "Take back the other findings outside the nodes", act(self._withdraw, None))
 
-    def _show(self, _: SlideState) -> None:
+    def _show(self, _: object) -> None:
         node = self._chosen
-        self.text.setText(_words(node) if node else "")
+        self.text.setText(_words(node, self._workspace.title_of(node.section)) if node else "")
         self.looked.setVisible(bool(node and node.is_open))
         self.setVisible(bool(self.text.text()))
 
 
-def _words(node: WholeNode) -> str:
+def _words(node: WholeNode, title: str) -> str:
     found = f"Other findings: {'; '.join(node.findings)}." if node.findings else ""
     if not node.is_unlike:
-        return found and f"{node.section.title}. {found}"
-    fact = f"{node.section.title}: {UNLIKE_HEALTHY}. {node.share_text} is unfamiliar."
+        return found and f"{title}. {found}"
+    fact = f"{title}: {UNLIKE_HEALTHY}. {node.share_text} is unfamiliar."
     if node.is_open:
         return f"{fact} Look for lymphoma, granulomas, or tumour that the detector has missed. {found}".strip()
     return f"{fact} {found or 'You have looked at it.'}"

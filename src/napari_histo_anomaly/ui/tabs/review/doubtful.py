@@ -40,6 +40,7 @@ class DoubtfulRegionList(QWidget):
             each.setCheckable(True)
         column(self.regions, row(self.look, *self.answers.values()), on=self)
         workspace.shown.watch(self._show, "review")
+        workspace.case.changed.connect(self._word_regions)
 
     @property
     def chosen(self) -> RegionToClear:
@@ -99,11 +100,16 @@ class DoubtfulRegionList(QWidget):
             self._listed = listed
             with signals_blocked(self.regions):
                 self.regions.clear()
-                for each in listed:
-                    self.regions.addItem(f"{each.label} {each.region.cause_text}, {each.where}: {each.status}")
+                self.regions.addItems([each.label for each in listed])
+                self._word_regions()
                 self.regions.setCurrentIndex(index)
             self._show_answer()
         self.setVisible(bool(listed))
+
+    def _word_regions(self, *_: object) -> None:
+        for index, each in enumerate(self._listed):
+            where = each.where_among(self._workspace.title_of)
+            self.regions.setItemText(index, f"{each.label} {each.region.cause_text}, {where}: {each.status}")
 
     def _show_answer(self) -> None:
         given = self.chosen.answer if self._listed else None
