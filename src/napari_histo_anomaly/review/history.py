@@ -1,5 +1,6 @@
 """The changes that can be undone and redone in one sitting."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -8,13 +9,14 @@ from napari_histo_anomaly.review.store.database import ConflictError
 from napari_histo_anomaly.review.store.record_store import Undo
 
 
-class Titled(NamedTuple):
+@dataclass(frozen=True)
+class Titled:
     """An `Undo` that says what it takes back, such as "the verdict on finding 3"."""
 
     reverse: Undo
     title: str
 
-    def __call__(self) -> "Titled":
+    def __call__(self) -> Undo:
         return Titled(self.reverse(), self.title)
 
 
