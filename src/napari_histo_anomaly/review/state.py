@@ -1,8 +1,9 @@
 """How one slide's review stands at one moment. Nothing in it changes, so any thread may read it without a lock."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import shapely
@@ -221,10 +222,14 @@ class ReviewState:
     @property
     def notices(self) -> list[str]:
         """What to show above the list, besides the caveats."""
+        return self.notices_among(attrgetter("title"))
+
+    def notices_among(self, title_of: Callable[[Section], str]) -> list[str]:
+        """List the notices, with the names that its case gives the sections."""
         number = sum(item.is_open for item in self.hidden)
         hidden = f"Your threshold or minimum size keeps {count(number, 'open finding')} off the list."
         shared = "Another window or program is working on this slide too. Verdicts from both are kept."
-        titles = " and ".join(each.section.title for each in self.whole_nodes if each.is_open)
+        titles = " and ".join(title_of(each.section) for each in self.whole_nodes if each.is_open)
         unlike = f"Much of {titles} is unlike a healthy node."
         notices = [text for text, applies in ((unlike, titles), (hidden, number), (shared, self.is_shared)) if applies]
         unscreened = f"The detector has not learnt {self.scheme.tumour}, so it clears nothing."
@@ -235,7 +240,7 @@ class ReviewState:
         for each in self.whole_nodes:
             if each.section.number == section.number:
                 return each
-        raise DataError(f"{section.title} is no longer on this slide. Choose another node.")
+        raise DataError("That node is no longer on this slide. Choose another node.")
 
     def unscored(self) -> BaseGeometry:
         """Outline the tissue that the caveats apply to, in micrometres."""

@@ -106,6 +106,7 @@ def test_messages_call_a_node_what_its_case_does(user, slides, tmp_path):
     user.scanned(slides.chosen_for(as_solid(slides.first), colour_scorer(tmp_path, finds_green=True)))
     user.press("Space", "N", "N", "N")
     user.name_case("S-3", block="B2")
+    assert "Much of B2, node 1 is unlike" in user.dock.review_tab.notices.text()
     assert user.dock.whole_node.text.text().startswith("B2, node 1: Much of this node")
     user.press("Shift+O", "2")
     assert user.notice.startswith("The report has your finding in B2, node 1.")

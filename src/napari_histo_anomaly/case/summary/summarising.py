@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from napari_histo_anomaly.case.counting import count_nodes
 from napari_histo_anomaly.case.layout import CaseRecord
@@ -49,7 +50,7 @@ def summarise(
         notes=(
             *counting.notes,
             *notes_on_left_out(record, states),
-            *_notes_on_deposits(slides),
+            *_notes_on_deposits(slides, index),
             *scheme_notes(procedure, nodes),
             *_notes_on_stains(slides),
             *_notes_on_pixel_sizes(slides),
@@ -128,14 +129,15 @@ def _stain_sizes(
                 yield step.key, offer
 
 
-def _notes_on_deposits(slides: Sequence[ReviewState]) -> Iterator[str]:
+def _notes_on_deposits(slides: Sequence[ReviewState], index: NodeIndex) -> Iterator[str]:
     for slide in slides:
         for deposit in slide.deposits:
             finding = f"Finding {slide.label_of(deposit)}" + f" of {slide.info.name}" * (len(slides) > 1)
+            where = deposit.where_among(partial(index.title_of, slide.info.fingerprint))
             if len(deposit.shares) > 1:
-                yield f"{finding} lies {deposit.where}, and counts in each."
+                yield f"{finding} lies {where}, and counts in each."
             elif deposit.place == "vessel":
-                yield f"{finding} is {deposit.where}."
+                yield f"{finding} is {where}."
             if (lead := deposit.verdicts[0]).is_unmarked and not lead.is_users_size:
                 yield f"{finding} was confirmed and measured while the scan ran. The finished scan marks nothing there."
             if deposit.is_cut_off:

@@ -63,7 +63,7 @@ def _slide_rows(case: CaseSummary, slide: ReviewState) -> Iterator[LabelledRow]:
         yield LabelledRow(case.title_of(slide, section), " ".join(_section_sentences(slide, section)))
     yield from _deposits(case, slide)
     yield from _other_findings(items)
-    yield from _answers(slide)
+    yield from _answers(case, slide)
     yield from (
         LabelledRow(f"Note on finding {each.label}", f"{each.status}: {each.note}") for each in items if each.note
     )
@@ -143,12 +143,13 @@ def _count_text(number: int, listed: int) -> str:
     return f"{number}, of which {listed} are listed here" if listed < number else f"{number or 'none'}"
 
 
-def _answers(slide: ReviewState) -> Iterator[LabelledRow]:
+def _answers(case: CaseSummary, slide: ReviewState) -> Iterator[LabelledRow]:
     for to_clear in slide.regions_to_clear:
         by = f" ({author_text(to_clear.answer)})" if to_clear.answer else ""
+        where = to_clear.where_among(partial(case.title_of, slide))
         yield LabelledRow(
             f"Doubtful region {to_clear.label}",
-            f"{to_clear.region.cause_text}, {to_clear.where}: {to_clear.status}{by}.",
+            f"{to_clear.region.cause_text}, {where}: {to_clear.status}{by}.",
         )
     for each in slide.unseen.examined_elsewhere:
         yield LabelledRow(

@@ -111,6 +111,7 @@ class ReviewTab(QWidget):
         layout.setStretchFactor(self.findings, 3)
         layout.setStretchFactor(self.inspector, 2)
         workspace.shown.watch(self._show, "review", "chosen_keys")
+        workspace.case.changed.connect(lambda _: self._show(self._shown.state))
 
     def judge(self, call: Call, reason: str = "") -> None:
         """Give the selected findings a verdict and go on. Tumour outside a node brings up the question of its site."""
@@ -153,7 +154,10 @@ class ReviewTab(QWidget):
         together = (
             f"The verdict goes to {len(state.chosen)} findings. Look at each, and Ctrl+click any to leave it out."
         )
-        notices = [*(state.review.notices if state.review else ()), *[together] * bool(state.chosen)]
+        notices = [
+            *(state.review.notices_among(self._workspace.title_of) if state.review else ()),
+            *[together] * bool(state.chosen),
+        ]
         show_text(self.notices, "\n".join(notices))
         if self._is_gallery_temporary and not state.chosen:
             self._is_gallery_temporary = False
