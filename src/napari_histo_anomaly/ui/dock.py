@@ -62,7 +62,7 @@ from napari_histo_anomaly.ui.widgets.wording import RESEARCH_ONLY
 from napari_histo_anomaly.ui.workspace import Workspace
 
 DOCK_WIDTH_PX = 380
-_GUIDE_PX = 44  # three lines, however many it needs, so that the tabs above it keep their size
+_GUIDE_PX = 60  # four lines, however many it needs, so that the tabs above it keep their size
 
 
 class HistoAnomalyDock(QWidget):

@@ -7,6 +7,7 @@ from qtpy.QtTest import QTest
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.models import SCORE_TITLES
 from napari_histo_anomaly.review import SlideReview
+from tests.slides import write_svs
 from tests.ui.driver import LEFT, NO_MODIFIER
 from tests.ui.green_slides import BIG, MIDDLE, SMALL, circle, detected
 
@@ -364,3 +365,18 @@ def test_the_next_deposit_outside_the_nodes_is_asked_about_at_once(user, tab):
         QTest.keyClick(tab.places, "3")
         user.settle()
     assert not tab.places.isVisible() and [each.place for each in user.review.deposits] == ["vessel"] * 3
+
+
+def test_tumour_on_a_slide_without_a_node_makes_no_positive_node_in_the_colon_unasked(user, tmp_path):
+    user.drop(write_svs(tmp_path / "fat.svs", np.full((900, 1200, 3), 243, np.uint8), 1.0))
+    user.name_case("S-3", scheme="colorectal")
+    user.dock.commands.edit(lambda review: review.verdicts.draw(circle(400, 300, 150)))
+    user.press("W")
+    asked = user.answer_with("It holds only fat and tumour")
+    user.press("W")
+    assert "No node could be outlined" in asked[0] and not user.review.sections
+
+    user.dock.commands.go_to(user.review.items[0])
+    user.press("Shift+K")
+    user.press("2")  # as on a slide with a node
+    assert [each.place for each in user.review.deposits] == ["nodule"]

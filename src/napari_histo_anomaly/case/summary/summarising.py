@@ -140,10 +140,10 @@ def _notes_on_deposits(slides: Sequence[ReviewState], index: NodeIndex) -> Itera
                 yield f"{finding} is {where}."
             if (lead := deposit.verdicts[0]).is_unmarked and not lead.is_users_size:
                 yield f"{finding} was confirmed and measured while the scan ran. The finished scan marks nothing there."
-            if deposit.is_cut_off:
-                yield f"{finding} borders on unreadable tissue, so it may be larger than it shows on the slide."
             if deposit.spans_gap:
                 yield f"{finding} is measured across the gap between merged foci."
+        if any(each.is_cut_off for each in slide.deposits):
+            yield f"Tumour on {slide.info.name} borders on unreadable tissue, so it may be larger than it is measured."
 
 
 def _notes_on_stains(slides: Sequence[ReviewState]) -> Iterator[str]:

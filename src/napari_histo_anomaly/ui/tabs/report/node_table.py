@@ -118,6 +118,8 @@ class NodeTable(QWidget):
     def _mark(self, review: SlideReview, section: Section) -> bool:
         """Mark a section as examined, after asking about any caveat. Return False if the user cancels."""
         if not section.examined:
+            if not self._is_a_node(review, section):
+                return False
             title = self._workspace.title_of(section)
             caveats = review.state.caveats_for(section)
             question = "\n\n".join([*caveats, f"Have you examined all that can be seen of {title} yourself?"])
@@ -127,6 +129,17 @@ class NodeTable(QWidget):
             section = next(each for each in review.state.sections if each.number == section.number)
             self._workspace.messages.tell(f"{title} is examined. {seen_text(review.viewed.shares(section))}.")
         return self._ask_about_unreadable(review, section)
+
+    def _is_a_node(self, review: SlideReview, section: Section) -> bool:
+        """Ask whether a stand-in with tumour is a node, where that decides the stage. It is removed if it is none."""
+        state, is_node, is_none = review.state, "It holds a &node", "It holds only &fat and tumour"
+        if not (section.is_stand_in and state.size_class_in(section)) or state.scheme.nodule.is_node:
+            return True
+        question = "No node could be outlined on this slide. Its tumour makes a positive node only if there is one."
+        if (answer := dialogs.choose(self, question, is_node, is_none)) == is_none:
+            review.nodes.remove(section)
+            self._workspace.messages.tell(f"This slide adds no node. {Action.GO_ON.key} asks what its tumour is.")
+        return answer == is_node
 
     def _ask_about_unreadable(self, review: SlideReview, section: Section | None) -> bool:
         """Ask whether any unreadable tissue was examined elsewhere. Return False if the user cancels.

@@ -85,7 +85,7 @@ class DoubtfulRegionList(QWidget):
         mpp, likely = state.info.pixel_size.mpp, state.unseen.doubts.likely_mpp
         question = (
             f"This slide is measured at {mpp:.4g} µm/px, but its cells suggest {likely:.4g}, which would multiply "
-            f"every size by {likely / mpp:.2g}. Which is right?"
+            f"every size by {likely / mpp:.2g}. Which is right? After a change, confirmed tumour comes back for review."
         )
         change, keep = f"&Use {likely:.4g}, and scan again", f"&Keep {mpp:.4g}"
         if (answer := dialogs.choose(self, question, change, keep)) == change:

@@ -201,10 +201,12 @@ class ReviewTab(QWidget):
         self.places.clear()
         where = item.deposit.where_among(self._workspace.title_of) if item.deposit else item.status
         self.places.addAction(literal(f"Finding {item.label}: {where}")).setEnabled(False)
-        options = [*extensions[:1], *others, *extensions[1:], ("Go by the nodes' outlines", None, None)]
-        for number, (title, *place) in enumerate(options, 1):
-            text = literal(title)
-            add_action(self.places, f"&{number}  {text}" if number < 10 else text, self._act(self._place, *place))
+        nearest, *further = extensions or [("Extension of a node", "extension", None)]  # so that no number moves
+        options = [nearest, *others, *further, ("Go by the nodes' outlines", None, None)]
+        for number, (title, site, node) in enumerate(options, 1):
+            text = f"&{number}  {literal(title)}" if number < 10 else literal(title)
+            action = add_action(self.places, text, self._act(self._place, site, node))
+            action.setEnabled(bool(nodes) or site in ("nodule", "vessel", None))
 
     def _fill_tools(self) -> None:
         commands, menu = self.commands, self.tools
