@@ -1,4 +1,4 @@
-"""Print every table of docs/reference/speed.md, and that of the GPU if there is one.
+"""Print the scans' tables of docs/reference/speed.md, and that of the GPU if there is one.
 
     python benchmarks/speed.py --peer-python PEER_ENVIRONMENT/bin/python
 

@@ -376,7 +376,6 @@ def test_tumour_on_a_slide_without_a_node_makes_no_positive_node_in_the_colon_un
     user.press("W")
     assert "No node could be outlined" in asked[0] and not user.review.sections
 
-    user.dock.commands.go_to(user.review.items[0])
-    user.press("Shift+K")
+    user.press("Space")
     user.press("2")  # as on a slide with a node
     assert [each.place for each in user.review.deposits] == ["nodule"]
