@@ -201,8 +201,8 @@ class ReviewTab(QWidget):
         self.places.clear()
         where = item.deposit.where_among(self._workspace.title_of) if item.deposit else item.status
         self.places.addAction(literal(f"Finding {item.label}: {where}")).setEnabled(False)
-        nearest, *further = extensions or [("Extension of a node", "extension", None)]  # so that no number moves
-        options = [nearest, *others, *further, ("Go by the nodes' outlines", None, None)]
+        nearest = extensions[0] if nodes else ("Extension of a node", "extension", None)  # so that no number moves
+        options = [nearest, *others, *extensions[1:], ("Go by the nodes' outlines", None, None)]
         for number, (title, site, node) in enumerate(options, 1):
             text = f"&{number}  {literal(title)}" if number < 10 else literal(title)
             action = add_action(self.places, text, self._act(self._place, site, node))
