@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from operator import attrgetter
 
 import pytest
 import shapely
@@ -87,7 +88,7 @@ def test_tumour_just_beside_a_node_is_that_nodes_only_once_the_user_says_so():
     review = finish(review_of(BESIDE_THE_RIGHT_NODE))
     assert (stage_of(review), classes(review)) == ("not staged, 1 open", [None, None])
     review.verdicts.place(review.state.items[0], "beside")
-    assert (stage_of(review), review.state.deposits[0].where) == ("pN1mi", "beside Node 2")
+    assert (stage_of(review), review.state.deposits[0].where_among(attrgetter("title"))) == ("pN1mi", "beside Node 2")
     assert Case.of(review).summary().stated.extranodal_extension is None
     review.verdicts.place(review.state.items[0], "nodule")
     assert Case.of(review).summary().stage.tally == "1 of 3 nodes positive"
@@ -106,7 +107,10 @@ def test_tumour_far_from_every_node_is_part_of_none():
 def test_tumour_that_only_touches_a_node_is_asked_about(placement, nodes, extension):
     review = finish(review_of((5000, 900, 1000)))
     # It may yet be called lymphovascular invasion, so not even "at least" holds.
-    assert (stage_of(review), review.state.deposits[0].where) == ("not staged, 1 open", "partly outside Node 2")
+    assert (stage_of(review), review.state.deposits[0].where_among(attrgetter("title"))) == (
+        "not staged, 1 open",
+        "partly outside Node 2",
+    )
     review.verdicts.place(review.state.items[0], placement, review.state.sections[1])
     summary = Case.of(review).summary()
     assert (summary.stage.text, classes(review), summary.stated.extranodal_extension) == ("pN1mi", nodes, extension)

@@ -108,7 +108,8 @@ def test_a_study_hides_the_models_and_the_results_and_times_the_reader(user, sli
     assert unaided.category == "pN0" and 60 <= unaided.opinion.seconds < 85  # the clock stops for an idle reader
 
 
-def test_a_case_file_opens_blind_and_a_slide_dropped_meanwhile_is_no_part_of_it(user, slides, tmp_path, monkeypatch):
+def receive_a_case_file(user, slides, tmp_path, monkeypatch):
+    """Send a read case to Dr Li, who opens it on another computer."""
     read_a_case(user, slides, "N")
     export(Case.named("S-9"), tmp_path / "S-9.histocase", question="Benign?", with_slides=True)
     user.close_slide()
@@ -116,6 +117,10 @@ def test_a_case_file_opens_blind_and_a_slide_dropped_meanwhile_is_no_part_of_it(
     user.workspace.slides.models.update(detector=slides.detector, anomaly=slides.scorer)
     user.workspace.reader.rename("Dr Li")
     user.drop_on(user.dock.home, tmp_path / "S-9.histocase")
+
+
+def test_a_case_file_opens_blind_and_a_slide_dropped_meanwhile_is_no_part_of_it(user, slides, tmp_path, monkeypatch):
+    receive_a_case_file(user, slides, tmp_path, monkeypatch)
     assert user.workspace.blind.reading.question == "Benign?" and not any(item.call for item in user.review.items)
 
     user.scanned(slides.first)
@@ -124,13 +129,7 @@ def test_a_case_file_opens_blind_and_a_slide_dropped_meanwhile_is_no_part_of_it(
 
 
 def test_the_answers_dialog_keeps_the_keys_when_the_list_comes_up_behind_it(user, slides, tmp_path, monkeypatch):
-    read_a_case(user, slides, "N")
-    export(Case.named("S-9"), tmp_path / "S-9.histocase", question="Benign?", with_slides=True)
-    user.close_slide()
-    monkeypatch.setenv("HISTO_ANOMALY_HOME", str(tmp_path / "another computer"))
-    user.workspace.slides.models.update(detector=slides.detector, anomaly=slides.scorer)
-    user.workspace.reader.rename("Dr Li")
-    user.drop_on(user.dock.home, tmp_path / "S-9.histocase")
+    receive_a_case_file(user, slides, tmp_path, monkeypatch)
     has_keys = []
 
     def look_at(dialog):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 import shapely
@@ -219,13 +218,8 @@ class ReviewState:
         regions = [each.region for each in self.regions_to_clear if each.is_open and not each.region.is_whole_slide]
         return [f"{hiding_text(regions)} Look there yourself, or ask for a rescan."] if regions else []
 
-    @property
-    def notices(self) -> list[str]:
-        """What to show above the list, besides the caveats."""
-        return self.notices_among(attrgetter("title"))
-
     def notices_among(self, title_of: Callable[[Section], str]) -> list[str]:
-        """List the notices, with the names that its case gives the sections."""
+        """List what to show above the list besides the caveats, with the names that its case gives the sections."""
         number = sum(item.is_open for item in self.hidden)
         hidden = f"Your threshold or minimum size keeps {count(number, 'open finding')} off the list."
         shared = "Another window or program is working on this slide too. Verdicts from both are kept."

@@ -1,6 +1,7 @@
 """No slider, model, pixel size or lost map hides an open finding or alters a verdict."""
 
 import tempfile
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -43,7 +44,7 @@ def test_a_finding_that_the_criteria_hide_stays_open(criteria):
 
     assert at(review, FAINT) is None
     assert stage_of(review) == "not staged, 1 open"
-    assert "1 open finding off the list" in review.state.notices[0]
+    assert "1 open finding off the list" in review.state.notices_among(attrgetter("title"))[0]
 
 
 @given(st.integers(0, 1000), st.sampled_from([-15, 0, 20]))

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -92,7 +93,7 @@ def test_two_programs_keep_each_others_verdicts():
     for review in reviews:
         review.refresh()
         assert calls(review) == ["tumour", None, "tumour"]
-        assert "Another window or program" in review.state.notices[0]
+        assert "Another window or program" in review.state.notices_among(attrgetter("title"))[0]
 
 
 def test_one_program_never_overwrites_or_undoes_what_another_has_just_changed():

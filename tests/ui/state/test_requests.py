@@ -80,4 +80,4 @@ def test_a_slide_that_is_dropped_twice_is_open_once(user, slides):
     user.press(".", "K")
     user.drop(slides.second)
     assert len(user.workspace.slides.sessions) == 1
-    assert (detected(user.review)[0].call, user.review.notices) == ("tumour", [])
+    assert (detected(user.review)[0].call, user.review.notices_among(user.workspace.title_of)) == ("tumour", [])

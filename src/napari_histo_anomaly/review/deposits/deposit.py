@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -100,11 +99,6 @@ class Deposit:
     def cell_count(self) -> int:
         """The number of its cells, as far as they were counted."""
         return sum(verdict.cell_count or 0 for verdict in self.verdicts)
-
-    @property
-    def where(self) -> str:
-        """Where it lies, such as "in Node 1"."""
-        return self.where_among(attrgetter("title"))
 
     def where_among(self, title_of: Callable[[Section], str]) -> str:
         """Say where it lies, such as "in A1, node 2", with the names that its case gives the sections."""

@@ -111,7 +111,7 @@ class ReviewTab(QWidget):
         layout.setStretchFactor(self.findings, 3)
         layout.setStretchFactor(self.inspector, 2)
         workspace.shown.watch(self._show, "review", "chosen_keys")
-        workspace.case.changed.connect(lambda _: self._show(self._shown.state))
+        workspace.case.changed.connect(lambda _: self._show_notices(self._shown.state))
 
     def judge(self, call: Call, reason: str = "") -> None:
         """Give the selected findings a verdict and go on. Tumour outside a node brings up the question of its site."""
@@ -149,8 +149,7 @@ class ReviewTab(QWidget):
             start_typing(self.note)
             self.note.end(False)
 
-    def _show(self, state: SlideState) -> None:
-        item = state.selected
+    def _show_notices(self, state: SlideState) -> None:
         together = (
             f"The verdict goes to {len(state.chosen)} findings. Look at each, and Ctrl+click any to leave it out."
         )
@@ -159,6 +158,10 @@ class ReviewTab(QWidget):
             *[together] * bool(state.chosen),
         ]
         show_text(self.notices, "\n".join(notices))
+
+    def _show(self, state: SlideState) -> None:
+        item = state.selected
+        self._show_notices(state)
         if self._is_gallery_temporary and not state.chosen:
             self._is_gallery_temporary = False
             self.gallery_toggle.setChecked(False)
