@@ -44,11 +44,11 @@ def propose_nodes(slide: Slide, may_be_tissue: TissueMask | None = None) -> list
         rgb = _without_marks(rgb, may_be_tissue)
     if recognise_stain(slide).stain == "immunostain":
         nuclei = solid = ndimage.gaussian_filter(_cells_on_immunostain(rgb), _SMOOTHING_UM / cell_um[::-1])
-        level = max(0.5 * float(filters.threshold_otsu(solid)), _FAINTEST_COUNTERSTAIN)
+        level = max(0.5 * _otsu_level(solid), _FAINTEST_COUNTERSTAIN)
     else:
         # Both dyes absorb green, and red is absorbed mostly by haematoxylin.
         nuclei, solid = (_absorbance(rgb[..., channel], cell_um) for channel in (0, 1))
-        level = max(0.8 * float(filters.threshold_otsu(solid)), _FAINTEST_STAIN)
+        level = max(0.8 * _otsu_level(solid), _FAINTEST_STAIN)
     on_slide = shapely.box(0, 0, *slide.size_um)
     bodies = [body & on_slide for body in _solid_bodies(solid, level, cell_um)]
     bodies = [body for body in bodies if body.area >= SMALLEST_NODE_MM2 * 1e6]
@@ -57,6 +57,12 @@ def propose_nodes(slide: Slide, may_be_tissue: TissueMask | None = None) -> list
     most = max(haematoxylin, default=0)
     nodes = [body for body, amount in zip(bodies, haematoxylin, strict=True) if amount >= _least_share(body) * most]
     return sorted(nodes, key=lambda node: node.centroid.x)
+
+
+def _otsu_level(stain: np.ndarray) -> float:
+    """Find the amount of stain that best parts the darker places from the paler ones."""
+    # In an all but even picture, the values can lie too close together to be sorted into a histogram's bins.
+    return float(filters.threshold_otsu(stain.astype(np.float64).round(6)))
 
 
 def _least_share(body: BaseGeometry) -> float:

@@ -1,6 +1,7 @@
 """Folders of tiny slides, and short forms of what is proposed or stored for them."""
 
 import zlib
+from itertools import takewhile
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from napari_histo_anomaly.case.intake import propose
 from tests.slides import write_tiff
 
 
-def pixels(seed):
-    return np.random.default_rng(zlib.crc32(str(seed).encode())).integers(0, 255, (32, 32, 3), np.uint8)
+def pixels(path):
+    """Noise that is seeded by the path below the test's `tmp_path`, since the rest differs from run to run."""
+    below = takewhile(lambda part: not part.startswith("test_"), reversed(path.parts))
+    return np.random.default_rng(zlib.crc32("/".join(below).encode())).integers(0, 255, (32, 32, 3), np.uint8)
 
 
 def write(folder, *names):
