@@ -89,3 +89,19 @@ def test_a_sweep_sees_every_wanted_cell_from_scored_cells(seed, reach):
     for row, col in (*cells, *taken):
         seen[max(row - reach, 0) : row + reach + 1, max(col - reach, 0) : col + reach + 1] = True
     assert seen[wanted & scored].all() and all(scored[cell] for cell in cells) and len(set(cells)) == len(cells)
+
+
+def test_one_of_a_node_that_was_interrupted_is_finished_by_any_later_scan(model):
+    slide, node = array_slide(TISSUE, 1.0), shapely.box(320, 0, 640, 640)
+    first = scanned(slide, model)
+    before = len(first.looks)
+    with closing(scan_blocks(slide, [first], cpu(1), within=node, thorough=True)) as scan:
+        next(progress for progress in scan if len(first.looks) > before)
+    resumed = open_map(slide, model)
+    assert len(sizes(resumed)) == 1 and not resumed.complete
+
+    list(scan_blocks(slide, [resumed], cpu()))
+
+    assert sizes(resumed) == pytest.approx([0.12, 0.18], abs=0.03)
+    assert thorough_seconds(slide, resumed, cpu(), node) == 0
+    assert (stored := open_map(slide, model)).complete and stored.to_sweep.is_empty

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 import zarr
 
 from napari_histo_anomaly.errors import StorageError
@@ -14,6 +15,7 @@ from napari_histo_anomaly.migrations.looks_in_header import HeaderWithLooks
 from napari_histo_anomaly.models import Card, ModelFile
 from napari_histo_anomaly.scan.looks.looks_file import read_stored_looks, write_looks
 from napari_histo_anomaly.scan.slide_map import CellState, SlideMap
+from napari_histo_anomaly.shape_field import Shape
 from napari_histo_anomaly.storage import replacing_folder, write_file
 
 FORMAT_VERSION = 3
@@ -36,6 +38,7 @@ class _Header(HeaderWithLooks):
     edition: str = ""
     awaits_second_look: bool = False
     is_thorough: bool = False
+    to_sweep: Shape = shapely.Polygon()
     is_float32: bool = False
 
 
@@ -103,7 +106,7 @@ def read_map(folder: Path, model: ModelFile | None = None) -> SlideMap:
     for chunk in slide_map.grid.box.tiles(_CHUNK_CELLS):
         if tissue[chunk.slices].any():
             _read_chunk(slide_map, chunk, channels, unreadable)
-    slide_map.is_float32 = header.is_float32
+    slide_map.is_float32, slide_map.to_sweep = header.is_float32, header.to_sweep
     _restore_looks(slide_map, header, folder)
     return slide_map
 
@@ -128,6 +131,7 @@ def _write_header(slide_map: SlideMap, folder: Path) -> None:
         is_float32=slide_map.is_float32,
         awaits_second_look=slide_map.awaits_second_look,
         is_thorough=slide_map.is_thorough,
+        to_sweep=slide_map.to_sweep,
     )
     multiscale = _multiscale(slide_map.card.name, slide_map.grid, with_channels=True)
     write_file(

@@ -88,7 +88,8 @@ def scan_blocks(
     second_look : bool
         If False, a map whose model has a second look stays incomplete.
     thorough : bool
-        Whether the second look sees all the tissue, and not only the first pass's candidates.
+        Whether the second look sees all the tissue, and not only the first pass's candidates. If that is only
+        `within` an outline and is interrupted, the next scan of the map finishes it.
 
     Yields
     ------
@@ -110,9 +111,9 @@ def scan_blocks(
         raise ValueError("a map belongs to another slide, another edition of it, or another pixel size")
     queue = BlockQueue(maps, within, block_px)
     progress = partial(Progress, total=queue.total, done_before=queue.done_before)
-    yield progress((), 0, seconds_left=None if queue.total else 0.0)
     for slide_map in (each for each in maps if thorough and each.card.second_look and not each.is_thorough):
-        slide_map.reopen_second_look()
+        slide_map.begin_thorough_scan(within)
+    yield progress((), 0, seconds_left=None if queue.total else 0.0)
     if not (queue.total or any(each.awaits_second_look for each in maps)):
         return
     asked, unfinished = choose_device(device), [each for each in maps if not each.complete]
@@ -137,7 +138,7 @@ def scan_blocks(
             writer.store_if_due()
         for slide_map in (each for each in maps if second_look and each.awaits_second_look):
             notices += tuple(filter(None, [look_engine_for(slide_map.model, asked).notice]))
-            to_sweep = wanted_cells(slide_map, within) if thorough else None
+            to_sweep = _cells_to_sweep(slide_map, is_everywhere=thorough and within is None)
             with closing(take_second_look(slide, slide_map, asked, focus, to_sweep)) as looks:
                 for boxes, seconds_left in looks:
                     writer.note_looks(slide_map)
@@ -162,6 +163,13 @@ def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> 
     return " and ".join(
         f"{title}, {min(kinds - {'float32'}, default='float32')}" for title, kinds in precisions.items()
     )
+
+
+def _cells_to_sweep(slide_map: SlideMap, is_everywhere: bool) -> np.ndarray | None:
+    """Mark the tissue that the second look has to see whatever the first pass made of it, if there is any."""
+    if is_everywhere:
+        return wanted_cells(slide_map)
+    return None if slide_map.to_sweep.is_empty else wanted_cells(slide_map, slide_map.to_sweep)
 
 
 def _engines(models: Sequence[ModelFile], device: Device) -> tuple[Device, dict[ModelFile, Engine], tuple[str, ...]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 
 import numpy as np
+import shapely
 from scipy.ndimage import gaussian_filter
 
 from napari_histo_anomaly.geometry import Box, Grid, PixelSize
@@ -66,6 +67,8 @@ class SlideMap:
         """The second look's answers."""
         self.is_thorough = False
         """Whether the second look has seen all that is scored, and not only the first pass's candidates."""
+        self.to_sweep: shapely.Geometry = shapely.Polygon()
+        """Where a thorough scan of a part of the slide was begun and has not ended, in micrometres."""
         self.is_float32 = True
         """False once any of it has been computed in fewer bits."""
         self.awaits_second_look = False
@@ -208,13 +211,15 @@ class SlideMap:
         self.revision += 1
         return [Box(col, row, 1, 1).grown(reach_cells(self.card)).clipped_to(self.grid.box) for row, col in looks]
 
-    def reopen_second_look(self) -> None:
-        """Count the second look as unfinished while more looks are taken, since these may come to need outlining."""
+    def begin_thorough_scan(self, within: shapely.Geometry | None) -> None:
+        """Count the second look as unfinished again, and keep the outline for whichever scan finishes it."""
+        if within is not None:
+            self.to_sweep = shapely.union(self.to_sweep, shapely.make_valid(within))
         self.awaits_second_look = True
         self.revision += 1
 
     def end_second_look(self, was_thorough: bool = False) -> None:
-        self.awaits_second_look = False
+        self.awaits_second_look, self.to_sweep = False, shapely.Polygon()
         self.is_thorough |= was_thorough
         self.revision += 1
 

@@ -1,16 +1,22 @@
+from contextlib import closing
+
 import numpy as np
+import pytest
 
 from napari_histo_anomaly.review import SlideReview
-from napari_histo_anomaly.scan import Progress, open_map
+from napari_histo_anomaly.scan import Progress, open_map, scan_blocks
 from napari_histo_anomaly.slide import open_slide
 from tests.looking import TUMOUR, chain_detector, painted
+from tests.review.bench import case_of
 from tests.scan.test_thorough import MISSED
 from tests.slides import write_svs
 from tests.ui.driver import wait
 from tests.ui.green_slides import detected
 
 
-def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_missed(user, slides, tmp_path):
+@pytest.fixture
+def node(slides, tmp_path):
+    """The path and the models of a slide with two deposits, of which the first pass sees one."""
     pixels = np.pad(
         painted((160, 320, 60, TUMOUR), (600, 320, 70, MISSED)), ((96, 96), (96, 96), (0, 0)), constant_values=245
     )
@@ -19,7 +25,11 @@ def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_mis
     with open_slide(path) as slide:
         models = chain_detector(tmp_path, outlines=True), slides.scorer
         SlideReview(slide, [open_map(slide, each) for each in models]).save()
-    user.scanned(path)
+    return path, models
+
+
+def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_missed(user, node):
+    user.scanned(node[0])
     user.press(".", "K")
     button = user.dock.report_tab.nodes.thorough
 
@@ -36,3 +46,25 @@ def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_mis
         user.session.update(progress=Progress((), 0, 0, seconds_left, second_look=True, done_before=2))
         assert user.dock.status.bar.isVisible() and user.dock.status.bar.text() == text
     wait(lambda: user.tray[-1].endswith(": still scanning"))
+
+
+def test_one_that_was_interrupted_goes_on_when_its_slide_opens_though_the_node_is_examined(user, node):
+    path, models = node
+    with open_slide(path) as slide:
+        maps = [open_map(slide, each) for each in models]
+        list(scan_blocks(slide, maps))
+        review = SlideReview(slide, maps)
+        case_of(review, block="A1")
+        (section,) = review.state.sections
+        review.nodes.mark_examined(section)
+        with closing(scan_blocks(slide, maps, within=section.outline, thorough=True)) as scan:
+            next(progress for progress in scan if progress.second_look)
+        review.refresh()
+        review.save()
+        assert len(detected(review.state)) == 1
+
+    user.drop(path)
+
+    wait(lambda: all(each.complete for each in user.state.maps_to_scan))
+    user.settle()
+    assert len(detected(user.review)) == 2

@@ -12,9 +12,10 @@ from pydantic import Field
 from napari_histo_anomaly.review.store.blind_copy import BlindCopy
 from napari_histo_anomaly.review.store.entries import Entries, Entry, changing_entries, open_entries
 from napari_histo_anomaly.review.store.readers import MAX_READER_CHARACTERS
-from napari_histo_anomaly.review.store.records import CASE_SUBJECT, Call, Record, Shape, ShapeRecord, Verdict
+from napari_histo_anomaly.review.store.records import CASE_SUBJECT, Call, Record, ShapeRecord, Verdict
 from napari_histo_anomaly.schemes import SizeClass
 from napari_histo_anomaly.schemes.procedure import MAX_COMMENT_CHARACTERS
+from napari_histo_anomaly.shape_field import Shape
 
 MAX_MESSAGE_CHARACTERS = 2000
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from napari_histo_anomaly.review.store.record_store import RecordStore
-from napari_histo_anomaly.review.store.records import Shape, ShapeRecord, Verdict
+from napari_histo_anomaly.review.store.records import ShapeRecord, Verdict
+from napari_histo_anomaly.shape_field import Shape
 
 
 class Remeasurement(ShapeRecord):

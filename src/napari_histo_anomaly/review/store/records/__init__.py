@@ -3,7 +3,7 @@
 A new field needs a default, so that records from earlier releases still open.
 """
 
-from napari_histo_anomaly.review.store.records.base import Record, Shape, ShapeRecord, Stamp
+from napari_histo_anomaly.review.store.records.base import Record, ShapeRecord, Stamp
 from napari_histo_anomaly.review.store.records.filing import Filing
 from napari_histo_anomaly.review.store.records.map_copies import (
     Dismissal,

@@ -1,34 +1,15 @@
-"""What all records are made of: the base classes, shapes, and the stamp of a reader and a time."""
+"""What all records are made of: the base classes, and the stamp of a reader and a time."""
 
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import shapely
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict
 from shapely.geometry.base import BaseGeometry
 
 from napari_histo_anomaly.geometry import PixelSize
-
-_MOST_COLLECTIONS = 8
-
-
-def _parse_shape(value: BaseGeometry | str) -> BaseGeometry:
-    if isinstance(value, str) and value.upper().count("COLLECTION") > _MOST_COLLECTIONS:  # GEOS would run out of stack
-        raise ValueError("a shape is nested too deeply")
-    shape = shapely.from_wkt(value, on_invalid="ignore") if isinstance(value, str) else value
-    if not isinstance(shape, BaseGeometry):
-        raise ValueError("not a shape")
-    return shape
-
-
-Shape = Annotated[
-    BaseGeometry,
-    PlainValidator(_parse_shape),
-    PlainSerializer(lambda shape: shapely.to_wkt(shape, rounding_precision=-1), when_used="json"),
-]
-"""A Shapely geometry as a field of a record, in which it is WKT."""
 
 
 class Record(BaseModel):

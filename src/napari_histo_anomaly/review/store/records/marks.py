@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from napari_histo_anomaly.review.store.records.base import Shape, ShapeRecord
+from napari_histo_anomaly.review.store.records.base import ShapeRecord
+from napari_histo_anomaly.shape_field import Shape
 
 ClearingCall = Literal["cleared", "rescan"]
 

@@ -7,7 +7,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from napari_histo_anomaly.review.store.records.base import Record, Shape, ShapeRecord
+from napari_histo_anomaly.review.store.records.base import Record, ShapeRecord
+from napari_histo_anomaly.shape_field import Shape
 
 COUNTING_RULES = 2
 """The version of the rules by which named sections count as one node."""

@@ -11,9 +11,10 @@ from shapely.geometry.base import BaseGeometry
 from napari_histo_anomaly.findings import piece_at
 from napari_histo_anomaly.map_kinds import DETECTOR, MAP_KINDS, MapKind, MapName
 from napari_histo_anomaly.migrations.verdict_fields import with_todays_fields
-from napari_histo_anomaly.review.store.records.base import Record, Shape, ShapeRecord, Stamp
+from napari_histo_anomaly.review.store.records.base import Record, ShapeRecord, Stamp
 from napari_histo_anomaly.schemes import sizes
 from napari_histo_anomaly.schemes.sizes import SizeClass
+from napari_histo_anomaly.shape_field import Shape
 
 Call = Literal["tumour", "benign", "immunostain"]
 GRAVEST_FIRST: tuple[Call | None, ...] = ("tumour", "immunostain", None, "benign")

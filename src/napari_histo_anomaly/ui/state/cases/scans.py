@@ -138,7 +138,8 @@ class Scans(QObject):
         if not (record and record.accession) or has_had_its_turn or state.phase is not Phase.READY:
             return False
         place, can_scan = record.place_of(session.fingerprint), not all(each.complete for each in state.maps_to_scan)
-        return place is not None and can_scan and awaits_scan(record, place.slide, state.review)
+        is_asked_for = any(not each.to_sweep.is_empty for each in state.maps_to_scan)
+        return place is not None and can_scan and (is_asked_for or awaits_scan(record, place.slide, state.review))
 
     def _jobs(self) -> Iterator[ScanJob]:
         """Yield the slides that need a scan and are not open, the most pressing first."""
