@@ -105,3 +105,14 @@ def test_one_of_a_node_that_was_interrupted_is_finished_by_any_later_scan(model)
     assert sizes(resumed) == pytest.approx([0.12, 0.18], abs=0.03)
     assert thorough_seconds(slide, resumed, cpu(), node) == 0
     assert (stored := open_map(slide, model)).complete and stored.to_sweep.is_empty
+
+
+def test_it_leaves_the_inside_of_a_large_deposit_as_it_was(model):
+    slide = array_slide(painted((500, 500, 400, TUMOUR), width=1000, height=1000), 1.0)
+    slide_map = scanned(slide, model)
+    before = set(slide_map.looks)
+
+    list(scan_blocks(slide, [slide_map], cpu(), thorough=True))
+
+    added = np.array([slide_map.grid.centre_um(*cell) for cell in set(slide_map.looks) - before])
+    assert np.hypot(*(added - 500).T).min() > 300 and thorough_seconds(slide, slide_map, cpu()) == 0

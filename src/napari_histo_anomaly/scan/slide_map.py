@@ -66,7 +66,7 @@ class SlideMap:
         self.looks = Looks()
         """The second look's answers."""
         self.is_thorough = False
-        """Whether the second look has seen all that is scored, and not only the first pass's candidates."""
+        """Whether the second look has seen all that is scored, but for what the first pass lists anyway."""
         self.to_sweep: shapely.Geometry = shapely.Polygon()
         """Where a thorough scan of a part of the slide was begun and has not ended, in micrometres."""
         self.is_float32 = True

@@ -16,7 +16,7 @@ from napari_histo_anomaly.scan.blocks import Focus, wanted_cells
 from napari_histo_anomaly.scan.engines.devices import Device, choose_device
 from napari_histo_anomaly.scan.engines.looking import look_engine_for
 from napari_histo_anomaly.scan.looks import Answers, Cell, seen_cells
-from napari_histo_anomaly.scan.second_look.plan import Round, plan_looks
+from napari_histo_anomaly.scan.second_look.plan import Round, may_be_missed, plan_looks
 from napari_histo_anomaly.scan.second_look.spacing import covering
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.slide import Slide
@@ -67,7 +67,8 @@ def thorough_seconds(
 ) -> float:
     """Estimate how long the second look will take to see all tissue, or all `within` an outline, by timing a sample."""
     is_tissue, looks = wanted_cells(slide_map), slide_map.looks
-    cells = covering(wanted_cells(slide_map, within), is_tissue, looks, seen_cells(slide_map.card))
+    wanted = wanted_cells(slide_map, within) & may_be_missed(slide_map.first_pass(), slide_map.card)
+    cells = covering(wanted, is_tissue, looks, seen_cells(slide_map.card))
     with closing(_Looker(slide, slide_map, choose_device(device))) as looker:
         # Short runs of neighbours, since those share the tiles that they decode, as they will in the scan.
         runs = _TIMED_JOBS_PER_THREAD * looker.threads * looker.engine.batch // 8

@@ -42,17 +42,26 @@ def plan_looks(
 
     The plan depends on nothing but the map and those results. So a scan that resumes ends the same, and the order
     within a round is free to follow the user's view. After the candidates, it sees all the cells that `to_sweep`
-    marks, and outlines what it finds there.
+    marks and that may hold a miss, and outlines what it finds there.
     """
     plan = _Plan(first_pass, card, answers)
     yield from plan.rounds(_OUTLINING_LOOKS)
-    sweep = [] if to_sweep is None else covering(to_sweep, np.isfinite(first_pass), plan.taken, seen_cells(card))
+    missed = None if to_sweep is None else to_sweep & may_be_missed(first_pass, card)
+    sweep = [] if missed is None else covering(missed, np.isfinite(first_pass), plan.taken, seen_cells(card))
     if sweep:
         yield dict.fromkeys(sweep, True)
     # An earlier sweep may have been stopped before it had outlined what it found.
     if others := sorted({*sweep, *answers} - plan.tried):
         plan.take_in(others)
         yield from plan.rounds(_OUTLINING_LOOKS_AFTER_SWEEP)
+
+
+def may_be_missed(first_pass: np.ndarray, card: Card) -> np.ndarray:
+    """Mark the cells that a sweep has to see: all but those that are listed unless a look dismisses them.
+
+    Inside a confirmed deposit, looks would find nothing new, and would take the colour off its stroma.
+    """
+    return ~(first_pass > card.threshold)  # NaN, where nothing is scored yet, may hold a miss too
 
 
 class _Plan:
