@@ -3,11 +3,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from napari_histo_anomaly.case import Case
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.scan import Progress, open_map, scan_blocks
 from napari_histo_anomaly.slide import open_slide
+from tests.case.test_signing import sign
 from tests.looking import TUMOUR, chain_detector, painted
-from tests.review.bench import case_of
+from tests.review.bench import case_of, finish
 from tests.scan.test_thorough import MISSED
 from tests.slides import write_svs
 from tests.ui.driver import wait
@@ -48,23 +50,37 @@ def test_the_button_says_how_long_a_node_takes_and_lists_what_the_first_pass_mis
     wait(lambda: user.tray[-1].endswith(": still scanning"))
 
 
-def test_one_that_was_interrupted_goes_on_when_its_slide_opens_though_the_node_is_examined(user, node):
-    path, models = node
+def interrupted_after_examining(path, models):
+    """Make a case of the slide, and leave the thorough scan of its examined node unfinished."""
     with open_slide(path) as slide:
         maps = [open_map(slide, each) for each in models]
         list(scan_blocks(slide, maps))
         review = SlideReview(slide, maps)
-        case_of(review, block="A1")
-        (section,) = review.state.sections
-        review.nodes.mark_examined(section)
-        with closing(scan_blocks(slide, maps, within=section.outline, thorough=True)) as scan:
+        case_of(finish(review), block="A1")
+        with closing(scan_blocks(slide, maps, within=review.state.sections[0].outline, thorough=True)) as scan:
             next(progress for progress in scan if progress.second_look)
         review.refresh()
         review.save()
         assert len(detected(review.state)) == 1
+    return Case.named("S24-17")
 
-    user.drop(path)
+
+def test_one_that_was_interrupted_goes_on_when_its_slide_opens_though_the_node_is_examined(user, node):
+    assert len(interrupted_after_examining(*node).summary().unscanned) == 1
+
+    user.drop(node[0])
 
     wait(lambda: all(each.complete for each in user.state.maps_to_scan))
     user.settle()
     assert len(detected(user.review)) == 2
+
+
+def test_in_a_signed_case_it_waits_to_be_asked(user, node):
+    sign(case := interrupted_after_examining(*node))
+    assert not case.summary().unscanned
+
+    user.drop(node[0])
+
+    assert "G resumes the scan." in user.dock.status.caveats.text() and len(detected(user.review)) == 1
+    user.press("G")
+    assert len(detected(user.review)) == 2 and "resumes" not in user.dock.status.caveats.text()

@@ -93,8 +93,8 @@ class CaseSummary:
     @property
     def unscanned(self) -> list[CaseSlide]:
         """The slides of nodes that a model has yet to scan."""
-        record = self.record
-        return [each for each in record.slides if awaits_scan(record, each, self.states.get(each.fingerprint))]
+        record, states, is_signed = self.record, self.states, bool(self.signing.standing)
+        return [each for each in record.slides if awaits_scan(record, each, states.get(each.fingerprint), is_signed)]
 
     @property
     def open_work(self) -> tuple[str, ...]:

@@ -45,18 +45,20 @@ def notes_on_left_out(record: CaseRecord, states: Mapping[str, ReviewState]) -> 
             yield f"{slide.name} is {_ROLE_WORDS[slide.role]}, and was left out.{on_it}"
 
 
-def awaits_scan(record: CaseRecord, slide: CaseSlide, state: ReviewState | None) -> bool:
+def awaits_scan(record: CaseRecord, slide: CaseSlide, state: ReviewState | None, is_signed: bool) -> bool:
     """Return whether a model has yet to scan all of a slide.
 
-    One whose nodes the user has begun to sign off waits no more.
+    One whose nodes the user has begun to sign off waits no more, but for a thorough scan that they asked for. Signing
+    gives that up too.
     """
     if slide.role != "node" or slide.is_awaited or models_are_hidden():
         return False
     if state is None:
         return not slide.stain or stain_of(slide.stain, record.procedure.rules.tumour) != "other"
+    coverage = state.unseen.coverage
     if any(each.examined for each in state.sections):
-        return False
-    if (coverage := state.unseen.coverage) is None:
+        return bool(coverage and coverage.awaits_sweep) and not is_signed
+    if coverage is None:
         return state.staining.stain != "other" and not state.unseen.was_scanned
     return bool(coverage.area_mm2(CellState.WAITING)) or coverage.awaits_second_look
 

@@ -22,6 +22,8 @@ class Coverage:
     grid: Grid
     awaits_second_look: bool = False
     """Whether the second look has yet to end, so that a faint deposit may be missing from the findings."""
+    awaits_sweep: bool = False
+    """Whether a thorough scan of a node was asked for, and has not ended."""
 
     @cached_property
     def _cell_counts(self) -> dict[CellState, int]:

@@ -35,7 +35,8 @@ class RecordedScan:
     @classmethod
     def of(cls, key: str, record: ScanRecord, pixel_size: PixelSize) -> "RecordedScan":
         states = record.cell_states()
-        coverage = None if states is None else Coverage(states, record.grid, record.awaits_second_look)
+        awaits = record.awaits_second_look, record.awaits_sweep
+        coverage = None if states is None else Coverage(states, record.grid, *awaits)
         return cls(record, Scores(*record.scores(pixel_size), record.card, key), coverage)
 
     @property

@@ -30,7 +30,7 @@ class MapSnapshot:
     def of(cls, slide_map: SlideMap, criteria: Criteria) -> MapSnapshot:
         # States are copied before scores, so that a cell which a scan fills meanwhile does not count as seen.
         revision, states = slide_map.revision, slide_map.state.copy()
-        coverage = Coverage(states, slide_map.grid, slide_map.awaits_second_look)
+        coverage = Coverage(states, slide_map.grid, slide_map.awaits_second_look, not slide_map.to_sweep.is_empty)
         scores = Scores(slide_map.score(criteria.score), slide_map.grid, slide_map.card, slide_map.card.source)
         return cls(slide_map, criteria, revision, scores, coverage, slide_map.out_of_domain)
 
@@ -69,4 +69,5 @@ class MapSnapshot:
             out_of_domain=out_of_domain,
             edition=slide_map.edition,
             awaits_second_look=self.coverage.awaits_second_look,
+            awaits_sweep=self.coverage.awaits_sweep,
         )

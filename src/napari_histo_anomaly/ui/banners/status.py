@@ -3,18 +3,20 @@
 from qtpy.QtCore import QObject, Qt
 from qtpy.QtWidgets import QProgressBar, QWidget
 
-from napari_histo_anomaly.review.maps.snapshot import MapSnapshot
+from napari_histo_anomaly.review import ReviewState
+from napari_histo_anomaly.review.maps.coverage import Coverage
 from napari_histo_anomaly.review.wording import duration_text
 from napari_histo_anomaly.scan import CellState
+from napari_histo_anomaly.ui.actions import Action
 from napari_histo_anomaly.ui.state import Phase, SlideState
 from napari_histo_anomaly.ui.widgets.controls import button, keep_room, label, row, show_message, show_text
 from napari_histo_anomaly.ui.workspace import Workspace
 
 
-def _is_half_done(snapshot: MapSnapshot) -> bool:
-    """Say whether a scan for tumour has begun, and has tissue left."""
-    coverage = snapshot.coverage
-    return snapshot.map.card.kind.finds_tumour and coverage.has_begun and bool(coverage.area_mm2(CellState.WAITING))
+def _scans_for_tumour(review: ReviewState) -> list[Coverage]:
+    """List how far each scan for tumour has come, if it has begun."""
+    coverages = (each.coverage for each in review.maps.values() if each.map.card.kind.finds_tumour)
+    return [each for each in coverages if each.has_begun]
 
 
 class StatusBanners(QObject):
@@ -52,8 +54,11 @@ class StatusBanners(QObject):
         review = state.review if state.phase is Phase.READY else None
         warnings = review.caveats + review.doubt_warnings if review and review.was_scanned else []
         warnings = [each for each in warnings if review and each != review.staining.caveat]  # its question has that
-        if state.phase is Phase.SCANNING or (review and any(map(_is_half_done, review.maps.values()))):
+        begun = _scans_for_tumour(review) if review else []
+        if state.phase is Phase.SCANNING or any(each.area_mm2(CellState.WAITING) for each in begun):
             warnings.append("Until the scan ends, findings may still come, go or change size.")
+        if not all(each.has_ended for each in begun):
+            warnings.append(f"{Action.SCAN.key} resumes the scan.")
         show_text(self.caveats, "\n".join(warnings))
 
     def _show_progress(self, state: SlideState) -> None:

@@ -52,6 +52,7 @@ class ScanRecord(Record):
     out_of_domain: bool = False
     edition: str = ""
     awaits_second_look: bool = False
+    awaits_sweep: bool = False
     disputes_pixel_size: bool = False
     """Whether it was made outside the review, at another pixel size than the review had."""
 

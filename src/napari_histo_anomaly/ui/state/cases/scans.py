@@ -138,8 +138,8 @@ class Scans(QObject):
         if not (record and record.accession) or has_had_its_turn or state.phase is not Phase.READY:
             return False
         place, can_scan = record.place_of(session.fingerprint), not all(each.complete for each in state.maps_to_scan)
-        is_asked_for = any(not each.to_sweep.is_empty for each in state.maps_to_scan)
-        return place is not None and can_scan and (is_asked_for or awaits_scan(record, place.slide, state.review))
+        may_be_signed = not (summary := self._tracker.summary) or bool(summary.signing.standing)
+        return place is not None and can_scan and awaits_scan(record, place.slide, state.review, may_be_signed)
 
     def _jobs(self) -> Iterator[ScanJob]:
         """Yield the slides that need a scan and are not open, the most pressing first."""
@@ -188,10 +188,11 @@ def _scan(
     job: ScanJob, preferred: list[ModelFile], servers: set[str], stop: threading.Event
 ) -> Generator[float, None, None]:
     """Scan a slide into the store, if it still needs that, and yield the share that is done."""
-    record = Case.with_key(job.key).record
+    case = Case.with_key(job.key)
+    record = case.record
     place, info = record.place_of(job.fingerprint), stored_info(job.fingerprint)
     state = SlideReview(info).state if info else None
-    if not (place and record.accession and awaits_scan(record, place.slide, state)):
+    if not (place and record.accession and awaits_scan(record, place.slide, state, bool(case.signing.standing))):
         return
     if isinstance(path := place.slide.path, Url) and path.origin not in servers:
         return
