@@ -182,15 +182,15 @@ class Session(QObject):
     @contextmanager
     def editing(self, chosen: Iterable[Item] = ()) -> Iterator[SlideReview]:
         """Change the review or its selection. The window then shows it as it is, even if the change failed."""
-        review = self.require_review()
+        review, chosen_keys = self.require_review(), self.state.chosen_keys
         try:
             with reading_as(self._messages.reader.name):
                 yield review
+            # Only now, since a change that lacked the reader's name is tried again on the same findings.
+            chosen_keys = frozenset(each.key for each in chosen)
         finally:
             item = review.state.selected
-            self.publish_review(
-                spot_um=item and (item.x_um, item.y_um), chosen_keys=frozenset(each.key for each in chosen)
-            )
+            self.publish_review(spot_um=item and (item.x_um, item.y_um), chosen_keys=chosen_keys)
             self._save_soon()
 
     def record_seen(self, field_um: shapely.Geometry, power: float) -> None:
