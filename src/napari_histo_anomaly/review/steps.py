@@ -59,7 +59,7 @@ _TASKS = {
     "immunostain": _Words("finding", "waiting for an immunostain", "give a verdict once you have the immunostain"),
     "stain arrived": _Words("finding", "to settle on its immunostain", "look at its immunostain, and give a verdict"),
 }
-_STAND_IN = "no node could be outlined. If there is none, remove it under Correct, or else mark it as examined"
+_STAND_IN = "no node could be outlined. Look over the whole slide, and say whether it holds one"
 _PIXEL_SIZE = "correct the pixel size or confirm it, or ask for a rescan"
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import shapely
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
 
 from napari_histo_anomaly.errors import StorageError
@@ -372,10 +372,36 @@ def test_tumour_on_a_slide_without_a_node_makes_no_positive_node_in_the_colon_un
     user.name_case("S-3", scheme="colorectal")
     user.dock.commands.edit(lambda review: review.verdicts.draw(circle(400, 300, 150)))
     user.press("W")
-    asked = user.answer_with("It holds only fat and tumour")
+    asked = user.answer_with("It holds no node")
     user.press("W")
     assert "No node could be outlined" in asked[0] and not user.review.sections
 
     user.press("Space")
     user.press("2")  # as on a slide with a node
     assert [each.place for each in user.review.deposits] == ["nodule"]
+
+
+@pytest.mark.parametrize(("answer", "examined"), [("It holds no node", []), ("It holds a node", [True])])
+def test_a_slide_of_fat_adds_no_negative_node_unasked(user, tmp_path, answer, examined):
+    user.drop(write_svs(tmp_path / "fat.svs", np.full((900, 1200, 3), 243, np.uint8), 1.0))
+    user.press("W")
+
+    def then_accept_that_it_was_not_scanned(box):
+        next(each for each in box.buttons() if each.text().replace("&", "") == answer).click()
+        QTimer.singleShot(0, lambda: examined and user.answer_with("Mark as examined"))
+
+    user.answer(then_accept_that_it_was_not_scanned)
+    user.press("W")
+
+    assert [bool(each.examined) for each in user.review.sections] == examined
+
+
+def test_a_verdict_that_has_to_ask_for_the_readers_name_still_goes_to_all_the_chosen_findings(user, tab):
+    user.workspace.reader.name = ""
+    user.press("A")
+    chosen = len(user.state.chosen)
+
+    user.answer_with_text("Dr Li")
+    user.press("N")
+
+    assert [item.call for item in detected(user.review)] == ["benign"] * chosen and chosen == 3

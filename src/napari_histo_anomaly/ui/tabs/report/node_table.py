@@ -131,14 +131,16 @@ class NodeTable(QWidget):
         return self._ask_about_unreadable(review, section)
 
     def _is_a_node(self, review: SlideReview, section: Section) -> bool:
-        """Ask whether a stand-in with tumour is a node, where that decides the stage. It is removed if it is none."""
-        state, is_node, is_none = review.state, "It holds a &node", "It holds only &fat and tumour"
-        if not (section.is_stand_in and state.size_class_in(section)) or state.scheme.nodule.is_node:
+        """Ask whether a stand-in is a node, since it would count as one. It is removed if it is none."""
+        if not section.is_stand_in:
             return True
-        question = "No node could be outlined on this slide. Its tumour makes a positive node only if there is one."
-        if (answer := dialogs.choose(self, question, is_node, is_none)) == is_none:
+        has_tumour = bool(review.state.size_class_in(section))
+        is_none, is_node = "It holds &no node", "It holds &a node"
+        question = "No node could be outlined on this slide. Does it hold one? If not, it adds none to the count."
+        if (answer := dialogs.choose(self, question, is_none, is_node)) == is_none:
             review.nodes.remove(section)
-            self._workspace.messages.tell(f"This slide adds no node. {Action.GO_ON.key} asks what its tumour is.")
+            next_step = f" {Action.GO_ON.key} asks what its tumour is." * has_tumour
+            self._workspace.messages.tell(f"This slide adds no node.{next_step}")
         return answer == is_node
 
     def _ask_about_unreadable(self, review: SlideReview, section: Section | None) -> bool:

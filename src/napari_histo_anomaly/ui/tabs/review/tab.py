@@ -134,7 +134,8 @@ class ReviewTab(QWidget):
     def ask_place(self) -> None:
         """Open the menu that says what the selected tumour outside a node is."""
         if not ((item := self.commands.item).deposit and item.deposit.can_be_placed):
-            raise HistoError(f"Finding {item.label} is no confirmed tumour that reaches outside its node.")
+            remedy = " If that is no node, remove it under Correct on the Report tab." * bool(item.deposit)
+            raise HistoError(f"Finding {item.label} is no confirmed tumour that reaches outside its node.{remedy}")
         self._workspace.messages.tell(f"Say what finding {item.label} is with a number key, or press Esc.")
         self.places.popup(self.verdicts["tumour"].mapToGlobal(QPoint(0, 0)))
 
