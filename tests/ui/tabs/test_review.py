@@ -405,3 +405,14 @@ def test_a_verdict_that_has_to_ask_for_the_readers_name_still_goes_to_all_the_ch
     user.press("N")
 
     assert [item.call for item in detected(user.review)] == ["benign"] * chosen and chosen == 3
+
+
+def test_the_inspectors_text_is_whole_in_a_small_window(user, tab):
+    user.press(".", "K", ",")
+    user.dock.commands.edit(lambda review: review.verdicts.draw(circle(600, 400, 60)))
+    name = "the larger of the two blue sentinel nodes from the lower left axilla"
+    user.dock.commands.edit(lambda review: review.nodes.rename(review.state.sections[0], name))
+    user.settle()
+    facts = tab.inspector.facts
+
+    assert facts.height() >= facts.heightForWidth(facts.width())

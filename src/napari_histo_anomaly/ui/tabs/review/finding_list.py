@@ -1,6 +1,6 @@
 """The table and the gallery, either of which shows the review's list and its selection."""
 
-from qtpy.QtCore import QItemSelection, QItemSelectionModel, Qt
+from qtpy.QtCore import QItemSelection, QItemSelectionModel, QSize, Qt
 from qtpy.QtWidgets import QSizePolicy, QStackedWidget
 
 from napari_histo_anomaly.review import Item
@@ -35,8 +35,12 @@ class FindingList(QStackedWidget):
         for page in (self.table, self.gallery, self.empty):
             self.addWidget(page)
         self.setMinimumHeight(90)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         workspace.shown.watch(self._show, "review", "phase", "chosen_keys")
+
+    def sizeHint(self) -> QSize:
+        """Ask for the least height. With no hint, the page would take that height from the inspector's text."""
+        return self.minimumSize()
 
     def use_gallery(self, used: bool) -> None:
         self.view.model().set_rows(())
