@@ -313,4 +313,5 @@ class SlideReview:
             can_undo=self._history.can_undo,
             can_redo=self._history.can_redo,
             is_shared=self._store.is_shared,
+            has_other_reader=self._store.has_other_reader,
         )

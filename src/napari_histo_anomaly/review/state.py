@@ -89,6 +89,8 @@ class ReviewState:
     can_redo: bool = False
     is_shared: bool = False
     """Whether another window or program has written on this slide since it was opened."""
+    has_other_reader: bool = False
+    """Whether another window or program has changed its verdicts or nodes since it was opened."""
 
     @property
     def criteria(self) -> dict[MapName, Criteria]:
@@ -225,7 +227,8 @@ class ReviewState:
         shared = "Another window or program is working on this slide too. Verdicts from both are kept."
         titles = " and ".join(title_of(each.section) for each in self.whole_nodes if each.is_open)
         unlike = f"Much of {titles} is unlike a healthy node."
-        notices = [text for text, applies in ((unlike, titles), (hidden, number), (shared, self.is_shared)) if applies]
+        texts = (unlike, titles), (hidden, number), (shared, self.has_other_reader)
+        notices = [text for text, applies in texts if applies]
         unscreened = f"The detector has not learnt {self.scheme.tumour}, so it clears nothing."
         return [unscreened, *notices] if self.scheme.unscreened else notices
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from napari_histo_anomaly.case import Case
+from napari_histo_anomaly.case.listing import current_rows
 from napari_histo_anomaly.review import SlideReview
 from napari_histo_anomaly.scan import Progress, open_map, scan_blocks
 from napari_histo_anomaly.slide import open_slide
@@ -66,13 +67,27 @@ def interrupted_after_examining(path, models):
 
 
 def test_one_that_was_interrupted_goes_on_when_its_slide_opens_though_the_node_is_examined(user, node):
-    assert len(interrupted_after_examining(*node).summary().unscanned) == 1
+    interrupted_after_examining(*node)
+    assert [row.status for row in current_rows()] == ["scanning"]
 
     user.drop(node[0])
 
     wait(lambda: all(each.complete for each in user.state.maps_to_scan))
     user.settle()
     assert len(detected(user.review)) == 2
+
+
+def test_a_scan_that_is_stored_beside_the_window_is_not_taken_for_another_reader(user, node):
+    user.drop(node[0])
+    with open_slide(node[0]) as slide:
+        maps = [open_map(slide, each) for each in node[1]]
+        list(scan_blocks(slide, maps))
+        SlideReview(slide, maps).save()
+
+    user.press("G", ".", "K")
+
+    assert detected(user.review)[0].call == "tumour" and user.review.is_shared
+    assert "Another window" not in user.dock.review_tab.notices.text()
 
 
 def test_in_a_signed_case_it_waits_to_be_asked(user, node):

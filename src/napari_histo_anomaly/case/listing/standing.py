@@ -54,7 +54,7 @@ def _with_readings(row: CaseRow, readings: Readings) -> CaseRow:
 
 def _status(summary: CaseSummary, has_unscanned: bool) -> Status:
     if not summary.steps:
-        return "read"
+        return "scanning" if has_unscanned else "read"
     if all(step.is_waiting for step in summary.steps):
         return "awaiting a stain"
     return "scanning" if has_unscanned else "to read"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from napari_histo_anomaly.review.store.database import Bodies, ConflictError, Database, R, RecordKey, parse
-from napari_histo_anomaly.review.store.records import Filing, Record
+from napari_histo_anomaly.review.store.records import Filing, Record, Sections, Verdict
 
 Changes = Mapping[tuple[type[Record], str], Record | None]
 """Records by their type and key. None deletes."""
@@ -20,6 +20,8 @@ class RecordStore:
         self.lock = threading.RLock()
         self.is_shared = False
         """Whether another window or program has written on this subject since it was opened."""
+        self.has_other_reader = False
+        """Whether it has changed verdicts or nodes, which this window's own scans in the background never do."""
         self._database = Database(subject, reviewer)
         self._parsed: dict[RecordKey, tuple[str, Record]] = {}
 
@@ -76,6 +78,7 @@ class RecordStore:
     def _notice(self, theirs: set[RecordKey]) -> None:
         """Note that another program works on this slide. Placing it in a case is no such work, and is done here too."""
         self.is_shared |= any(kind != Filing.kind for kind, _ in theirs)
+        self.has_other_reader |= any(kind in (Verdict.kind, Sections.kind) for kind, _ in theirs)
 
     def _restore(self, before: Bodies, after: Bodies) -> Undo:
         with self.lock:
