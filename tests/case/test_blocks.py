@@ -149,6 +149,28 @@ def test_a_block_of_fat_adds_no_node():
     assert result(Case.of(fat)) == ("pNX", 0, 0)
 
 
+@pytest.mark.parametrize(("tumour", "expected"), [([], ("pN0", 0, 1)), ([disc(1000, 1000, 240)], ("pN1mi", 1, 1))])
+def test_a_node_that_the_user_has_seen_in_a_block_of_fat_is_asked_about_and_counts(tumour, expected):
+    place_slides([placement_for(fat := without_a_node(), block="A1", gross="fat")])
+    for outline in tumour:
+        fat.verdicts.draw(outline)
+    fat.nodes.mark_examined(fat.state.sections[0], holds_node=True)
+
+    case = Case.of(fat)
+    case.answer(asked(case)[1]["Count 1 node, as found"])
+
+    assert result(case) == expected
+
+
+def test_a_nodule_that_counts_as_the_only_node_needs_its_side_and_sentinel_status():
+    place_slides([placement_for(fat := without_a_node(), block="A1")])
+    fat.nodes.remove(fat.state.sections[0])
+    fat.verdicts.draw(disc(1000, 1000, 240))
+    fat.verdicts.place(fat.state.selected, "nodule")
+
+    assert {"Sentinel", "Side"} <= {step.topic.split()[0] for step in Case.of(fat).summary().unstated}
+
+
 def test_tumour_in_a_block_of_fat_can_be_a_tumour_deposit():
     place_slides([placement_for(fat := finish(without_a_node()), block="A1", gross="fat")])
     (case := Case.of(fat)).set_procedure(scheme="colorectal")

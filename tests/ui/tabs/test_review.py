@@ -393,7 +393,7 @@ def test_a_slide_of_fat_adds_no_negative_node_unasked(user, tmp_path, answer, ex
     user.answer(then_accept_that_it_was_not_scanned)
     user.press("W")
 
-    assert [bool(each.examined) for each in user.review.sections] == examined
+    assert [each.examined.holds_node for each in user.review.sections] == examined
 
 
 def test_a_verdict_that_has_to_ask_for_the_readers_name_still_goes_to_all_the_chosen_findings(user, tab):

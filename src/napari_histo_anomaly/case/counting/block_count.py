@@ -51,7 +51,7 @@ class BlockCount:
         if not self.slides:
             return
         if (stated := self.group.stated) == 0:
-            self.sections = [each for each in self.sections if _largest_mm([each]) or not each[1].is_stand_in]
+            self.sections = [each for each in self.sections if _largest_mm([each]) or not each[1].may_be_only_fat]
         if stated == 1 and not same.has_refusal(self.sections):
             same.join(self.sections)
         self.proposals = same.propose(matches)
@@ -79,7 +79,7 @@ class BlockCount:
         """Ask what any tumour is that counts as a node only for want of an outline, where no node was stated."""
         for slide in self.slides if self.question and self.group.stated == 0 else ():
             for deposit in slide.deposits:
-                if deposit.place == "node" and deposit.shares[0].section.is_stand_in:
+                if deposit.place == "node" and deposit.shares[0].section.may_be_only_fat:
                     why = "its block has no node, by the gross description"
                     yield OpenQuestion(Step("place", slide.info, slide.item_of(deposit), why=why))
 

@@ -30,7 +30,7 @@ def unstated_items(record: CaseRecord, slides: Sequence[ReviewState], nodes: Seq
         return OpenQuestion(Step("report item", info, topic=topic), tuple(choices))
 
     for part in record.parts:
-        its_nodes = [node for node in nodes if node.part.name == part.name and node.sections]
+        its_nodes = [node for node in lymph_nodes(scheme, nodes) if node.part.name == part.name]
         of_part = f" of part {part.name}" if part.name else ""
         if scheme.reports_sentinel and part.sentinel is None and not all(map(_has_own_status, its_nodes)):
             yield ask(f"Sentinel status{of_part}", _SENTINEL, part)

@@ -38,14 +38,16 @@ class Nodes(Editor):
         self._slide, self._viewed, self._doubts = slide, viewed, doubts
         self._proposed: ProposedNodes | None = None
 
-    def mark_examined(self, section: Section, examined: bool = True) -> list[str]:
+    def mark_examined(self, section: Section, examined: bool = True, *, holds_node: bool = False) -> list[str]:
         """Mark a section as examined, or take the mark back, and return the caveats.
 
-        They are stored with the mark, as is how much was seen, and go into the report.
+        They are stored with the mark, as is how much was seen, and go into the report. `holds_node` says of a stand-in
+        that its slide holds a node, even if the gross description has none.
         """
         with self._latest(section) as (section, state):
             caveats, reviewer = state.caveats_for(section) if examined else [], self._store.reviewer
-            mark = Examination(reviewer=reviewer, at=now(), caveats=tuple(caveats), seen=self._viewed.shares(section))
+            seen = self._viewed.shares(section)
+            mark = Examination(reviewer=reviewer, at=now(), caveats=tuple(caveats), seen=seen, holds_node=holds_node)
             self._replace([section], [section.with_changes(examined=mark if examined else None)])
             return caveats
 

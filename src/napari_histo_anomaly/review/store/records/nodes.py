@@ -25,6 +25,8 @@ class Examination(Record):
     """What the user was told about unscanned or unfamiliar tissue."""
     seen: dict[int, float] = Field(default_factory=dict)
     """For some magnifications, the share of the node that had been on screen at that one or higher."""
+    holds_node: bool = False
+    """Whether the user said of a stand-in that its slide holds a node."""
 
 
 class Section(ShapeRecord):
@@ -49,6 +51,11 @@ class Section(ShapeRecord):
         """Whether it is the whole slide, on which no node could be outlined. It may be a node, or only fat."""
         right, bottom = self.outline.bounds[2:]
         return not self.is_drawn and self.outline.area >= 0.999 * right * bottom
+
+    @property
+    def may_be_only_fat(self) -> bool:
+        """Whether it is a stand-in, and the user has not said that its slide holds a node."""
+        return self.is_stand_in and not (self.examined and self.examined.holds_node)
 
     @property
     def title(self) -> str:

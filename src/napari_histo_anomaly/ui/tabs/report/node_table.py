@@ -118,6 +118,7 @@ class NodeTable(QWidget):
     def _mark(self, review: SlideReview, section: Section) -> bool:
         """Mark a section as examined, after asking about any caveat. Return False if the user cancels."""
         if not section.examined:
+            self._workspace.shown.session.require_editable()
             if not self._is_a_node(review, section):
                 return False
             title = self._workspace.title_of(section)
@@ -125,7 +126,7 @@ class NodeTable(QWidget):
             question = "\n\n".join([*caveats, f"Have you examined all that can be seen of {title} yourself?"])
             if caveats and not dialogs.choose(self, question, "Mark as examined"):
                 return False
-            review.nodes.mark_examined(section)
+            review.nodes.mark_examined(section, holds_node=section.is_stand_in)
             section = next(each for each in review.state.sections if each.number == section.number)
             self._workspace.messages.tell(f"{title} is examined. {seen_text(review.viewed.shares(section))}.")
         return self._ask_about_unreadable(review, section)
