@@ -3,6 +3,7 @@ import pytest
 import shapely
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QLineEdit
 
 from napari_histo_anomaly.errors import StorageError
 from napari_histo_anomaly.models import SCORE_TITLES
@@ -394,6 +395,22 @@ def test_a_slide_of_fat_adds_no_negative_node_unasked(user, tmp_path, answer, ex
     user.press("W")
 
     assert [each.examined.holds_node for each in user.review.sections] == examined
+
+
+def test_the_readers_name_is_asked_for_before_whether_a_slide_holds_a_node(user, tmp_path):
+    user.drop(write_svs(tmp_path / "fat.svs", np.full((900, 1200, 3), 243, np.uint8), 1.0))
+    user.press("W")
+    user.workspace.reader.name = ""
+
+    def type_name(dialog):
+        dialog.findChild(QLineEdit).setText("Dr Li")
+        QTest.keyClick(dialog, Qt.Key.Key_Return)
+        user.answer_with("It holds no node")
+
+    user.answer(type_name)
+    user.press("W")
+
+    assert (user.workspace.reader.name, user.review.sections) == ("Dr Li", ())
 
 
 def test_a_verdict_that_has_to_ask_for_the_readers_name_still_goes_to_all_the_chosen_findings(user, tab):
