@@ -93,7 +93,7 @@ class Summary(BaseModel):
     unfamiliar_nodes: list[UnfamiliarNode] = []
     complete: bool
     thorough: bool = False
-    """Whether the second look has seen all the scored tissue."""
+    """Whether the second look has seen all the scored tissue that is not listed anyway."""
     out_of_domain: bool
     warnings: list[str]
     seconds: float

@@ -58,7 +58,7 @@ class ScanOptions:
     fresh: bool = False
     """Ignore earlier results and stored maps."""
     thorough: bool = False
-    """Let the detector's second look see all tissue."""
+    """Let the detector's second look see all the tissue that is not listed anyway."""
     chosen: dict[MapName, str | Path] = field(default_factory=dict)
     """The name or file of the model to use for a kind of map, in place of the bundled one."""
 

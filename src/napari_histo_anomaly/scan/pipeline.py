@@ -88,7 +88,7 @@ def scan_blocks(
     second_look : bool
         If False, a map whose model has a second look stays incomplete.
     thorough : bool
-        Whether the second look sees all the tissue, and not only the first pass's candidates. If that is only
+        Whether the second look also sees all the tissue that the first pass does not list. If that is only
         `within` an outline and is interrupted, the next scan of the map finishes it.
 
     Yields
@@ -166,7 +166,7 @@ def warm_up(models: Iterable[ModelFile], device: Device | str | None = None) -> 
 
 
 def _cells_to_sweep(slide_map: SlideMap, is_everywhere: bool) -> np.ndarray | None:
-    """Mark the tissue that the second look has to see whatever the first pass made of it, if there is any."""
+    """Mark the tissue that a thorough scan has been asked for, if there is any."""
     if is_everywhere:
         return wanted_cells(slide_map)
     return None if slide_map.to_sweep.is_empty else wanted_cells(slide_map, slide_map.to_sweep)

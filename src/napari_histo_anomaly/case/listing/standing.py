@@ -53,11 +53,11 @@ def _with_readings(row: CaseRow, readings: Readings) -> CaseRow:
 
 
 def _status(summary: CaseSummary, has_unscanned: bool) -> Status:
-    if not summary.steps:
-        return "scanning" if has_unscanned else "read"
-    if all(step.is_waiting for step in summary.steps):
+    if summary.steps and all(step.is_waiting for step in summary.steps):
         return "awaiting a stain"
-    return "scanning" if has_unscanned else "to read"
+    if has_unscanned:
+        return "scanning"
+    return "to read" if summary.steps else "read"
 
 
 def _asked(summary: CaseSummary) -> tuple[Asked, ...]:

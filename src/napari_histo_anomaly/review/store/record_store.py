@@ -21,7 +21,7 @@ class RecordStore:
         self.is_shared = False
         """Whether another window or program has written on this subject since it was opened."""
         self.has_other_reader = False
-        """Whether it has changed verdicts or nodes, which this window's own scans in the background never do."""
+        """Whether such a write was to verdicts or nodes, which this window's background scans never change."""
         self._database = Database(subject, reviewer)
         self._parsed: dict[RecordKey, tuple[str, Record]] = {}
 

@@ -15,9 +15,8 @@ from napari_histo_anomaly.geometry import Box
 from napari_histo_anomaly.scan.blocks import Focus, wanted_cells
 from napari_histo_anomaly.scan.engines.devices import Device, choose_device
 from napari_histo_anomaly.scan.engines.looking import look_engine_for
-from napari_histo_anomaly.scan.looks import Answers, Cell, seen_cells
-from napari_histo_anomaly.scan.second_look.plan import Round, may_be_missed, plan_looks
-from napari_histo_anomaly.scan.second_look.spacing import covering
+from napari_histo_anomaly.scan.looks import Answers, Cell
+from napari_histo_anomaly.scan.second_look.plan import Round, plan_looks, plan_sweep
 from napari_histo_anomaly.scan.slide_map import SlideMap
 from napari_histo_anomaly.slide import Slide
 
@@ -65,10 +64,9 @@ def take_second_look(
 def thorough_seconds(
     slide: Slide, slide_map: SlideMap, device: Device | str | None = None, within: shapely.Geometry | None = None
 ) -> float:
-    """Estimate how long the second look will take to see all tissue, or all `within` an outline, by timing a sample."""
-    is_tissue, looks = wanted_cells(slide_map), slide_map.looks
-    wanted = wanted_cells(slide_map, within) & may_be_missed(slide_map.first_pass(), slide_map.card)
-    cells = covering(wanted, is_tissue, looks, seen_cells(slide_map.card))
+    """Estimate how long a thorough scan will take, of the slide or `within` an outline, by timing a sample."""
+    to_sweep, is_tissue = wanted_cells(slide_map, within), wanted_cells(slide_map)
+    cells = plan_sweep(slide_map.first_pass(), slide_map.card, to_sweep, is_tissue, slide_map.looks)
     with closing(_Looker(slide, slide_map, choose_device(device))) as looker:
         # Short runs of neighbours, since those share the tiles that they decode, as they will in the scan.
         runs = _TIMED_JOBS_PER_THREAD * looker.threads * looker.engine.batch // 8

@@ -46,8 +46,7 @@ def plan_looks(
     """
     plan = _Plan(first_pass, card, answers)
     yield from plan.rounds(_OUTLINING_LOOKS)
-    missed = None if to_sweep is None else to_sweep & may_be_missed(first_pass, card)
-    sweep = [] if missed is None else covering(missed, np.isfinite(first_pass), plan.taken, seen_cells(card))
+    sweep = [] if to_sweep is None else plan_sweep(first_pass, card, to_sweep, np.isfinite(first_pass), plan.taken)
     if sweep:
         yield dict.fromkeys(sweep, True)
     # An earlier sweep may have been stopped before it had outlined what it found.
@@ -56,12 +55,15 @@ def plan_looks(
         yield from plan.rounds(_OUTLINING_LOOKS_AFTER_SWEEP)
 
 
-def may_be_missed(first_pass: np.ndarray, card: Card) -> np.ndarray:
-    """Mark the cells that a sweep has to see: all but those that are listed unless a look dismisses them.
+def plan_sweep(
+    first_pass: np.ndarray, card: Card, to_sweep: np.ndarray, is_tissue: np.ndarray, taken: Answers
+) -> list[Cell]:
+    """Choose looks that see the marked cells, but for those that were seen, or are listed unless a look dismisses them.
 
     Inside a confirmed deposit, looks would find nothing new, and would take the colour off its stroma.
     """
-    return ~(first_pass > card.threshold)  # NaN, where nothing is scored yet, may hold a miss too
+    may_hold_a_miss = ~(first_pass > card.threshold)  # as does NaN, where nothing is scored yet
+    return covering(to_sweep & may_hold_a_miss, is_tissue, taken, seen_cells(card))
 
 
 class _Plan:
